@@ -1,0 +1,146 @@
+"""`config.toml` and `.env`. Each part of the product validates the section that it owns."""
+
+import io
+import os
+import re
+import tomllib
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from common.errors import InputError, Place, dotted, invalid
+from common.paths import project_dir
+from common.secrets import is_secret_name, keep_secret
+from common.text import read_text
+
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+
+
+class Settings(BaseModel):
+    """The base of a section's model: a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class ModelSettings(Settings):
+    url: str = ""  # empty means the embedded model
+    model: str = ""
+    key: str = Field("", repr=False)
+    context: int | None = Field(None, ge=512)
+    temperature: float | None = None
+    max_tokens: int | None = Field(None, gt=0)
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(2, ge=0)
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+class Config:
+    def __init__(self, tables: dict[str, Any], dotenv: dict[str, str]) -> None:
+        self.tables = tables
+        self.variables = dotenv | dict(os.environ)
+        for name, value in self.variables.items():
+            if is_secret_name(name) and (name in dotenv or name.startswith("SWITCHBOARD_")):
+                keep_secret(value)
+        self._note_secrets(tables)
+
+    def section(self, name: str, model: type[S]) -> S:
+        """A section as `model`. The keys of [llm] may stand in any section, and are left to `llm`."""
+        own = {
+            key: value
+            for key, value in self._table(name).items()
+            if key in model.model_fields or key not in ModelSettings.model_fields
+        }
+        return self._validate(model, own, name)
+
+    def llm(self, node: str) -> ModelSettings:
+        """[llm], then SWITCHBOARD_LLM_*, then the section named after the node."""
+        names = {key: f"SWITCHBOARD_LLM_{key.upper()}" for key in ("url", "model", "key")}
+        overrides = {key: f"${{{name}}}" for key, name in names.items() if self.variables.get(name)}
+        shared = self._validate(ModelSettings, self._table("llm") | overrides, "llm")
+        own = {key: value for key, value in self._table(node).items() if key in ModelSettings.model_fields}
+        return override(shared, self._validate(ModelSettings, own, node).model_dump(exclude_unset=True))
+
+    def expand(self, value: Any, place: Place = ()) -> Any:
+        """Fills `${VAR}` and `${VAR:-default}` in every string; `$${VAR}` stays as `${VAR}`."""
+        if isinstance(value, dict):
+            return {key: self.expand(item, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand(item, (*place, index)) for index, item in enumerate(value)]
+        if not isinstance(value, str):
+            return value
+
+        def fill(match: re.Match[str]) -> str:
+            escaped, name, default = match.groups()
+            if escaped:
+                return match[0][1:]
+            if (found := self.variables.get(name) or default) is None and name not in self.variables:
+                raise InputError(f"{dotted(place)}: {name} is not set. Export it or put it in .env.", place)
+            if is_secret_name(name):
+                keep_secret(found or "")
+            return found or ""
+
+        text = _VARIABLE.sub(fill, value)
+        if place and is_secret_name(str(place[-1])):
+            keep_secret(text)
+        return text
+
+    def _table(self, name: str) -> dict[str, Any]:
+        table = self.tables.get(name, {})
+        if not isinstance(table, dict):
+            raise InputError(f"config.toml: '{name}' must be a section, written [{name}].")
+        return table
+
+    def _validate(self, model: type[S], table: dict[str, Any], name: str) -> S:
+        try:
+            return model.model_validate(self.expand(table, (name,)))
+        except ValidationError as error:
+            fields = [*model.model_fields, *ModelSettings.model_fields]
+            raise InputError(f"config.toml: {invalid(error, fields, (name,))}") from None
+        except InputError as error:
+            raise InputError(f"config.toml: {error}") from None
+
+    def _note_secrets(self, table: dict[str, Any]) -> None:
+        """Learns every section's keys, since a node must also hide those that it does not use."""
+        for key, value in table.items():
+            if isinstance(value, dict):
+                self._note_secrets(value)
+            elif isinstance(value, str):
+                try:
+                    self.expand(value, (key,))
+                except InputError:
+                    continue  # reported by whoever reads that section
+
+
+def override(settings: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
+    """Settings with some keys changed. A key is not inherited by another host."""
+    if "url" in changes and urlsplit(changes["url"]).hostname != urlsplit(settings.url).hostname:
+        changes = {"key": ""} | changes
+    return settings.model_copy(update=changes)
+
+
+def load_config(project: Path | None = None) -> Config:
+    """The project's configuration, read again whenever either file changes."""
+    files = [(project or project_dir()) / name for name in ("config.toml", ".env")]
+    stamps = tuple(file.stat().st_mtime_ns if file.is_file() else None for file in files)
+    return _read(*files, stamps)
+
+
+@lru_cache(maxsize=1)
+def _read(toml: Path, dotenv: Path, _stamps: object) -> Config:
+    try:
+        tables = tomllib.loads(read_text(toml)) if toml.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"config.toml: {error}") from None
+    return Config(tables, _read_dotenv(dotenv) if dotenv.is_file() else {})
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path), newline=None))
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,49 @@
+"""`switchboard-node NAME [ARGS]` starts a built-in node, and `switchboard-node FILE.py` a user's agent.
+
+A console script keeps the project's folder off `sys.path`, where an `agents/` of the user's would hide ours.
+"""
+
+import sys
+from importlib.metadata import entry_points
+
+from common.errors import describe, did_you_mean
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit("Usage: switchboard-node NAME|FILE.py, as the `path` and `args` of a node in dataflow.yml.")
+    del sys.argv[0]
+    if sys.argv[0].endswith(".py"):
+        return _run_file(sys.argv[0])
+    nodes = entry_points(group="switchboard.nodes")
+    if sys.argv[0] not in nodes.names:
+        sys.exit(f"Unknown node '{sys.argv[0]}'. {did_you_mean(sys.argv[0], nodes.names)}")
+    nodes[sys.argv[0]].load()()
+
+
+def _run_file(path: str) -> None:
+    """A file that fails before it connects would stop the dataflow. It becomes an unavailable agent."""
+    import os
+    import runpy
+    import traceback
+
+    sys.path.append(os.path.dirname(os.path.abspath(path)))
+    try:
+        runpy.run_path(path, run_name="__main__")
+    except (Exception, SystemExit) as failure:
+        if isinstance(failure, SystemExit) and not failure.code:
+            return
+        traceback.print_exc()
+        _stand_in(f"{path}: {describe(failure)}")
+
+
+def _stand_in(error: str) -> None:
+    from common.agent import Agent
+    from common.errors import SwitchboardError
+    from common.link import connect
+
+    async def fail() -> None:
+        raise SwitchboardError(error)
+
+    names = [name.removeprefix("result_") for name in connect().outputs if name.startswith("result_")]
+    Agent(names[0], "This agent could not start.").serve(fail)

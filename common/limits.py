@@ -1,0 +1,14 @@
+"""Every stated limit. Input past one is refused at once."""
+
+MIB = 1 << 20
+
+REQUEST_BYTES = 24 * MIB  # one HTTP body or file
+QUERY_CHARS = 200_000  # a request in words
+MESSAGE_BYTES = 32 * MIB  # one row between nodes; dora itself stops at 64 MiB
+FETCH_BYTES = 10 * MIB  # one page or feed
+STEPS = 50_000  # per run, items and child steps included
+OPEN_RUNS = 2_000  # runs that are running at once
+NESTING = 64
+YAML_NODES = 1_000_000  # values in a file once its aliases are expanded
+CALL_DEPTH = 6  # child steps of child steps
+PROGRESS_CHARS = 256_000  # live output per attempt

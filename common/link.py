@@ -1,0 +1,94 @@
+"""A node's connection to the dataflow. No other module imports dora."""
+
+import asyncio
+import os
+import sys
+import traceback
+from collections.abc import Coroutine, Iterator, Sequence
+from functools import cache
+from typing import Any, NamedTuple, NoReturn
+
+import pyarrow as pa
+from dora import Node
+
+from common.errors import SwitchboardError
+
+_BATCH_CHARS = 4 << 20
+_UTF8 = pa.string()
+
+
+class Event(NamedTuple):
+    type: str  # INPUT, INPUT_CLOSED, NODE_RESTARTED or STOP, among others
+    id: str  # the input; for NODE_RESTARTED, the node
+    rows: list[Any]
+
+
+class Link:
+    def __init__(self) -> None:
+        self._node: Any = Node()
+        config = self._node.node_config()
+        self.inputs: dict[str, Any] = config["inputs"]
+        self.outputs: set[str] = set(config["outputs"])
+        self.dataflow_id: str = self._node.dataflow_id()
+
+    def nodes(self) -> list[dict[str, Any]]:
+        """The nodes of the dataflow file."""
+        return list(self._node.dataflow_descriptor()["nodes"])
+
+    def send(self, output: str, rows: Sequence[str]) -> None:
+        """Sends rows in as few messages as their size allows."""
+        start = size = 0
+        for index, row in enumerate(rows):
+            size += len(row)
+            if size > _BATCH_CHARS and index > start:
+                self._node.send_output(output, pa.array(rows[start:index], _UTF8))
+                start, size = index, len(row)
+        if rows:
+            self._node.send_output(output, pa.array(rows[start:], _UTF8))
+
+    def send_values(self, output: str, values: list[Any]) -> None:
+        """Sends an array of any type, for nodes outside the protocol."""
+        self._node.send_output(output, pa.array(values))
+
+    async def receive(self) -> list[Event]:
+        """Waits for an event, and returns it with all that are already there."""
+        first = await self._node.recv_async()
+        return [_event(first), *map(_event, self._node.drain())]
+
+    def __iter__(self) -> Iterator[Event]:
+        """Blocks for each event, until the dataflow stops."""
+        while (event := _event(self._node.next())).type != "STOP":
+            yield event
+
+
+@cache
+def connect() -> Link:
+    """This process's one link. Call it first: a node that exits unconnected stops the whole dataflow."""
+    return Link()
+
+
+def run_node(main: Coroutine[Any, Any, None]) -> NoReturn:
+    """Runs a node to its end, and exits without waiting for threads that user code left behind."""
+    import uvloop
+
+    loop = uvloop.new_event_loop()
+    asyncio.set_event_loop(loop)
+    code = 0
+    try:
+        loop.run_until_complete(main)
+    except SwitchboardError as error:
+        print(error, file=sys.stderr)
+        code = 1
+    except Exception:
+        traceback.print_exc()
+        code = 1
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)
+
+
+def _event(raw: dict[str, Any] | None) -> Event:
+    if raw is None:
+        return Event("STOP", "", [])
+    rows = raw["value"].to_pylist() if raw["type"] == "INPUT" else []
+    return Event(raw["type"], raw.get("id", ""), rows)

@@ -1,0 +1,52 @@
+"""Where a project keeps its state. The project is the current folder, for nodes and commands alike."""
+
+import fcntl
+import os
+import tempfile
+from pathlib import Path
+
+STATE = ".switchboard"
+
+
+def project_dir() -> Path:
+    return Path(os.environ.get("SWITCHBOARD_PROJECT") or Path.cwd())
+
+
+def state_dir(project: Path | None = None) -> Path:
+    """The state folder, created on first use: private to the user, and ignored by git."""
+    folder = (project or project_dir()) / STATE
+    if not (folder / ".gitignore").exists():
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
+def is_temporary() -> bool:
+    """Whether this dataflow was started for one command, and so leaves other runs alone."""
+    return bool(os.environ.get("SWITCHBOARD_TEMPORARY"))
+
+
+def write_atomic(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replaces a file whole or not at all."""
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".switchboard-")
+    try:
+        with open(handle, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fchmod(handle, mode)
+            os.fsync(handle)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+
+
+def try_lock(path: Path) -> int | None:
+    """Locks a file until the returned descriptor closes or the process ends. None if it is taken."""
+    handle = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(handle)
+        return None
+    return handle

@@ -1,0 +1,45 @@
+"""Turning files and values into text."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from common import limits
+from common.errors import InputError
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def read_text(path: Path) -> str:
+    """A user's file, saved as UTF-8 or UTF-16, with or without a BOM."""
+    try:
+        if (size := path.stat().st_size) > limits.REQUEST_BYTES:
+            raise InputError(f"{path} has {size:,} bytes; the limit is {limits.REQUEST_BYTES:,}.", status=413)
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, nothing for null, and JSON for the rest."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def clip(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[: size - 1]}…"
+
+
+def printable(text: str) -> str:
+    """Text that a terminal shows and does not obey."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def one_line(value: Any, size: int = 160) -> str:
+    return clip(printable(" ".join(as_text(value)[: size * 4].split())), size)

@@ -1,0 +1,135 @@
+"""YAML as its author meant it: `no`, `1.10` and dates stay text, and mistakes name their line."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from common import limits
+from common.errors import InputError, Place
+
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# Only a number that prints back as it was typed is one.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
+_UNQUOTED = 'a value that starts with {{ needs quotes around it: "{{...}}"'
+
+
+@dataclass
+class Document:
+    name: str
+    data: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Puts the file and line before any InputError raised inside."""
+        try:
+            yield
+        except InputError as error:
+            place = error.place
+            while place and place not in self.lines:
+                place = place[:-1]
+            line = self.lines.get(place, 1)
+            raise InputError(f"{self.name}:{line}: {error}", error.place, error.status, line) from None
+
+
+def parse_yaml(text: str, name: str) -> Document:
+    reader = _Reader(text, Document(name))
+    try:
+        return reader.read()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise reader.error(line, f"{error.problem} {error.context or ''}".strip()) from None
+    except yaml.YAMLError as error:
+        raise reader.error(1, " ".join(str(error).split())) from None
+
+
+class _Reader:
+    """Builds values from the parser's events, so that limits apply before anything is expanded."""
+
+    def __init__(self, text: str, document: Document) -> None:
+        self.document = document
+        self.events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.count = 0
+
+    def error(self, line: int, message: str, status: int = 422) -> InputError:
+        return InputError(f"{self.document.name}:{line}: {message}", status=status, line=line)
+
+    def read(self) -> Document:
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, ())) is not None:
+                if self.document.data is not None:
+                    raise self.error(_line(event), "a second document starts here; a file holds one.")
+                self.document.data = value
+        return self.document
+
+    def value(self, event: Any, place: Place) -> Any:
+        line, before = _line(event), self.count
+        self.document.lines.setdefault(place, line)
+        if len(place) > limits.NESTING:
+            raise self.error(line, f"values nest deeper than the limit of {limits.NESTING}.")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.error(
+                    line, f"unknown alias *{event.anchor}. Text that starts with * needs quotes."
+                )
+            value, size = self.anchors[str(event.anchor)]
+            return self.counted(value, size, line)
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self.error(
+                line, f"tags such as '{event.tag}' are not read. Text that starts with ! needs quotes."
+            )
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if event.style or event.tag else _plain(event.value)
+            self.count += len(event.value) // 64  # an alias of long text costs what the text does
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self.value(item, (*place, index)) for index, item in enumerate(self.children())]
+        else:
+            value = self.mapping(place)
+        self.counted(value, 1, line)
+        if event.anchor:
+            self.anchors[event.anchor] = (value, self.count - before)
+        return value
+
+    def counted(self, value: Any, size: int, line: int) -> Any:
+        self.count += size
+        if self.count > limits.YAML_NODES:
+            raise self.error(line, f"the file expands past the limit of {limits.YAML_NODES:,} values.", 413)
+        return value
+
+    def children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            yield event
+
+    def mapping(self, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        for key in self.children():
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self.error(_line(key), _UNQUOTED)
+            if key.value in own:
+                raise self.error(_line(key), f"duplicate key '{key.value}'.")
+            self.document.lines[(*place, key.value)] = _line(key)
+            own[key.value] = self.value(next(self.events), (*place, key.value))
+        bases = own.pop("<<", [])
+        for base in bases if isinstance(bases, list) else [bases]:
+            if not isinstance(base, dict):
+                raise self.error(self.document.lines[(*place, "<<")], "<< merges only mappings.")
+            own = base | own
+        return own
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _plain(text: str) -> Any:
+    if len(text) < 6 and text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _DECIMAL.fullmatch(text) and str(float(text)) == text else text

@@ -1,0 +1,1 @@
+"""The nodes that are not agents, and the CLI."""

@@ -1,0 +1,1 @@
+"""The router: plans requests, schedules steps and keeps the journal."""
