@@ -1,0 +1,184 @@
+"""An agent written in YAML: its fields, its shared defaults, and what it needs wired."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, field_validator
+
+from common.config import Settings, load_config
+from common.errors import InputError, Place, invalid
+from common.protocol import Example, Risk
+from common.text import read_text
+from common.yamlfile import Document, parse_yaml
+
+BASE = "base.yaml"
+READY_MADE = Path(__file__).with_name("agent_files")
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+# A model's name or a server's address means nothing to another driver.
+_PER_DRIVER = ("driver_config", "model", "temperature", "max_tokens", "skills", "can_delegate", "risk")
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Section(Settings):
+    """The base of any part of an agent file. A field left empty keeps its default."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class AgentFile(Section):
+    name: str
+    alias: str = ""
+    role: str = ""  # what the planner is told
+    system_prompt: str = ""
+    driver: str = "llm"
+    driver_config: dict[str, Any] = Field(default_factory=dict)
+    model: str = ""
+    temperature: float | None = Field(None, ge=0, le=2)
+    max_tokens: int | None = Field(None, gt=0)
+    skills: list[dict[str, Any]] = Field(default_factory=list)
+    can_delegate: bool | list[str] = False
+    examples: list[Example] = Field(default_factory=list)
+    risk: Risk | None = None  # by default the driver's
+    concurrency: int | None = Field(None, ge=1)
+    timeout: float | None = Field(None, gt=0)
+
+    _documents: list[Document] = PrivateAttr(default_factory=list)
+
+    @field_validator("name")
+    @classmethod
+    def _is_node_id(cls, name: str) -> str:
+        if not _NAME.fullmatch(name):
+            raise ValueError(
+                "use ASCII letters, digits, _ and -, with a letter first. `alias` takes any text."
+            )
+        return name
+
+    @field_validator("can_delegate", mode="before")
+    @classmethod
+    def _one_name(cls, value: Any) -> Any:
+        return (
+            [value] if isinstance(value, str) and value.lower() not in ("yes", "no", "on", "off") else value
+        )
+
+    @property
+    def folder(self) -> Path:
+        """Where the files that this one names are looked for."""
+        return Path(self._documents[0].name).absolute().parent
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Puts the file and line before any InputError raised inside."""
+        with _located(self._documents):
+            yield
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """The file over the `base.yaml` beside it, with `${VAR}` filled. Raises InputError."""
+        documents, data = _merged(path)
+        config = load_config()
+        with _located(documents):
+            agent = parse_section(cls, config.expand(data))
+        agent._documents = documents
+        return agent
+
+
+@dataclass
+class Wiring:
+    """What to add to the dataflow beyond an ordinary agent's lines."""
+
+    inputs: dict[str, Any] = field(default_factory=dict)  # of the agent's own node
+    outputs: list[str] = field(default_factory=list)
+    # A second node, complete but for `args`, which are `yaml-node FILE` with FILE as in the agent's.
+    node: dict[str, Any] | None = None
+
+
+def parse_section(model: type[M], data: Any, place: Place = ()) -> M:
+    if isinstance(data, dict):
+        data = {key: value for key, value in data.items() if value is not None}
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        raise invalid(error, model.model_fields, place) from None
+
+
+def agent_files(path: Path) -> list[Path]:
+    """A file itself, or the agent files of a folder. Pipelines and dataflows in it are left out."""
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in (".yaml", ".yml"))
+    others = re.compile(r"^(steps|stages|nodes):", re.MULTILINE)
+    return [file for file in files if file.name != BASE and not others.search(read_text(file))]
+
+
+def agent_name(path: Path) -> str:
+    """The agent's id, even if the file is broken: its `name` if that can be read, else the file's."""
+    with suppress(InputError):
+        if match := re.search(rf"""^name: *["']?({_NAME.pattern})["']?\s*(#.*)?$""", read_text(path), re.M):
+            return match[1]
+        return AgentFile.load(path).name
+    return match[0] if (match := _NAME.search(path.stem)) else "agent"
+
+
+def extra_wiring(path: Path) -> Wiring:
+    """Empty, except for the `dora` driver, whose adapted node runs beside the agent's."""
+    try:
+        data = _merged(path)[1]
+    except InputError:
+        return Wiring()
+    config = data.get("driver_config")
+    if data.get("driver") != "dora" or not isinstance(config, dict):
+        return Wiring()
+    name = agent_name(path)
+    input, output = (str(config.get(key) or "data") for key in ("input", "output"))
+    node = {
+        "id": f"{name}-node",
+        "path": "switchboard-node",
+        "restart_policy": "on-failure",
+        "inputs": {input: f"{name}/node_request"},
+        "outputs": [output, "node_failure"],
+    }
+    inputs = {"node_reply": f"{name}-node/{output}", "node_failure": f"{name}-node/node_failure"}
+    return Wiring(inputs, ["node_request"], node)
+
+
+def _merged(path: Path) -> tuple[list[Document], dict[str, Any]]:
+    own = _document(path)
+    if not path.with_name(BASE).is_file():
+        return [own], own.data
+    base = _document(path.with_name(BASE))
+    driver = base.data.get("driver") or "llm"
+    foreign = () if (own.data.get("driver") or driver) == driver else _PER_DRIVER
+    shared = {key: value for key, value in base.data.items() if key not in ("name", "alias", *foreign)}
+    return [own, base], _overlay(shared, own.data)
+
+
+def _document(path: Path) -> Document:
+    document = parse_yaml(read_text(path), str(path))
+    document.data = {} if document.data is None else document.data
+    if not isinstance(document.data, dict):
+        raise InputError(f"{path}:1: an agent file is a mapping, with at least `name`.", line=1)
+    return document
+
+
+def _overlay(base: Any, own: Any) -> Any:
+    if isinstance(base, dict) and isinstance(own, dict):
+        return base | {key: _overlay(base.get(key), value) for key, value in own.items()}
+    return own
+
+
+@contextmanager
+def _located(documents: list[Document]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        place = error.place
+        # The document that spells out most of the place is the one that set it.
+        depth = [sum(place[: size + 1] in each.lines for size in range(len(place))) for each in documents]
+        with documents[depth.index(max(depth))].located():
+            raise

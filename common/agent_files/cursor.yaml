@@ -1,0 +1,7 @@
+name: cursor
+role: Cursor, a coding agent. Reads, explains, reviews and edits the code in the workspace.
+driver: cursor
+# model: NAME                # a step's own `model` wins
+# driver_config:
+#   command: [/path/to/program, --extra-flag]
+#   env: {NAME: "${VALUE}"}
