@@ -13,6 +13,9 @@ nodes:
     path: switchboard-node
     args: router
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       query: {source: client/query, queue_size: 10000, queue_policy: backpressure}
       register_file_op: file_op/register_file_op
@@ -43,6 +46,9 @@ nodes:
     path: switchboard-node
     args: client
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       reply: {source: router/reply, queue_size: 10000, queue_policy: backpressure}
       workflow_status: {source: router/workflow_status, queue_size: 10000, queue_policy: backpressure}
@@ -54,6 +60,9 @@ nodes:
     path: switchboard-node
     args: status
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       workflow_status: {source: router/workflow_status, queue_size: 10000, queue_policy: backpressure}
 
@@ -62,6 +71,9 @@ nodes:
     path: switchboard-node
     args: record
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       workflow_status: {source: router/workflow_status, queue_size: 10000, queue_policy: backpressure}
 
@@ -70,6 +82,9 @@ nodes:
     path: switchboard-node
     args: model
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       init: router/init
 
@@ -78,6 +93,9 @@ nodes:
     path: switchboard-node
     args: file_op
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       init: router/init
       file_op: {source: router/file_op, queue_size: 10000, queue_policy: backpressure}
@@ -90,6 +108,9 @@ nodes:
     path: switchboard-node
     args: web_search
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       init: router/init
       web_search: {source: router/web_search, queue_size: 10000, queue_policy: backpressure}
@@ -102,6 +123,9 @@ nodes:
     path: switchboard-node
     args: rss
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       init: router/init
       rss: {source: router/rss, queue_size: 10000, queue_policy: backpressure}
@@ -114,6 +138,9 @@ nodes:
     path: switchboard-node
     args: react
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       init: router/init
       react: {source: router/react, queue_size: 10000, queue_policy: backpressure}
@@ -126,6 +153,9 @@ nodes:
     path: switchboard-node
     args: shell
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       init: router/init
       shell: {source: router/shell, queue_size: 10000, queue_policy: backpressure}
@@ -138,6 +168,9 @@ nodes:
     path: switchboard-node
     args: notify
     restart_policy: on-failure
+    restart_delay: 0.05
+    max_restart_delay: 2
+    restart_window: 20
     inputs:
       init: router/init
       notify: {source: router/notify, queue_size: 10000, queue_policy: backpressure}

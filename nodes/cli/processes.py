@@ -1,0 +1,34 @@
+"""Finds the nodes of a project's dataflow on this machine, whoever started them."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+
+class NodeProcess(NamedTuple):
+    id: str
+    dataflow: str
+    process: psutil.Process
+
+
+def find_nodes(project: Path) -> list[NodeProcess]:
+    """The router or the client works in the project's folder, and the other nodes are its siblings."""
+    folder = str(project.resolve())
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.cwd() == folder and (hub := _node(process)) and hub.id in ("router", "client"):
+                siblings = map(_node, psutil.Process(process.ppid()).children())
+                return [node for node in siblings if node and node.dataflow == hub.dataflow]
+    return []
+
+
+def _node(process: psutil.Process) -> NodeProcess | None:
+    with suppress(psutil.Error):
+        config = process.environ().get("DORA_NODE_CONFIG", "")
+        fields = dict(re.findall(r"^(node_id|dataflow_id): '?([^'\n]+)", config, re.MULTILINE))
+        if len(fields) == 2:
+            return NodeProcess(fields["node_id"], fields["dataflow_id"], process)
+    return None

@@ -1,0 +1,47 @@
+"""The copy of the dataflow that dora runs.
+
+dora writes `out/` beside the file, and starts nodes there. So the copy lives in the state folder, and each
+of its commands first changes to the project's.
+"""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+import yaml
+
+from common.errors import InputError
+from common.paths import state_dir
+from nodes.cli.wiring import FILE, Dataflow, Node
+
+
+def stage(project: Path) -> Path:
+    dataflow = Dataflow.of(project)
+    if missing := dataflow.missing():
+        raise InputError("\n".join([f"{FILE} is not fully wired.", *missing]))
+    if "client" not in dataflow.nodes:
+        raise InputError(f"{FILE} has no `client` node for commands to talk to. Start it with `dora run`.")
+    if any((node.get("deploy") or {}).get("machine") for node in dataflow.nodes.values()):
+        raise InputError(f"{FILE} spans several machines. Start it with `dora start {FILE}`.")
+    if not all("path" in node or "hub" in node for node in dataflow.nodes.values()):
+        return project / FILE  # dora finds modules and operators beside the file
+    folder = state_dir(project) / "dora"
+    shutil.rmtree(folder / "out", ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    staged = dataflow.document.data | {"nodes": [_moved(node, project) for node in dataflow.nodes.values()]}
+    (folder / FILE).write_text(yaml.safe_dump(staged, sort_keys=False), encoding="utf-8")
+    return folder / FILE
+
+
+def _moved(node: Node, project: Path) -> Node:
+    path = os.path.expandvars(str(node.get("path", "")))
+    if node.keys() & {"git", "hub"} or path in ("dynamic", "shell") or "://" in path:
+        return node
+    enter = shlex.join(["-c", 'cd -- "$0" && exec "$@"', str(project)])
+    program = [str(project / path) if "/" in path or (project / path).is_file() else path]
+    command = shlex.join(["python", "-u", *program] if path.endswith(".py") else program)
+    moved = node | {"path": "/bin/sh", "args": f"{enter} {command} {node.get('args') or ''}"}
+    if lines := [line for line in str(node.get("build") or "").splitlines() if line.strip()]:
+        moved["build"] = "\n".join(f"/bin/sh {enter} {line}" for line in lines)
+    return moved
