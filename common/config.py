@@ -120,6 +120,8 @@ def override(settings: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
     """Settings with some keys changed. A key is not inherited by another host."""
     if "url" in changes and urlsplit(changes["url"]).hostname != urlsplit(settings.url).hostname:
         changes = {"key": ""} | changes
+    if changes.get("url", "").startswith("cli:"):  # a CLI knows nothing of an endpoint's model
+        changes = {"model": "", "context": None} | changes
     return settings.model_copy(update=changes)
 
 

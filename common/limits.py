@@ -12,3 +12,4 @@ NESTING = 64
 YAML_NODES = 1_000_000  # values in a file once its aliases are expanded
 CALL_DEPTH = 6  # child steps of child steps
 PROGRESS_CHARS = 256_000  # live output per attempt
+REPLY_CHARS = 2_000_000  # one reply of a model

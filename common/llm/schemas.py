@@ -1,0 +1,53 @@
+"""JSON Schemas in the form that servers can turn into a grammar."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from common.protocol import Schema
+
+_MAPS = ("properties", "$defs", "definitions")
+_NESTED = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties")
+_DEPTH = 6
+_REPEATS = 1000  # llama.cpp refuses a grammar that counts much further
+
+
+def closed_object(properties: dict[str, Any], required: Iterable[str] | None = None) -> Schema:
+    names = list(properties if required is None else required)
+    return {"type": "object", "properties": properties, "required": names, "additionalProperties": False}
+
+
+def inlined(schema: Any, root: Schema | None = None, depth: int = 0) -> Any:
+    """A schema without `$ref`, fit to be put inside another. What recurses is left open."""
+    if isinstance(schema, list):
+        return [inlined(each, root, depth) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    root = root or schema
+    rest = {key: value for key, value in schema.items() if key not in ("$ref", "$defs", "definitions")}
+    if isinstance(ref := schema.get("$ref"), str):
+        target: Any = root if ref.startswith("#") and depth < _DEPTH else {}
+        for key in ref.split("/")[1:]:
+            target = target.get(key, {}) if isinstance(target, dict) else {}
+        return inlined((target if isinstance(target, dict) else {}) | rest, root, depth + 1)
+    return _mapped(rest, lambda each: inlined(each, root, depth))
+
+
+def portable(schema: Any) -> Any:
+    """A schema without the keywords that break servers. Replies are still checked against the whole one."""
+    if isinstance(schema, list):
+        return [portable(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = {
+        key: value
+        for key, value in schema.items()
+        if key not in ("pattern", "format", "$schema", "$id")
+        and not key.startswith("x-")
+        and not (key in ("maxLength", "maxItems") and value > _REPEATS)
+    }
+    return _mapped(kept, portable)
+
+
+def _mapped(schema: Schema, change: Any) -> Schema:
+    maps = {key: {name: change(each) for name, each in schema[key].items()} for key in _MAPS if key in schema}
+    return schema | maps | {key: change(schema[key]) for key in _NESTED if key in schema}
