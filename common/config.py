@@ -57,6 +57,13 @@ class Config:
         }
         return self._validate(model, own, name)
 
+    def sections(self, name: str, model: type[S]) -> dict[str, S]:
+        """Every [name.KEY] as `model`, by KEY."""
+        tables = self._table(name)
+        for key in (key for key, table in tables.items() if not isinstance(table, dict)):
+            raise InputError(f"config.toml: '{key}' in [{name}] must be inside a section [{name}.NAME].")
+        return {key: self._validate(model, table, f"{name}.{key}") for key, table in tables.items()}
+
     def llm(self, node: str) -> ModelSettings:
         """[llm], then SWITCHBOARD_LLM_*, then the section named after the node."""
         names = {key: f"SWITCHBOARD_LLM_{key.upper()}" for key in ("url", "model", "key")}

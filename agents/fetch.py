@@ -1,0 +1,192 @@
+"""The one way that web_search and rss reach the network: public addresses only, bounded in size and time."""
+
+import asyncio
+import socket
+import ssl
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Any
+
+import httpx
+from pydantic import Field
+
+from common import limits
+from common.config import Settings, load_config
+from common.errors import StepError
+
+_HEADERS = {"user-agent": "Mozilla/5.0 (compatible; Switchboard/0.1)", "accept-encoding": "gzip"}
+_REDIRECTS = 10
+_CONNECT_SECONDS = 8
+_NAT64 = ip_network("64:ff9b::/96")
+
+Address = IPv4Address | IPv6Address
+ADVANCED = Field(json_schema_extra={"x-advanced": True})
+
+
+class WebSettings(Settings):
+    allow_hosts: list[str] = Field(default_factory=list)  # names, addresses or networks
+    timeout: float = Field(30, gt=0)  # for one page or feed, redirects included
+    proxy: str = ""
+    searxng: str = ""
+    region: str = "us-en"
+    browser: str = ""
+
+
+def web_settings() -> WebSettings:
+    return load_config().section("web", WebSettings)
+
+
+@dataclass
+class Fetched:
+    url: str  # after redirects
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+    @property
+    def media_type(self) -> str:
+        return str(self.headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+    def text(self) -> str:
+        """The body, decoded as a browser would."""
+        from w3lib.encoding import html_to_unicode
+
+        text = html_to_unicode(self.headers.get("content-type"), self.body)[1]
+        if "\0" in text[:1024] or text.startswith("%PDF-"):
+            kind = self.media_type or "unknown type"
+            raise StepError(f"{self.url} is a binary file ({kind}), not text.", retryable=False)
+        return text
+
+    def checked(self) -> "Fetched":
+        if 200 <= self.status < 300:
+            return self
+        reason = "rate limited" if self.status == 429 else httpx.codes.get_reason_phrase(self.status)
+        wait = f" Retry after: {self.headers['retry-after']}." if "retry-after" in self.headers else ""
+        raise StepError(
+            f"{self.url} answered HTTP {self.status} ({reason or 'unknown status'}).{wait}",
+            retryable=self.status in (408, 429) or self.status >= 500,
+        )
+
+
+async def fetch(url: str, settings: WebSettings, method: str = "GET", **request: Any) -> Fetched:
+    """Follows redirects, checking each hop. Raises StepError for all but an HTTP status."""
+    try:
+        target = httpx.URL(url.strip() if "://" in url else f"https://{url.strip()}")
+        async with (
+            asyncio.timeout(settings.timeout),
+            httpx.AsyncClient(transport=_Guard(settings), headers=_HEADERS, trust_env=False) as client,
+        ):
+            hop = client.build_request(method, target, **request)
+            # httpx would follow redirects itself, but reads their bodies without a limit.
+            for _ in range(_REDIRECTS + 1):
+                response = await client.send(hop, stream=True)
+                try:
+                    if response.next_request is None:
+                        final = str(hop.url.copy_with(userinfo=b""))
+                        return Fetched(final, response.status_code, response.headers, await _read(response))
+                    hop = response.next_request
+                finally:
+                    await response.aclose()
+        raise StepError(f"{url} redirects more than {_REDIRECTS} times.", retryable=False)
+    except TimeoutError:
+        raise StepError(f"{url} took longer than {settings.timeout:g} s ([web] timeout).") from None
+    except (httpx.InvalidURL, ValueError) as error:
+        raise StepError(f"'{url}' is not a valid URL: {error}", retryable=False) from None
+    except (httpx.HTTPError, OSError, zlib.error) as error:
+        raise StepError(f"Cannot fetch {url}: {str(error) or type(error).__name__}") from None
+
+
+async def _read(response: httpx.Response) -> bytes:
+    """Inflates here, since httpx inflates a whole chunk before its size can be checked."""
+    coding = response.headers.get("content-encoding", "").lower()
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if "gzip" in coding or "deflate" in coding else None
+    body, received = bytearray(), 0
+    async for chunk in response.aiter_raw():
+        received += len(chunk)
+        body += inflater.decompress(chunk, limits.FETCH_BYTES + 1 - len(body)) if inflater else chunk
+        if max(len(body), received) > limits.FETCH_BYTES:
+            kind = response.headers.get("content-type", "unknown type")
+            raise StepError(
+                f"{response.url} ({kind}) is larger than the limit of {limits.FETCH_BYTES:,} bytes.",
+                retryable=False,
+            )
+    return bytes(body)
+
+
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        if inner := address.ipv4_mapped or address.sixtofour or translated:
+            return is_public(inner)
+        if address.is_site_local:
+            return False
+    return address.is_global and not (address.is_multicast or address.is_reserved)
+
+
+def is_allowed(host: str, address: Address, allow_hosts: list[str]) -> bool:
+    for entry in allow_hosts:
+        with suppress(ValueError):
+            if address in ip_network(entry, strict=False):
+                return True
+    return host.lower() in map(str.lower, allow_hosts) or is_public(address)
+
+
+async def resolve(host: str) -> list[Address]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
+
+
+@cache
+def tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+class _Guard(httpx.AsyncBaseTransport):
+    """Connects to the very address that it checked, so a name cannot change its answer in between."""
+
+    def __init__(self, settings: WebSettings) -> None:
+        self.allow_hosts = settings.allow_hosts
+        # Connections are pooled by address, so a kept one could serve a name that it was not verified for.
+        once = httpx.Limits(max_keepalive_connections=0)
+        self.direct = httpx.AsyncHTTPTransport(verify=tls(), limits=once)
+        self.proxy = settings.proxy and httpx.AsyncHTTPTransport(tls(), limits=once, proxy=settings.proxy)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url
+        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+            raise StepError(f"'{url}' is not an http or https URL.", retryable=False)
+        host = url.raw_host.decode()
+        addresses = await self.allowed(host)
+        extensions = {"timeout": {"connect": _CONNECT_SECONDS}, "sni_hostname": host}
+        if self.proxy and all(map(is_public, addresses)):
+            request.extensions = {}
+            return await self.proxy.handle_async_request(request)
+        while True:
+            pinned = httpx.Request(
+                request.method,
+                url.copy_with(host=str(addresses.pop(0))),
+                headers=request.headers,
+                stream=request.stream,
+                extensions=extensions,
+            )
+            try:
+                return await self.direct.handle_async_request(pinned)
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                if not addresses:
+                    raise
+
+    async def allowed(self, host: str) -> list[Address]:
+        try:
+            addresses = await resolve(host)
+        except socket.gaierror as error:
+            raise StepError(f"Cannot find the host {host}: {error.strerror}.") from None
+        if allowed := [address for address in addresses if is_allowed(host, address, self.allow_hosts)]:
+            return allowed
+        raise StepError(
+            f"Refused {host}: {addresses[0]} is not a public address. "
+            f'To allow it, add "{host}" to [web] allow_hosts in config.toml.',
+            retryable=False,
+        )

@@ -1,0 +1,110 @@
+"""The rss agent: reads feeds by URL or by topic, and merges their entries."""
+
+import asyncio
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from agents.fetch import ADVANCED, WebSettings, fetch, web_settings
+from agents.rss.catalogue import RssSettings, pick
+from agents.rss.feed import Item, parse_date, parse_feed
+from common import Agent, Context, StepError
+from common.config import load_config
+
+_AT_ONCE = 8
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+
+agent = Agent("rss", "Reads news feeds: RSS, Atom and JSON Feed.", concurrency=8)
+
+
+@agent.action(
+    examples=[
+        {
+            "request": "What is new in the feed https://example.com/feed.xml?",
+            "input": {"url": "https://example.com/feed.xml"},
+        },
+        {"request": "Get the latest news about robotics", "input": {"topic": "robotics"}},
+    ]
+)
+async def read(
+    ctx: Context,
+    url: str | Annotated[list[str], Field(max_length=200)] = "",
+    topic: Annotated[str, Field(json_schema_extra={"x-prompt": True})] = "",
+    limit: Annotated[int, Field(ge=1)] = 20,
+    since: Annotated[str, ADVANCED, Field(description="An ISO 8601 date, or an age such as 24h or 7d.")] = "",
+    new_only: Annotated[bool, ADVANCED] = False,
+) -> list[dict[str, Any]]:
+    """Get the latest entries of a feed url, or news on a topic."""
+    settings, earliest = load_config().section("rss", RssSettings), _earliest(since)
+    feeds = list(dict.fromkeys(url.split() if isinstance(url, str) else url))
+    if not feeds and not topic.strip():
+        raise StepError("Give a feed's `url`, or a `topic`.", retryable=False)
+    if not feeds:
+        feeds = await pick(topic, settings.catalogue(), ctx)
+        ctx.progress(f"Reading {', '.join(feeds)}\n")
+    slots, web = asyncio.Semaphore(_AT_ONCE), web_settings()
+    outcomes = await asyncio.gather(*(_read_feed(feed, settings, web, slots) for feed in feeds))
+    dead = {feed: error for feed, error in zip(feeds, outcomes, strict=True) if isinstance(error, StepError)}
+    if len(dead) == len(feeds):
+        raise StepError("\n".join(map(str, dead.values())), retryable=any(e.retryable for e in dead.values()))
+
+    stories = merge([items for items in outcomes if isinstance(items, list)])
+    stories = [(item, keys) for item, keys in stories if not item.date or item.date >= earliest]
+    if len(feeds) > 1:
+        stories.sort(key=lambda story: story[0].date or _UNDATED, reverse=True)
+    if new_only:
+        unseen = set(await ctx.unseen([key for _, keys in stories for key in keys]))
+        stories = [(item, keys) for item, keys in stories if unseen.issuperset(keys)]
+        ctx.mark([key for _, keys in stories[:limit] for key in keys])
+    for error in dead.values():
+        ctx.report("issue", str(error)[:1000])
+    return [item.shown() for item, _ in stories[:limit]] + [_notice(*pair) for pair in dead.items()]
+
+
+async def _read_feed(
+    feed: str, settings: RssSettings, web: WebSettings, slots: asyncio.Semaphore
+) -> list[Item] | StepError:
+    try:
+        async with slots:
+            fetched = (await fetch(settings.address(feed), web)).checked()
+            return await asyncio.to_thread(parse_feed, fetched)
+    except StepError as error:
+        return error
+
+
+def merge(feeds: list[list[Item]]) -> list[tuple[Item, list[str]]]:
+    """Each entry once, with every key that it goes by."""
+    stories: dict[str, tuple[Item, list[str]]] = {}
+    for items in feeds:
+        # Some feeds, podcasts above all, give different entries one link. There it tells nothing.
+        titles: dict[str, set[tuple[str, datetime | None]]] = {}
+        for item in items:
+            titles.setdefault(item.story, set()).add((item.title, item.date))
+        for item in items:
+            name = item.story if len(titles[item.story]) == 1 else f"{item.story} {item.title} {item.date}"
+            stories.setdefault(name, (item, [f"{item.story} {item.title}"]))[1].append(item.key)
+    return list(stories.values())
+
+
+def _notice(feed: str, error: StepError) -> dict[str, Any]:
+    """A dead feed in the shape of an entry, so that whatever reads the list also tells of it."""
+    title = f"Feed unavailable: {feed}"
+    return {"title": title, "link": "", "published": None, "summary": str(error), "error": str(error)}
+
+
+def _earliest(since: str) -> datetime:
+    if age := re.fullmatch(r"(\d{1,4}) ?(m|h|d|w)(?:in(?:ute)?s?|ours?|ays?|eeks?)?", since.strip().lower()):
+        return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
+    if date := parse_date(since) if since else _UNDATED:
+        return date
+    raise StepError(
+        f"since: '{since}' is neither a date such as 2026-01-31 nor an age such as 24h or 7d.",
+        retryable=False,
+    )
+
+
+def main() -> None:
+    agent.serve()

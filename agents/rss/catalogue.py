@@ -1,0 +1,67 @@
+"""Feeds by topic: the catalogue, and the model's pick from it."""
+
+import tomllib
+from importlib.resources import files
+from typing import Any
+
+from pydantic import Field, model_validator
+
+from common import Context, StepError
+from common.config import Settings
+
+_PICKS = 4
+
+
+class Source(Settings):
+    url: str
+    about: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_url(cls, value: Any) -> Any:
+        return {"url": value} if isinstance(value, str) else value
+
+
+class RssSettings(Settings):
+    rsshub: str = "https://rsshub.app"
+    rsshub_key: str = Field("", repr=False)
+    feeds: dict[str, Source] = Field(default_factory=dict)
+
+    def catalogue(self) -> dict[str, Source]:
+        return self.feeds or RssSettings(**tomllib.loads(_bundled("catalogue.toml"))).feeds
+
+    def address(self, feed: str) -> str:
+        """The URL for a catalogue name, an RSSHub route or a URL."""
+        import httpx
+
+        if source := self.catalogue().get(feed):
+            feed = source.url
+        if not feed.startswith(("/", "rsshub://")):
+            return feed
+        url = httpx.URL(f"{self.rsshub.rstrip('/')}/{feed.removeprefix('rsshub://').lstrip('/')}")
+        return str(url.copy_set_param("key", self.rsshub_key) if self.rsshub_key else url)
+
+
+async def pick(topic: str, catalogue: dict[str, Source], ctx: Context) -> list[str]:
+    if named := [name for name in catalogue if name.casefold() == topic.strip().casefold()]:
+        return named
+    listing = "\n".join(f"{name}: {source.about or source.url}" for name, source in catalogue.items())
+    prompt = _bundled("pick.md").format(feeds=listing, topic=topic, most=_PICKS)
+    names = {"type": "array", "items": {"enum": list(catalogue)}, "maxItems": _PICKS}
+    schema = {
+        "type": "object",
+        "properties": {"feeds": names},
+        "required": ["feeds"],
+        "additionalProperties": False,
+    }
+    picked = (await ctx.llm.json([{"role": "user", "content": prompt}], schema))["feeds"]
+    if not picked:
+        raise StepError(
+            f"No feed in the catalogue covers '{topic}'. Give a `url`, or add one to [rss.feeds] in config.toml.",
+            retryable=False,
+        )
+    return list(dict.fromkeys(picked))
+
+
+def _bundled(name: str) -> str:
+    return files("agents.rss").joinpath(name).read_text("utf-8")

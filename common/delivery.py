@@ -1,0 +1,230 @@
+"""Sends Markdown to a target named in config.toml. The notify agent and run webhooks share it.
+
+Apprise carries mail and its other services, and splits and converts text. Chat webhooks are posted from
+here: Apprise takes an error inside a 200 from DingTalk or WeCom for success, counts their byte limits in
+characters, cannot sign for Feishu, and lets text from a feed mention everyone on Discord.
+"""
+
+import asyncio
+import base64
+import hmac
+import json
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import ConfigDict, Field, model_validator
+
+from common.config import Settings, load_config
+from common.errors import StepError
+from common.secrets import redact
+from common.text import one_line
+
+if TYPE_CHECKING:
+    import httpx
+
+Kind = Literal["slack", "discord", "feishu", "dingtalk", "wecom", "webhook"]
+Outcome = Literal["succeeded", "failed", "cancelled", "waiting"]
+
+_HOSTS: dict[str, Kind] = {
+    "hooks.slack.com": "slack",
+    "discord.com": "discord",
+    "discordapp.com": "discord",
+    "open.feishu.cn": "feishu",
+    "open.larksuite.com": "feishu",
+    "oapi.dingtalk.com": "dingtalk",
+    "qyapi.weixin.qq.com": "wecom",
+}
+# Bytes of one message's text, and in which encoding. Feishu and DingTalk limit the whole request to 20 kB.
+_LIMITS = {
+    "slack": (4000 * 2, "utf-16-le"),
+    "discord": (2000 * 2, "utf-16-le"),
+    "feishu": (15_000, "utf-8"),
+    "dingtalk": (15_000, "utf-8"),
+    "wecom": (4096, "utf-8"),
+}
+_SECONDS = 30
+_RATE_LIMIT_WAITS = 3
+
+
+class Target(Settings):
+    url: str = Field(repr=False)
+    kind: Kind | None = None  # by default, told from the host
+    secret: str = Field("", repr=False)
+    on: list[Outcome] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        url = urlsplit(self.url)
+        if url.scheme in ("http", "https") and url.hostname:
+            self.kind = self.kind or _HOSTS.get(url.hostname, "webhook")
+        elif (
+            self.kind
+            or "://" not in self.url
+            or url.scheme in (*_LIMITS, "wecombot", "lark", "http", "https")
+        ):
+            raise ValueError("url must be the service's https:// webhook address, or a mailtos:// URL.")
+        if self.kind == "webhook" and self.secret:
+            try:
+                base64.b64decode(self.secret.removeprefix("whsec_").rstrip("=") + "==", validate=False)
+            except ValueError:
+                raise ValueError("secret must be base64, as from `openssl rand -base64 32`.") from None
+        return self
+
+
+def targets() -> dict[str, Target]:
+    return load_config().sections("notify", Target)
+
+
+async def deliver(name: str, target: Target, title: str, text: str, id: str, event: Any = None) -> int:
+    """Returns the number of messages sent. `id` stays the same across retries; `event` is a webhook's body."""
+    import httpx
+
+    title = one_line(title, 200)
+    sent, parts = 0, [text]
+    try:
+        if target.kind is None:
+            await asyncio.to_thread(_send_by_apprise, target.url, title, text)
+            return 1
+        if target.kind != "webhook":
+            parts = await asyncio.to_thread(_parts, target.kind, title, text)
+        async with httpx.AsyncClient(timeout=_SECONDS) as client:
+            for part in parts:
+                for waits in range(_RATE_LIMIT_WAITS + 1):
+                    request = client.build_request("POST", **_request(target, title, part, id, event))
+                    reply = await asyncio.wait_for(client.send(request), _SECONDS)
+                    if reply.status_code != 429 or waits == _RATE_LIMIT_WAITS:
+                        break
+                    await asyncio.sleep(_retry_after(reply))
+                _check_reply(target, reply)
+                sent += 1
+        return sent
+    except (StepError, httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+        cause = redact(str(error)) or f"no answer in {_SECONDS} s"
+        done = f" ({sent} of {len(parts)} messages were sent)" if sent else ""
+        raise StepError(f"Could not deliver to '{name}'{done}: {cause}") from None
+
+
+def split(text: str, limit: int, encoding: str) -> Iterator[str]:
+    """Pieces of at most `limit` bytes, cut between lines or words and not inside a link."""
+    from apprise import NotifyFormat
+    from apprise.utils.format import smart_split
+
+    while text:
+        fits = len(text[:limit].encode(encoding)[:limit].decode(encoding, "ignore"))
+        piece = smart_split(text[: fits * 2], fits, NotifyFormat.MARKDOWN)[0]
+        text = text[len(piece) :]
+        if piece.strip():
+            yield piece
+
+
+def _parts(kind: Kind, title: str, text: str) -> list[str]:
+    """The text in the service's own markup, with mentions disarmed: it may come from a feed or a model."""
+    if title and kind != "feishu":
+        text = f"**{title}**\n\n{text}"
+    if kind == "slack":
+        from apprise import NotifyFormat
+        from apprise.plugins.slack import NotifySlack
+
+        converter: Any = NotifySlack
+        text = converter("T", "B", "C").dialect_convert(text, NotifyFormat.MARKDOWN)
+        text = re.sub(r"<(?!https?://|mailto:)", "&lt;", text)
+    elif kind in ("feishu", "wecom"):
+        text = re.sub(r"<(?=at\b|@)", "<\u200b", text, flags=re.IGNORECASE)
+    return list(split(text, *_LIMITS[kind]))
+
+
+def _request(target: Target, title: str, text: str, id: str, event: Any) -> dict[str, Any]:
+    import httpx
+
+    url, now = httpx.URL(target.url), int(time.time())
+    headers = {"content-type": "application/json; charset=utf-8"}
+    body: dict[str, Any]
+    match target.kind:
+        case "slack":
+            body = {"text": text, "unfurl_links": False}
+        case "discord":
+            url = url.copy_set_param("wait", "true")  # or it reports no error for a message that it drops
+            body = {"content": text, "allowed_mentions": {"parse": []}}
+        case "feishu":
+            header = {"header": {"title": {"tag": "plain_text", "content": title}}} if title else {}
+            card = {"schema": "2.0", "body": {"elements": [{"tag": "markdown", "content": text}]}, **header}
+            body = {"msg_type": "interactive", "card": card}
+            if target.secret:
+                body |= {"timestamp": str(now), "sign": _sign(f"{now}\n{target.secret}", "")}
+        case "dingtalk":
+            body = {"msgtype": "markdown", "markdown": {"title": title or one_line(text, 40), "text": text}}
+            if target.secret:
+                sign = _sign(target.secret, f"{now * 1000}\n{target.secret}")
+                url = url.copy_merge_params({"timestamp": now * 1000, "sign": sign})
+        case "wecom":
+            body = {"msgtype": "markdown", "markdown": {"content": text}}
+        case _:
+            stamp = datetime.fromtimestamp(now, UTC).isoformat()
+            body = event or {"type": "message", "timestamp": stamp, "data": {"title": title, "text": text}}
+            headers |= {"webhook-id": id, "webhook-timestamp": str(now)}
+    content = json.dumps(body, ensure_ascii=False)
+    if target.kind == "webhook" and target.secret:
+        from standardwebhooks import Webhook
+
+        headers["webhook-signature"] = Webhook(target.secret).sign(
+            id, datetime.fromtimestamp(now, UTC), content
+        )
+    return {"url": url, "headers": headers, "content": content.encode()}
+
+
+def _sign(key: str, message: str) -> str:
+    return base64.b64encode(hmac.digest(key.encode(), message.encode(), "sha256")).decode()
+
+
+def _retry_after(reply: "httpx.Response") -> float:
+    try:
+        return min(_SECONDS, float(reply.headers["retry-after"]))
+    except (KeyError, ValueError):
+        return 1
+
+
+def _check_reply(target: Target, reply: "httpx.Response") -> None:
+    body = None
+    with suppress(ValueError):
+        body = reply.json()
+    if isinstance(body, dict):
+        code = body.get("code") or body.get("StatusCode") if target.kind == "feishu" else body.get("errcode")
+        refused = bool(code or body.get("error")) or body.get("ok") is False or body.get("success") is False
+    else:
+        # A chat service confirms in its own way. Anything else is some other page, such as a proxy's.
+        refused = target.kind != "webhook" and reply.text.strip() not in ("", "ok")
+    if refused or not reply.is_success:
+        raise StepError(
+            f"HTTP {reply.status_code} {one_line(body or reply.text or reply.reason_phrase, 300)}"
+        )
+
+
+def _send_by_apprise(url: str, title: str, text: str) -> None:
+    import apprise
+    from markdown_it import MarkdownIt
+
+    service = apprise.Apprise.instantiate(url)
+    if service is None:
+        raise StepError(f"its {urlsplit(url).scheme}:// URL is not one that Apprise accepts.")
+    service.overflow_mode = apprise.OverflowMode.SPLIT
+    form = apprise.NotifyFormat.MARKDOWN
+    if url.startswith("mailto"):  # Apprise would let HTML inside the Markdown through
+        text, form = MarkdownIt("js-default", {"breaks": True}).render(text), apprise.NotifyFormat.HTML
+        service.overflow_mode = apprise.OverflowMode.UPSTREAM
+    with apprise.Apprise(service).notify(
+        text, title, body_format=form, timeout=_SECONDS, log_level=logging.DEBUG
+    ) as result:
+        if not result:
+            said = [
+                entry.message
+                for entry in result.logs()
+                if entry.level != "DEBUG"
+                or entry.message.startswith(("Socket Exception", "Response Details"))
+            ]
+            raise StepError(one_line(" ".join(said), 400))
