@@ -14,6 +14,9 @@ RISKS: tuple[Risk, ...] = ("read", "write", "execute")
 Prompt = Annotated[str, Field(json_schema_extra={"x-prompt": True})]
 """The field that takes a step's `prompt`. Without one, it is the first required text field."""
 
+ADVANCED = Field(json_schema_extra={"x-advanced": True})
+"""`Annotated[int, ADVANCED]` marks an optional field that the planner is not offered."""
+
 
 class Row(BaseModel):
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True, defer_build=True)

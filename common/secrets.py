@@ -25,6 +25,14 @@ def redact(text: str) -> str:
     return text
 
 
+def unfinished_secret(text: str) -> int:
+    """How many characters at the end of a stream's piece may be the start of a key."""
+    sizes = (
+        size for secret in tuple(_known) for size in range(1, len(secret)) if text.endswith(secret[:size])
+    )
+    return max(sizes, default=0)
+
+
 def child_environment() -> dict[str, str]:
     """The environment as the user had it: no model keys, no configured secrets, none of our plumbing."""
     ours = ("SWITCHBOARD_", "DORA_")

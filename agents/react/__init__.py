@@ -1,0 +1,119 @@
+"""Writes a draft, scores it, and revises it with its own critique."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from agents.react.material import fit, prompt
+from common import Agent, Context, Prompt
+from common.config import Settings, load_config
+from common.errors import InputError, ModelError
+from common.llm import Completion, count_tokens
+from common.protocol import ADVANCED
+
+agent = Agent(
+    "react",
+    "Writes text from earlier results.",
+    concurrency=4,
+    timeout=1800,
+    aggregate=True,
+    uses_model=True,
+)
+
+_REVIEW_TOKENS = 150
+_DRAFT_TOKENS = 4096
+_REVIEW: dict[str, Any] = {
+    "type": "object",
+    "properties": {
+        "score": {"type": "integer", "minimum": 1, "maximum": 10},
+        "critique": {"type": "string", "maxLength": 240},
+    },
+    "required": ["score", "critique"],
+    "additionalProperties": False,
+}
+
+
+class ReactSettings(Settings):
+    rounds: int = Field(2, ge=0, le=10)  # revisions
+    good_score: int = Field(8, ge=1, le=10)
+    max_parts: int = Field(12, ge=1, le=200)
+
+
+class Review(BaseModel):
+    score: float = Field(ge=0, le=10)
+    critique: str = ""
+
+
+@agent.action(
+    answers=True,
+    examples=[
+        {"request": "Write a haiku about rain", "input": {"task": "Write a haiku about rain"}},
+        {"request": "Summarize it in French", "input": {"task": "Summarize it in French"}},
+    ],
+)
+async def write(
+    task: Prompt, ctx: Context, rounds: Annotated[int | None, Field(ge=0, le=10), ADVANCED] = None
+) -> str:
+    """Summarize, explain, compare, translate or write text."""
+    if not task.strip():
+        raise InputError("task: it is empty. Say what to write.")
+    settings = load_config().section("react", ReactSettings)
+    rounds = settings.rounds if rounds is None else rounds
+    system = prompt("system")
+    if ctx.preferences:
+        system += "\n\nThe user prefers:\n" + "\n".join(f"- {each}" for each in ctx.preferences)
+    # A revision's prompt holds the draft and its review, beside the room for the new draft.
+    free = await ctx.llm.context_size() - count_tokens(system) - _REVIEW_TOKENS
+    fitted = await fit(task, ctx, free * 2 // 3, settings.max_parts)
+    room = (free - count_tokens(fitted.text)) // (2 if rounds else 1)
+    tokens = max(16, min(room, ctx.llm.settings.max_tokens or _DRAFT_TOKENS))
+    opening = [{"role": "system", "content": system}, {"role": "user", "content": fitted.text}]
+
+    best = await ctx.llm.chat(opening, max_tokens=tokens, on_text=ctx.progress if rounds else ctx.stream)
+    if not best.text.strip():
+        raise ModelError("The model's reply was empty.")
+    if rounds:
+        ctx.partial = best.text
+        best = await _improve(best, opening, ctx, rounds, settings.good_score, tokens)
+        ctx.stream(best.text)
+    cut = f"This reply stops at its limit of {tokens:,} tokens." if best.truncated else ""
+    if remarks := "".join(f"\n\n[{remark}]" for remark in (fitted.left_out, cut) if remark):
+        ctx.stream(remarks)
+    return best.text + remarks
+
+
+async def _improve(
+    best: Completion, opening: list[dict[str, str]], ctx: Context, rounds: int, good: int, tokens: int
+) -> Completion:
+    """Revises while that raises the score. Every call starts with `opening`, which the server has cached."""
+
+    def about(draft: Completion, request: str) -> list[dict[str, str]]:
+        return [*opening, {"role": "assistant", "content": draft.text}, {"role": "user", "content": request}]
+
+    async def score(draft: Completion) -> Review:
+        reply = await ctx.llm.chat(about(draft, prompt("review")), schema=_REVIEW, max_tokens=_REVIEW_TOKENS)
+        review = Review.model_validate_json(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1])
+        ctx.progress(f"\n\nScore {review.score:g}/10. {review.critique}\n\n")
+        return review
+
+    try:
+        review = await score(best)
+        for _ in range(rounds):
+            if review.score >= good or not review.critique.strip():
+                break
+            request = prompt("revise").format(critique=review.critique)
+            draft = await ctx.llm.chat(about(best, request), max_tokens=tokens, on_text=ctx.progress)
+            if draft.text.strip() in ("", best.text.strip()) or draft.truncated:
+                break
+            if (verdict := await score(draft)).score <= review.score:
+                break
+            best, review, ctx.partial = draft, verdict, draft.text
+    except ValidationError:
+        ctx.progress("\n\nThe review was unusable. Keeping the best draft so far.\n")
+    except ModelError as error:
+        ctx.progress(f"\n\nThe review failed: {error} Keeping the best draft so far.\n")
+    return best
+
+
+def main() -> None:
+    agent.serve()

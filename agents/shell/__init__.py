@@ -1,0 +1,120 @@
+"""Runs commands."""
+
+import os
+import shlex
+import shutil
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from agents.shell.outbox import collect
+from agents.shell.script import to_script, variable
+from common import Agent, Context, Prompt, StepError, Template
+from common.config import load_config
+from common.errors import InputError
+from common.output import step_file
+from common.process import ProcessResult, check_exit, run_process, step_environment
+from common.protocol import ADVANCED
+from common.secrets import keep_secret
+from common.text import as_text
+
+agent = Agent("shell", "Runs shell commands.", concurrency=16, timeout=3600, uses_workspace=True)
+
+_ARGUMENT_CHARS = 20_000  # Linux takes 128 KiB in one argument, and quoting adds to the length
+
+
+@agent.action(
+    risk="execute",
+    examples=[
+        {"request": "Run make test", "input": {"command": "make test"}},
+        {"request": "How much disk space is free?", "input": {"command": "df -h"}},
+    ],
+)
+async def run(
+    command: Template,
+    ctx: Context,
+    stdin: Annotated[Prompt, ADVANCED] = "",
+    cwd: Annotated[str, ADVANCED] = ".",
+    env: Annotated[dict[str, Any] | None, ADVANCED] = None,
+    login: Annotated[bool, ADVANCED] = False,
+    packages: Annotated[list[str] | None, ADVANCED] = None,
+    keys: Annotated[list[str] | None, ADVANCED] = None,
+) -> ProcessResult:
+    """Run a shell command."""
+    script = to_script(command)
+    if not script.strip():
+        raise InputError("The command is empty.")
+    if not (folder := ctx.workspace / os.path.expanduser(cwd)).is_dir():
+        raise InputError(f"cwd: there is no folder {folder}.")
+    outbox, preamble = step_file(ctx, "outbox"), step_file(ctx, "sh")
+    environment = step_environment(ctx) | {"PWD": os.path.abspath(folder), "SWITCHBOARD_OUTBOX": str(outbox)}
+    environment.setdefault("PYTHONUNBUFFERED", "1")  # or a timeout would lose what Python had printed
+    lines = [f"{variable(index)}={shlex.quote(value)}" for index, value in enumerate(command.values)]
+    if venv := _virtual_environment(folder, ctx.workspace):
+        environment |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{environment['PATH']}"}
+        if login and not packages:  # a profile may have reset PATH
+            lines.append(f'PATH={shlex.quote(f"{venv}/bin")}:"$PATH"')
+    environment |= await _keys(keys or [], ctx) | {
+        name: as_text(value) for name, value in (env or {}).items()
+    }
+
+    # Like a recipe or a CI job, a script of several lines stops at the first that fails.
+    options = "-ec" if "\n" in script.strip() else "-c"
+    if login or len(script) > _ARGUMENT_CHARS:
+        lines.append(f"_switchboard_script={shlex.quote(script)}")
+        script = 'eval "$_switchboard_script"'
+    try:
+        if lines:  # in a file, since arguments and the environment are limited in size
+            preamble.write_bytes("\n".join(lines).encode(errors="surrogateescape"))
+            script = f". {shlex.quote(str(preamble))}; {script}"
+        argv = _wrapped([_bash(), options, script, "bash"], login, packages or [])
+        result = await run_process(argv, ctx, cwd=folder, env=environment, stdin=stdin)
+        try:
+            collect(outbox, ctx)
+        except InputError as error:
+            check_exit(result)
+            raise StepError(f"The command ran, but its outbox is wrong: {error}", result, False) from None
+        return check_exit(result)
+    finally:
+        preamble.unlink(missing_ok=True)
+        outbox.unlink(missing_ok=True)
+
+
+def _wrapped(argv: list[str], login: bool, packages: list[str]) -> list[str]:
+    shell = os.environ.get("SHELL") or argv[0]
+    if packages:
+        from uv import find_uv_bin
+
+        wanted = (f"--with={package}" for package in packages)
+        argv = [find_uv_bin(), "run", "--quiet", "--no-project", *wanted, "--", *argv]
+    elif login and Path(shell).name == "bash":
+        return [shell, "-l", *argv[1:]]  # one shell, so that the profile's functions are there too
+    return [shell, "-l", "-c", f"exec {shlex.join(argv)}"] if login else argv
+
+
+@cache
+def _bash() -> str:
+    if bash := shutil.which("bash") or shutil.which("bash", path=os.defpath):
+        return bash
+    raise InputError("Commands run in bash, which is not on PATH. Install it.")
+
+
+def _virtual_environment(folder: Path, workspace: Path) -> Path | None:
+    """The nearest one, from the command's folder up to the workspace."""
+    inner = (parent for parent in folder.parents if parent.is_relative_to(workspace))
+    candidates = (place / name for place in (folder, *inner, workspace) for name in (".venv", "venv"))
+    return next((venv for venv in candidates if (venv / "pyvenv.cfg").is_file()), None)
+
+
+async def _keys(names: list[str], ctx: Context) -> dict[str, str]:
+    """The variables of the environment or `.env` that this one command is trusted with."""
+    if names and ctx.author == "model":
+        await ctx.confirm(f"Give this command {', '.join(names)}?")
+    keys = {name: load_config().expand(f"${{{name}}}", ("keys",)) for name in names}
+    for value in keys.values():
+        keep_secret(value)
+    return keys
+
+
+def main() -> None:
+    agent.serve()

@@ -1,0 +1,209 @@
+"""Runs a program for a step: live output, bounded memory, and no process left behind."""
+
+import asyncio
+import codecs
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import IO
+
+from typing_extensions import TypedDict
+
+from common import limits, reaper
+from common.config import load_config
+from common.context import Context
+from common.errors import InputError, StepError
+from common.output import Output, step_file
+from common.secrets import child_environment
+
+OnText = Callable[[str], None]
+
+_LINGER_SECONDS = 0.25  # for output that a background child holds open
+_TAIL_CHARS = 2000
+
+
+class ProcessResult(TypedDict):
+    stdout: str
+    stderr: str
+    exit_code: int | None  # none if the program was stopped
+
+
+def step_environment(ctx: Context) -> dict[str, str]:
+    """The user's environment with the caller's PATH, and without keys."""
+    with suppress(InputError):  # learns the keys that were added since the node started
+        load_config()
+    env = child_environment()
+    env["PATH"] = ctx.path or env["PATH"]
+    if "VIRTUAL_ENV" in env and os.path.join(env["VIRTUAL_ENV"], "bin") not in env["PATH"].split(os.pathsep):
+        del env["VIRTUAL_ENV"]
+    return env
+
+
+async def run_process(
+    argv: Sequence[str],
+    ctx: Context,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    on_stdout: OnText | None = None,
+) -> ProcessResult:
+    """Runs a program to its end, by default in the workspace and in `step_environment(ctx)`.
+
+    Output goes to the step's log and its live output; `on_stdout` takes stdout's pieces instead of the
+    latter. If the step is cancelled, the process tree ends and `ctx.partial` has the output so far.
+    """
+    out = Output(step_file(ctx, "stdout"), limits.STDOUT_BYTES, on_stdout or ctx.progress)
+    err = Output(step_file(ctx, "stderr"), limits.STDERR_BYTES, ctx.progress)
+    env = step_environment(ctx) if env is None else env
+    try:
+        code = await spawn(argv, cwd or ctx.workspace, env, stdin, out.write, err.write)
+    except BaseException as error:
+        ctx.partial = ProcessResult(stdout=out.finish(), stderr=err.finish(), exit_code=None)
+        if isinstance(error, StepError):
+            error.result = ctx.partial
+        raise
+    return ProcessResult(stdout=out.finish(), stderr=err.finish(), exit_code=code)
+
+
+def check_exit(result: ProcessResult) -> ProcessResult:
+    """Fails the step, with the end of the output, unless the exit code is 0."""
+    if result["exit_code"] == 0:
+        return result
+    tails = (text[-_TAIL_CHARS:].strip() for text in (result["stdout"], result["stderr"]))
+    raise StepError("\n".join([f"exit code {result['exit_code']}", *filter(None, tails)]), result)
+
+
+async def spawn(
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, on_stdout: OnText, on_stderr: OnText
+) -> int:
+    """Runs a program and returns its exit code, which is 128 + N after signal N.
+
+    What it leaves running in the background lives until this node ends.
+    """
+    loop = asyncio.get_running_loop()
+    mark = _guard.next_mark()
+    process = _start(argv, cwd, {**env, reaper.MARK: mark}, stdin)
+    _guard.tell(process.pid)
+    exited: asyncio.Future[int] = loop.create_future()
+
+    def wait() -> None:
+        code = process.wait()
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(exited.set_result, code if code >= 0 else 128 - code)
+
+    threading.Thread(target=wait, daemon=True).start()
+    assert process.stdout and process.stderr
+    pipes = [_Pipe(process.stdout, on_stdout), _Pipe(process.stderr, on_stderr)]
+    pending: set[asyncio.Future[int]] = {exited, *(pipe.closed for pipe in pipes)}
+    try:
+        while pending:
+            linger = _LINGER_SECONDS if exited.done() else None
+            done, pending = await asyncio.wait(pending, timeout=linger, return_when=asyncio.FIRST_COMPLETED)
+            if not [future.result() for future in done]:
+                break
+        return exited.result()
+    except BaseException:
+        await asyncio.to_thread(reaper.end_trees, [process.pid], mark)
+        raise
+    finally:
+        _guard.tell(-process.pid)
+        for pipe in pipes:
+            pipe.detach()
+
+
+def _start(argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str) -> subprocess.Popen[bytes]:
+    """Popen uses vfork, where the event loop's own call would copy the node's whole address space."""
+    with tempfile.TemporaryFile() if stdin else nullcontext() as source:
+        if source:
+            source.write(stdin.encode())
+            source.seek(0)
+        pipe = subprocess.PIPE
+        try:
+            return subprocess.Popen(
+                argv,
+                stdin=source or subprocess.DEVNULL,
+                stdout=pipe,
+                stderr=pipe,
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+            )
+        except OSError as error:
+            cause = f"the folder {cwd} does not exist" if not cwd.is_dir() else error.strerror
+            raise StepError(f"Cannot start {argv[0]}: {cause}.", retryable=False) from None
+        except ValueError as error:
+            raise StepError(f"Cannot start {argv[0]}: {error}.", retryable=False) from None
+
+
+class _Pipe:
+    """Passes on a child's output as text. Bytes that are not UTF-8 become surrogate escapes."""
+
+    def __init__(self, file: IO[bytes], on_text: OnText) -> None:
+        self.file = file
+        self.on_text: OnText | None = on_text
+        self.decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+        self.loop = asyncio.get_running_loop()
+        self.closed: asyncio.Future[int] = self.loop.create_future()
+        os.set_blocking(file.fileno(), False)
+        self.loop.add_reader(file.fileno(), self.read)
+
+    def read(self) -> None:
+        try:
+            data = os.read(self.file.fileno(), limits.MIB)
+        except BlockingIOError:
+            return
+        try:
+            if self.on_text and (text := self.decoder.decode(data, final=not data)):
+                self.on_text(text)
+        except Exception as error:
+            self.on_text = None
+            self.closed.set_exception(error)
+        if not data:
+            self.loop.remove_reader(self.file.fileno())
+            self.file.close()
+            if not self.closed.done():
+                self.closed.set_result(0)
+
+    def detach(self) -> None:
+        """Takes what is waiting, and discards the rest: a closed pipe would kill a background child."""
+        if not self.file.closed:
+            self.read()
+        self.on_text = None
+
+
+class _Guard:
+    """This node's end of the reaper."""
+
+    def __init__(self) -> None:
+        self.mark = uuid.uuid4().hex
+        self.count = itertools.count()
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def next_mark(self) -> str:
+        if self.process is None or self.process.poll() is not None:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", reaper.__file__, self.mark],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=child_environment(),
+                start_new_session=True,  # dora ends a node's whole process group
+            )
+        return f"{self.mark}.{next(self.count)}."
+
+    def tell(self, session: int) -> None:
+        assert self.process and self.process.stdin
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(b"%d\n" % session)
+
+
+_guard = _Guard()
