@@ -3,9 +3,8 @@
 # An agent NAME needs a node like those at the end, and three lines in the router: the inputs
 # register_NAME and result_NAME, and the output NAME. `switchboard doctor` prints any that are missing.
 # dora's short input form keeps only the last 10 messages, so busy inputs state a queue.
-
-env:
-  DORA_ZENOH_MULTICAST: "off"
+# A node that dies is back at once. If it keeps dying, the delay doubles up to `max_restart_delay`.
+# To use `dora up` and `dora start` instead of `switchboard up`, first export DORA_ZENOH_MULTICAST=off.
 
 nodes:
   # Plans requests, schedules steps and keeps the journal.

@@ -13,6 +13,8 @@ def main() -> None:
     if len(sys.argv) < 2:
         sys.exit("Usage: switchboard-node NAME|FILE.py, as the `path` and `args` of a node in dataflow.yml.")
     del sys.argv[0]
+    if sys.argv[0] == "--unavailable":  # the launcher's stand-in for an agent that cannot start
+        return _stand_in(sys.argv[1])
     if sys.argv[0].endswith(".py"):
         return _run_file(sys.argv[0])
     nodes = entry_points(group="switchboard.nodes")

@@ -12,7 +12,7 @@ import httpx
 
 from nodes.cli.launcher import Launcher
 from nodes.cli.processes import find_nodes
-from nodes.cli.sources import node_for
+from nodes.cli.sources import nodes_for
 from nodes.cli.wiring import Dataflow, bundled_file
 
 ROOT = Path(__file__).parents[1]
@@ -74,7 +74,8 @@ class Project:
                 flow.remove(id)
         for entry in files:
             file, options = entry if isinstance(entry, tuple) else (entry, {})
-            flow.add(node_for(self.dir / file, self.dir, **options))
+            for node in nodes_for(self.dir / file, self.dir, **options):
+                flow.add(node)
         for node in nodes:
             flow.add(node)
         flow.save(self.dir)

@@ -6,6 +6,7 @@ SIGTERM stops it too, and SIGHUP starts it again from the current dataflow.yml.
 
 import ctypes
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from typing import Any
 
 import psutil
 
-from common.errors import SwitchboardError
+from common.errors import InputError, SwitchboardError
 from common.paths import state_dir, try_lock
 from nodes.cli.launcher import DORA, LOG
 from nodes.cli.staging import stage
@@ -25,6 +26,7 @@ from nodes.cli.staging import stage
 _STOP_SECONDS = 3
 _LOG_BYTES = 16 << 20
 _PR_SET_CHILD_SUBREAPER = 36
+_FAILURE = re.compile(r" (\S+): node (?:exited before initializing|will be restarted \(attempt 2\))")
 
 
 def main(project: Path, lease: Path | None) -> int:
@@ -34,24 +36,53 @@ def main(project: Path, lease: Path | None) -> int:
     if sys.platform == "linux":  # orphans become our children, so that `_sweep` finds them
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     log = state_dir(project) / LOG
+    broken: dict[str, str] = {}
     while True:
-        dora = subprocess.Popen([*DORA, "run", "--log-format", "compact", str(stage(project))])
+        startup = _Startup(log)
+        dora = subprocess.Popen([*DORA, "run", "--log-format", "compact", str(stage(project, broken))])
         # The pipe closes if this process is killed. dora's nodes then follow dora.
         guard = subprocess.Popen(["/bin/sh", "-c", f"read _; kill -KILL {dora.pid}"], stdin=subprocess.PIPE)
-        while not signals and dora.poll() is None:
+        while not signals and not startup.failures() and dora.poll() is None:
             time.sleep(0.1)
             if lease and try_lock(lease) is not None:  # kept, so that a new caller waits for the stop
                 signals.append(signal.SIGTERM)
             _reap(dora)
             _rotate(log)
-        dora.send_signal(signal.SIGINT)
-        with suppress(subprocess.TimeoutExpired):
-            dora.wait(_STOP_SECONDS)
+        failures = startup.failures()
+        if startup.over:  # before that, no node has work to wind up
+            dora.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                dora.wait(_STOP_SECONDS)
         guard.kill()
         _sweep()
-        if set(signals) != {signal.SIGHUP}:
+        if set(signals) == {signal.SIGHUP}:
+            signals.clear()
+            broken.clear()
+        elif signals or not failures.keys() - broken.keys():
             return 0 if signals else 1
-        signals.clear()
+        else:
+            broken |= failures
+
+
+class _Startup:
+    """dora starts no node until all have connected, and says only in its log that one never will."""
+
+    def __init__(self, log: Path) -> None:
+        self.log = log
+        self.offset = log.stat().st_size
+        self.over = False
+
+    def failures(self) -> dict[str, str]:
+        if self.over:
+            return {}
+        text = self.log.read_bytes()[self.offset :].decode(errors="replace")
+        text, ready, _ = text.partition("all nodes are ready")
+        failure = _FAILURE.search(text)
+        self.over = bool(ready) and not failure
+        if not failure:
+            return {}
+        said = re.findall(rf"STDOUT {re.escape(failure[1])}: (\S.*)", text)
+        return {failure[1]: said[-1] if said else "it printed nothing"}
 
 
 def _reap(dora: "subprocess.Popen[Any]") -> None:
@@ -83,4 +114,4 @@ if __name__ == "__main__":
         sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None))
     except SwitchboardError as error:
         print(error, file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,23 +1,31 @@
 """Turns the file of an agent into its node in the dataflow."""
 
 import ast
+import os
+import shlex
 from pathlib import Path
 from typing import Any
 
+from common.agent_file import agent_name, extra_wiring
 from common.errors import InputError
 from common.text import read_text
-from common.yamlfile import parse_yaml
-from nodes.cli.wiring import Node, agent_node
+from nodes.cli.wiring import RESTART, Node, agent_node
 
 
-def node_for(file: Path, project: Path, id: str = "", **options: Any) -> Node:
-    file = file.absolute()
+def nodes_for(file: Path, project: Path, id: str = "", **options: Any) -> list[Node]:
+    """The agent's node, and then any that it needs beside it. `options` are further keys of dora's."""
+    file = Path(os.path.abspath(file))
     name = str(file.relative_to(project) if file.is_relative_to(project) else file)
     if file.suffix == ".py":
-        return agent_node(id or _python_id(file), name, **options)
-    return agent_node(
-        id or parse_yaml(read_text(file), name).data.get("name") or file.stem, "yaml", name, **options
-    )
+        return [agent_node(id or _python_id(file), name, **options)]
+    if file.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{name} is not an agent's file: those end in .py, .yaml or .yml.")
+    node, extra = agent_node(id or agent_name(file), "yaml", name, **options), extra_wiring(file)
+    node["inputs"] |= extra.inputs
+    node["outputs"] += extra.outputs
+    if not extra.node:
+        return [node]
+    return [node, {"id": "", "path": "", "args": shlex.join(["yaml-node", name])} | RESTART | extra.node]
 
 
 def _python_id(file: Path) -> str:

@@ -11,12 +11,13 @@ from pathlib import Path
 
 import yaml
 
-from common.errors import InputError
+from common.errors import InputError, SwitchboardError
 from common.paths import state_dir
-from nodes.cli.wiring import FILE, Dataflow, Node
+from nodes.cli.wiring import FILE, Dataflow, Node, agent_node
 
 
-def stage(project: Path) -> Path:
+def stage(project: Path, broken: dict[str, str]) -> Path:
+    """`broken` holds the error of each node that could not start. An agent gives way to a stand-in."""
     dataflow = Dataflow.of(project)
     if missing := dataflow.missing():
         raise InputError("\n".join([f"{FILE} is not fully wired.", *missing]))
@@ -24,7 +25,13 @@ def stage(project: Path) -> Path:
         raise InputError(f"{FILE} has no `client` node for commands to talk to. Start it with `dora run`.")
     if any((node.get("deploy") or {}).get("machine") for node in dataflow.nodes.values()):
         raise InputError(f"{FILE} spans several machines. Start it with `dora start {FILE}`.")
-    if not all("path" in node or "hub" in node for node in dataflow.nodes.values()):
+    in_place = not all("path" in node or "hub" in node for node in dataflow.nodes.values())
+    for id, error in broken.items():
+        if in_place or id not in dataflow.agents():
+            raise SwitchboardError(f"The node '{id}' cannot start: {error}")
+        wiring = {key: dataflow.nodes[id][key] for key in ("inputs", "outputs")}
+        dataflow.nodes[id] = agent_node(id, "--unavailable", f"It exits as it starts: {error}") | wiring
+    if in_place:
         return project / FILE  # dora finds modules and operators beside the file
     folder = state_dir(project) / "dora"
     shutil.rmtree(folder / "out", ignore_errors=True)
