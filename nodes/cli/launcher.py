@@ -11,12 +11,12 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from common.errors import InputError, SwitchboardError
-from common.paths import STATE, state_dir, try_lock
+from common.paths import STATE, project_dir, state_dir, try_lock
 from nodes.cli.api import Api, Unreachable, route
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class Launcher:
         deadline = time.monotonic() + _READY_SECONDS
         while not self._ready(other_than):
             if not self.running():
-                if self._runner and self._runner.wait() == 2:
+                if self.exit_code() == 2:
                     raise InputError(self.log_tail())
                 raise SwitchboardError(
                     f"The dataflow stopped as it started. From its log:\n{self.log_tail()}"
@@ -118,9 +118,18 @@ class Launcher:
             if time.monotonic() > deadline:
                 raise SwitchboardError("The dataflow did not stop. `switchboard status` lists its processes.")
             time.sleep(0.02)
-        if self._runner:
-            self._runner.wait()
+        self.exit_code()
         return True
+
+    def exit_code(self) -> int:
+        """Waits for the runner, if this launcher started it. 2 means that dataflow.yml was refused."""
+        return self._runner.wait() if self._runner else 0
+
+    def status(self) -> dict[str, Any]:
+        # Until a router runs, endpoint.json is an earlier dataflow's, and its port may be anyone's.
+        if not self._held("router.lock"):
+            raise Unreachable("The router is not running.")
+        return dict(self.api.once("GET", route("status")))
 
     def restart(self) -> None:
         """Starts the nodes of the current dataflow.yml in place of the running ones."""
@@ -164,11 +173,9 @@ class Launcher:
         return True
 
     def _ready(self, other_than: str = "") -> bool:
-        # Until a router runs, endpoint.json is an earlier dataflow's, and its port may be anyone's.
         with suppress(Unreachable):
-            if self._held("router.lock"):
-                status = self.api.once("GET", route("status"))
-                return bool(status["ready"]) and status["dataflow"] != other_than
+            status = self.status()
+            return bool(status["ready"]) and status["dataflow"] != other_than
         return False
 
     def _held(self, name: str) -> bool:
@@ -208,3 +215,8 @@ class Launcher:
         )
         if done.returncode:
             raise SwitchboardError(f"`dora {' '.join(args)}` failed:\n{done.stderr.strip()}")
+
+
+def attached() -> AbstractContextManager[Api]:
+    """`Launcher.attached` for the current project."""
+    return Launcher(project_dir()).attached()

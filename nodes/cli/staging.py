@@ -19,11 +19,10 @@ from nodes.cli.wiring import FILE, Dataflow, Node, agent_node
 def stage(project: Path, broken: dict[str, str]) -> Path:
     """`broken` holds the error of each node that could not start. An agent gives way to a stand-in."""
     dataflow = Dataflow.of(project)
-    if missing := dataflow.missing():
-        raise InputError("\n".join([f"{FILE} is not fully wired.", *missing]))
+    dataflow.check()
     if "client" not in dataflow.nodes:
         raise InputError(f"{FILE} has no `client` node for commands to talk to. Start it with `dora run`.")
-    if any((node.get("deploy") or {}).get("machine") for node in dataflow.nodes.values()):
+    if dataflow.machines():
         raise InputError(f"{FILE} spans several machines. Start it with `dora start {FILE}`.")
     in_place = not all("path" in node or "hub" in node for node in dataflow.nodes.values())
     for id, error in broken.items():

@@ -131,8 +131,12 @@ class Dataflow:
         text = yamledit.delete(text, ("nodes", order.index(id)))
         self._load(text.rstrip("\n") + "\n")
 
-    def missing(self) -> list[str]:
-        """What the agents' wiring lacks, as YAML to paste."""
+    def machines(self) -> set[str]:
+        deploys = [node.get("deploy") for node in self.nodes.values()]
+        return {deploy["machine"] for deploy in deploys if isinstance(deploy, dict) and "machine" in deploy}
+
+    def check(self) -> None:
+        """Raises what the agents' wiring lacks, as YAML to paste."""
         problems = []
         for node, id in self.agents().items():
             own = {"init": "router/init", id: _queued(f"router/{id}")}
@@ -147,7 +151,8 @@ class Dataflow:
                 }
                 if lines := {key: value for key, value in lacking.items() if value}:
                     problems.append(f"For '{id}', add to the node '{owner}':\n{yamledit.block(lines)}")
-        return problems
+        if problems:
+            raise InputError("\n".join([f"{FILE} is not fully wired.", *problems]))
 
     def save(self, project: Path) -> None:
         """Keeps the file's encoding and line ends."""

@@ -1,0 +1,101 @@
+"""The commands for the dataflow as a whole."""
+
+import os
+import re
+import sys
+import time
+import webbrowser
+from argparse import Namespace
+from contextlib import nullcontext, suppress
+from typing import Any
+
+from common.errors import SwitchboardError
+from common.paths import project_dir
+from nodes.cli.api import Unreachable, route
+from nodes.cli.launcher import LOG, Launcher
+from nodes.cli.processes import find_nodes
+from nodes.cli.terminal import interactive, put, put_json, put_table, tell
+
+_NODE_LINE = re.compile(r"^(\S+) (?:STDOUT|ERROR) (?:status-node: )?(.*)$", re.MULTILINE)
+
+
+def up(args: Namespace) -> None:
+    launcher = Launcher(project_dir())
+    with nullcontext() if args.detach else launcher.lease("up.lock"):
+        launcher.up("" if args.detach else "up.lock")
+        try:
+            tell_unavailable(launcher.api.get(route("status")))
+            link = _link(launcher)
+            put(f"Workbench: {link}")
+            if interactive() and not args.no_open and _has_screen():
+                webbrowser.open(link)
+            if not args.detach:
+                tell("Ready. Ctrl-C stops it.")
+                _print_log(launcher)
+        except KeyboardInterrupt:
+            launcher.down()
+
+
+def down(_: Namespace) -> None:
+    tell("Stopped." if Launcher(project_dir()).down() else "No dataflow is running in this folder.")
+
+
+def status(args: Namespace) -> None:
+    launcher = Launcher(project_dir())
+    nodes = [{"id": node.id, "pid": node.process.pid} for node in find_nodes(launcher.project)]
+    state: dict[str, Any] = {"ready": False, "agents": []}
+    if nodes:
+        with suppress(Unreachable):
+            state = launcher.status()
+    if args.json:
+        return put_json(state | {"nodes": nodes})
+    if not nodes:
+        return put("No dataflow is running in this folder.")
+    agents = {agent["id"]: agent for agent in state["agents"]}
+    pids = {node["id"]: node["pid"] for node in nodes}
+    rows = [[id, pids.get(id, "-"), _agent_state(agents.get(id))] for id in pids | agents]
+    put_table([["NODE", "PID", "STATE"], *rows])
+    if not state["ready"]:
+        return put("\nThe dataflow is starting.")
+    put(f"\nRuns: {state['running']} running, {state['waiting']} waiting.{' Paused.' * state['paused']}")
+    put(f"Workbench: {_link(launcher)}")
+
+
+def mcp(_: Namespace) -> None:
+    from nodes.cli.mcp import main
+
+    main()
+
+
+def tell_unavailable(state: dict[str, Any]) -> None:
+    for agent in state["agents"]:
+        if agent["error"]:
+            tell(f"The agent '{agent['id']}' is unavailable: {agent['error']}")
+
+
+def _agent_state(agent: dict[str, Any] | None) -> str:
+    if agent and agent["error"]:
+        return f"unavailable: {agent['error']}"
+    return f"{agent['busy']} busy, {agent['queued']} queued" if agent else "up"
+
+
+def _link(launcher: Launcher) -> str:
+    return "{url}/#token={token}".format(**launcher.api.endpoint())
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` would take over the terminal with a text browser."""
+    return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
+
+
+def _print_log(launcher: Launcher) -> None:
+    """Shows what the nodes print, until the dataflow ends."""
+    with open(launcher.state / LOG, encoding="utf-8", errors="replace") as log:
+        while launcher.running():
+            if log.tell() > os.fstat(log.fileno()).st_size:  # the runner has rotated it
+                log.seek(0)
+            for clock, line in _NODE_LINE.findall(log.read()):
+                tell(f"{clock} {line}")
+            time.sleep(0.1)
+    if launcher.exit_code():
+        raise SwitchboardError(f"The dataflow ended by itself. From its log:\n{launcher.log_tail(10)}")

@@ -1,0 +1,93 @@
+"""Shows a run as it happens: its events on stderr, and its answer on stdout."""
+
+import os
+import stat
+import sys
+from typing import Any
+
+from common.text import as_text, clip, one_line
+from nodes.cli.terminal import answer_text, put, tell
+
+_THINKING = {
+    "plan": "Planning",
+    "compose": "Writing a step's input",
+    "patch": "Looking for a fix",
+    "replan": "Planning again",
+    "judge": "Checking the goal",
+}
+_LINE_CHARS = 2000
+
+
+class Progress:
+    def __init__(self, stream_answer: bool) -> None:
+        # Nobody watches a file fill, and it must not hold a draft that was withdrawn.
+        self.stream_answer = stream_answer and not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+        self.streamed = ""
+        self.held: list[str] = []
+        self.unfinished: dict[str, str] = {}  # each step's last line of output, until it ends
+
+    def show(self, event: dict[str, Any]) -> None:
+        status, step, data = event["status"], event.get("step_id") or "", event.get("data") or {}
+        if status == "answer":
+            return self._answer(as_text(event.get("output")), data.get("restart", False))
+        if status == "progress":
+            return self._output(step, as_text(event.get("output")))
+        if self.unfinished.get(step):
+            self._output(step, "\n")
+        if line := _line(event, step, data):
+            self._tell(line)
+
+    def finish(self, answer: Any) -> None:
+        """Prints what is left of the answer."""
+        text = answer_text(answer)
+        if not text.startswith(self.streamed.rstrip()):
+            self._answer("", restart=True)
+        rest = text[len(self.streamed) :]
+        put(rest, "" if (self.streamed + rest)[-1:] in ("", "\n") else "\n")
+        self.streamed = ""
+        self._release()
+
+    def _answer(self, piece: str, restart: bool) -> None:
+        if restart and self.streamed:
+            put("")
+            self.streamed = ""
+            self._tell("That draft is withdrawn.")
+        if self.stream_answer:
+            self.streamed += piece
+            put(piece, "")
+
+    def _output(self, step: str, piece: str) -> None:
+        text = self.unfinished.pop(step, "") + piece
+        lines = text.splitlines()
+        if lines and not text.endswith(("\n", "\r")) and len(lines[-1]) < _LINE_CHARS:
+            self.unfinished[step] = lines.pop()
+        if lines:
+            self._tell("\n".join(f"  {step} | {line}" for line in lines))
+
+    def _tell(self, line: str) -> None:
+        """On a terminal, a line waits rather than break into the answer."""
+        self.held.append(line)
+        if not (self.streamed and sys.stdout.isatty()):
+            self._release()
+
+    def _release(self) -> None:
+        if self.held:
+            tell("\n".join(self.held))
+        self.held.clear()
+
+
+def _line(event: dict[str, Any], step: str, data: dict[str, Any]) -> str:
+    status, message = event["status"], event.get("message") or ""
+    if status == "started":
+        attempt = f", attempt {data['attempt']}" if data.get("attempt", 1) > 1 else ""
+        return f"{step} started ({event['node_id']}{attempt}) {one_line(event.get('input'), 100)}"
+    if status in ("completed", "failed", "skipped", "cancelled", "approved", "rejected"):
+        took = f" in {data['seconds']:.2f} s" if data.get("seconds") else ""
+        return f"{step} {status}{took}{': ' + clip(message, 1000) if message else ''}"
+    if status == "thinking" and data.get("phase") in _THINKING:
+        return f"{_THINKING[data['phase']]}..."
+    if status == "round":
+        return f"Repairing ({data.get('action')}): {message}"
+    if status in ("advice", "log", "stopping", "waiting") and message:
+        return f"{step} {status}: {message}" if step else message
+    return ""

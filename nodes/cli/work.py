@@ -1,0 +1,157 @@
+"""The commands that start a run or move one on."""
+
+import json
+import os
+import sys
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from common import limits
+from common.errors import InputError, did_you_mean
+from common.text import one_line, read_text
+from nodes.cli.api import Api, route
+from nodes.cli.follow import conclude, follow, watch
+from nodes.cli.launcher import attached
+from nodes.cli.progress import Progress
+from nodes.cli.terminal import put, put_json, put_table, tell
+
+
+def ask(args: Namespace) -> int:
+    return _start(args, {"query": _request(args), "continue": args.follows})
+
+
+def run(args: Namespace) -> int:
+    if not (args.dry_run or args.mermaid):
+        return _start(args, _pipeline(args))
+    body = _pipeline(args)
+    with attached() as api:
+        checked = api.post(route("pipelines", "check"), **body)
+    if args.json:
+        put_json(checked)
+    elif args.mermaid:
+        put(checked["mermaid"])
+    else:
+        rows = [
+            [step["id"], step["agent"], step["risk"], ", ".join(step["after"]), one_line(step["input"], 70)]
+            for step in checked["steps"]
+        ]
+        put_table([["STEP", "AGENT", "RISK", "AFTER", "INPUT"], *rows])
+        advice = checked["advice"]
+        tell(f"Recommended mode: {advice['mode']} ({'; '.join(advice['reasons'])}).")
+    return 0
+
+
+def plan(args: Namespace) -> int:
+    body = {"query": _request(args), "workspace": _workspace(args), "plan_only": True}
+    if args.output and not Path(args.output).parent.is_dir():
+        raise InputError(f"Cannot write {args.output}: its folder does not exist.")
+    with attached() as api:
+        started = api.post(route("runs"), **body)
+        if not args.output:
+            return follow(api, started, 0, args.json)
+        planned = watch(api, started, 0, Progress(stream_answer=False))
+    if planned["status"] == "succeeded":
+        Path(args.output).write_text(planned["answer"], encoding="utf-8")
+        tell(f"Wrote {args.output}. `switchboard run` runs it.")
+    return conclude(planned, args.json)
+
+
+def approve(args: Namespace) -> int:
+    try:
+        input = None if args.input is None else json.loads(args.input)
+    except ValueError as error:
+        raise InputError(f"--input must be a JSON object: {error}.") from None
+    with attached() as api:
+        if args.edit:
+            input = _edited(api, args)
+        return _act(api, args, _step(args, "approve"), input=input, allow_agent=args.allow_agent)
+
+
+def reject(args: Namespace) -> int:
+    with attached() as api:
+        return _act(api, args, _step(args, "reject"), reason=args.reason)
+
+
+def reply(args: Namespace) -> int:
+    with attached() as api:
+        return _act(api, args, _step(args, "reply"), text=args.text)
+
+
+def retry(args: Namespace) -> int:
+    body = _pipeline(args) if args.file else {"params": _params(args)}
+    with attached() as api:
+        return _act(api, args, ["retry"], step=args.step, stage=args.stage, mode=args.mode, **body)
+
+
+def cancel(args: Namespace) -> None:
+    with attached() as api:
+        conclude(api.post(route("runs", args.run, "cancel", wait=30)), args.json)
+
+
+def _start(args: Namespace, body: dict[str, Any]) -> int:
+    body |= {
+        "allow": [word.strip() for words in args.allow for word in words.split(",") if word.strip()],
+        "mode": args.mode,
+        "max_rounds": args.max_rounds,
+        "workspace": _workspace(args),
+        "path": os.environ.get("PATH"),
+    }
+    with attached() as api:
+        started = api.post(route("runs"), **body)
+        tell(f"Run {started['id']}")
+        return follow(api, started, 0, args.json)
+
+
+def _act(api: Api, args: Namespace, call: list[str], **body: Any) -> int:
+    before = api.get(route("runs", args.run))
+    return follow(api, api.post(route("runs", before["id"], *call), **body), before["seq"], args.json)
+
+
+def _step(args: Namespace, verb: str) -> list[str]:
+    return ["steps", args.step, verb] if args.step else [verb]
+
+
+def _edited(api: Api, args: Namespace) -> Any:
+    from nodes.cli.prompts import edit, waiting
+
+    waits = waiting(api.get(route("runs", args.run)))
+    templates = {step["id"]: wait["template"] for step, wait in waits if wait["template"] is not None}
+    args.step = args.step or (next(iter(templates)) if len(templates) == 1 else "")
+    if args.step not in templates:
+        raise InputError(f"--edit needs a waiting step to edit. {did_you_mean(args.step, templates)}")
+    return edit(templates[args.step])
+
+
+def _request(args: Namespace) -> str:
+    text = sys.stdin.read(limits.QUERY_CHARS + 1) if args.request == ["-"] else " ".join(args.request)
+    if not text.strip():
+        raise InputError("The request is empty.")
+    return text
+
+
+def _workspace(args: Namespace) -> str:
+    if not os.path.isdir(folder := os.path.abspath(args.workspace or ".")):
+        raise InputError(f"The workspace {folder} is not a folder.")
+    return folder
+
+
+def _pipeline(args: Namespace) -> dict[str, Any]:
+    return {"source": read_text(Path(args.file)), "file": args.file, "params": _params(args)}
+
+
+def _params(args: Namespace) -> dict[str, Any]:
+    """A value is JSON if it is a list or an object, or prints back as typed: `1.10` stays text."""
+    params: dict[str, Any] = {}
+    for pair in args.set:
+        name, equals, text = pair.partition("=")
+        if not (name and equals):
+            raise InputError(f"--set takes NAME=VALUE, not '{pair}'.")
+        params[name] = text
+        with suppress(ValueError):
+            value = json.loads(text)
+            exact = isinstance(value, int | float) and json.dumps(value, allow_nan=False) == text
+            if exact or isinstance(value, list | dict):
+                params[name] = value
+    return params
