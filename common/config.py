@@ -47,6 +47,7 @@ class Config:
             if is_secret_name(name) and (name in dotenv or name.startswith("SWITCHBOARD_")):
                 keep_secret(value)
         self._note_secrets(tables)
+        self._note_targets(tables.get("notify"))
 
     def section(self, name: str, model: type[S]) -> S:
         """A section as `model`. The keys of [llm] may stand in any section, and are left to `llm`."""
@@ -110,6 +111,12 @@ class Config:
             raise InputError(f"config.toml: {invalid(error, fields, (name,))}") from None
         except InputError as error:
             raise InputError(f"config.toml: {error}") from None
+
+    def _note_targets(self, targets: Any) -> None:
+        """Whoever has a chat webhook's URL can post to it."""
+        for target in targets.values() if isinstance(targets, dict) else ():
+            if isinstance(target, dict):
+                self._note_secrets({"secret": target.get("url")})
 
     def _note_secrets(self, table: dict[str, Any]) -> None:
         """Learns every section's keys, since a node must also hide those that it does not use."""

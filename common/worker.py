@@ -80,7 +80,7 @@ class Worker:
         await asyncio.wait(tasks, timeout=_CANCEL_SECONDS)
 
     async def watch(self, setup: Setup | None, check: Setup | None) -> None:
-        prepared = False
+        prepared, told = False, ""
         while True:
             error = None
             try:
@@ -89,8 +89,9 @@ class Worker:
             except Exception as failure:
                 error = redact(describe(failure))
             prepared = error is None
-            if not self.ready or error != self.agent.info.error:
-                self.ready, self.agent.info.error = True, error
+            self.agent.info.error = error
+            if told != (told := self.agent.descriptor().row()):  # a check may also change the actions
+                self.ready = True
                 self.register()
             await asyncio.sleep(_CHECK_SECONDS)
             self.stuck = [thread for thread in self.stuck if not thread.done()]
