@@ -3,9 +3,10 @@
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeVar, get_type_hints, overload
+from typing import Annotated, Any, NoReturn, TypeVar, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from common.context import Context
@@ -34,6 +35,7 @@ class Agent:
             )
         self.info = NodeDescriptor(id=id, description=description, concurrency=concurrency, **options)
         self.handlers: dict[str, Handler] = {}
+        self.listeners: dict[str, Callable[[list[Any]], None]] = {}  # for further inputs of the node
 
     @overload
     def action(self, function: F, /) -> F: ...
@@ -49,7 +51,7 @@ class Agent:
         hidden: bool = ...,
     ) -> Callable[[F], F]: ...
 
-    def action(self, function: Any = None, /, **options: Any) -> Any:
+    def action(self, /, *functions: Any, **options: Any) -> Any:
         """Makes a function an action. Its signature is the schema, and its docstring the description."""
 
         def register(function: F) -> F:
@@ -57,7 +59,7 @@ class Agent:
             self.handlers[handler.action.name] = handler
             return function
 
-        return register(function) if function else register
+        return register(*functions) if functions else register
 
     def add_action(self, action: Action, call: Callable[[dict[str, Any], Context], Awaitable[Any]]) -> None:
         """Adds an action whose schema is only known at run time."""
@@ -77,6 +79,8 @@ class Agent:
 
     def select(self, input: Any) -> tuple[Handler, dict[str, Any]]:
         """The action that an input names with `op`, and the rest of the input."""
+        if not isinstance(input, dict | None):
+            raise StepError("the input must be an object of named fields.", retryable=False)
         arguments = dict(input or {})
         offered = [name for name, handler in self.handlers.items() if not handler.action.hidden]
         if len(offered) == 1 and arguments.get("op") not in self.handlers:
@@ -109,11 +113,12 @@ def handler_for(function: Callable[..., Any], **options: Any) -> Handler:
     names = {f"field_{index}": name for index, name in enumerate(parameters) if name not in contexts}
     fields: dict[str, Any] = {}
     for field, name in names.items():
-        default = parameters[name].default
-        fields[field] = (
-            hints.get(name, Any),
-            Field(... if default is inspect.Parameter.empty else default, alias=name),
-        )
+        hint, parameter = hints.get(name, Any), parameters[name]
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{function.__name__}: '{parameter}' cannot be an input. Give each a name.")
+        default = ... if parameter.default is parameter.empty else parameter.default
+        described = default if isinstance(default, FieldInfo) else Field(default)
+        fields[field] = Annotated[hint, described, Field(alias=name)]
     model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
 
     def call(input: dict[str, Any], context: Context) -> Any:
@@ -142,6 +147,9 @@ def _inputs(actions: list[Action]) -> Schema:
     if len(offered) == 1:
         return offered[0].inputs
     properties = {"op": {"enum": [action.name for action in offered]}}
+    definitions: Schema = {}
     for action in offered:
         properties = action.inputs.get("properties", {}) | properties
-    return {"type": "object", "properties": properties, "required": ["op"]}
+        definitions |= action.inputs.get("$defs", {})
+    schema = {"type": "object", "properties": properties, "required": ["op"]}
+    return schema | {"$defs": definitions} if definitions else schema

@@ -2,6 +2,7 @@
 
 import asyncio
 import codecs
+import errno
 import itertools
 import os
 import subprocess
@@ -119,6 +120,11 @@ async def spawn(
             pipe.detach()
 
 
+def guarded(env: Mapping[str, str]) -> dict[str, str]:
+    """The environment for a program that a library starts, so that it too ends with this node."""
+    return {**env, reaper.MARK: _guard.next_mark()}
+
+
 def _start(argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str) -> subprocess.Popen[bytes]:
     """Popen uses vfork, where the event loop's own call would copy the node's whole address space."""
     with tempfile.TemporaryFile() if stdin else nullcontext() as source:
@@ -138,6 +144,8 @@ def _start(argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str) -> s
             )
         except OSError as error:
             cause = f"the folder {cwd} does not exist" if not cwd.is_dir() else error.strerror
+            if error.errno == errno.E2BIG:
+                cause = "its arguments or environment are too long. Pass large text as stdin"
             raise StepError(f"Cannot start {argv[0]}: {cause}.", retryable=False) from None
         except ValueError as error:
             raise StepError(f"Cannot start {argv[0]}: {error}.", retryable=False) from None

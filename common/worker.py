@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import threading
 import traceback
 import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -57,7 +58,7 @@ class Worker:
         agent.info.incarnation = uuid.uuid4().hex
 
     async def serve(self, setup: Setup | None, check: Setup | None) -> None:
-        self.loop = asyncio.get_running_loop()
+        self.loop, self.thread = asyncio.get_running_loop(), threading.get_ident()
         with suppress(InputError):  # reported by the steps that need the configuration
             load_config()
         watch = asyncio.create_task(self.watch(setup, check))
@@ -67,6 +68,8 @@ class Worker:
                     return await self.stop(watch)
                 if event.type == "INPUT" and event.id == "init":
                     self.register()
+                elif event.type == "INPUT" and event.id in self.agent.listeners:
+                    self.agent.listeners[event.id](event.rows)
                 elif event.type == "INPUT":
                     for row in event.rows:
                         self.handle(row)
@@ -172,14 +175,14 @@ class Worker:
         if kind == "progress":
             room, attempt.said = limits.PROGRESS_CHARS - attempt.said, attempt.said + len(text)
             text = text if len(text) <= room else f"{text[:room]}\n[live output stops here]\n"
-        if attempt.thread:
-            self.loop.call_soon_threadsafe(self.gather, key, kind, text)
-        else:
+        if threading.get_ident() == self.thread:
             self.gather(key, kind, text)
+        else:
+            self.loop.call_soon_threadsafe(self.gather, key, kind, text)
 
     def gather(self, key: Key, kind: Kind, text: str) -> None:
         if not self.texts:
-            self.loop.call_soon_threadsafe(self.loop.call_later, _GATHER_SECONDS, self.send_texts)
+            self.loop.call_later(_GATHER_SECONDS, self.send_texts)
         self.texts.setdefault((key, kind), []).append(text)
 
     def send_texts(self) -> None:
@@ -189,10 +192,9 @@ class Worker:
 
     async def request(self, step: FlowMessage, kind: Kind, ref: str, payload: Any) -> FlowMessage:
         requests = self.attempts[_key(step)].requests
-        row, reply = requests[ref] = (
-            _row(_key(step), kind=kind, ref=ref, input=payload),
-            self.loop.create_future(),
-        )
+        reply: asyncio.Future[FlowMessage] = self.loop.create_future()
+        row = _row(_key(step), kind=kind, ref=ref, input=payload)
+        requests[ref] = row, reply
         self.send_texts()
         self.send(row)
         try:
@@ -220,6 +222,7 @@ def _row(key: Key, **fields: Any) -> str:
 
 
 def _result_row(key: Key, result: Any, error: str | None, report: Report | None) -> str:
+    error = error and error.encode(errors="replace").decode()
     try:
         row = _row(key, result=result, error=error, report=report)
         if len(row) * 4 <= limits.MESSAGE_BYTES or (size := len(row.encode())) <= limits.MESSAGE_BYTES:
