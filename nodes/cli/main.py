@@ -176,7 +176,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Argument]]] = {
         "Wire agents into dataflow.yml, and into the running dataflow.",
         "agents/weather.py --with requests",
         [
-            arg("files", nargs="+", metavar="FILE", help=".py, .yaml, a folder, or claude, codex or cursor"),
+            arg("files", nargs="+", metavar="FILE", help=".py, .yaml, a folder, or a name: claude, rss..."),
             arg("--id", default="", help="the node's id; a second id for the same file makes a replica"),
             arg(
                 "--with",

@@ -22,7 +22,7 @@ from common.text import read_text
 from nodes.cli.api import route
 from nodes.cli.launcher import Launcher
 from nodes.cli.lifecycle import tell_unavailable
-from nodes.cli.sources import nodes_for
+from nodes.cli.sources import is_built_in, nodes_for
 from nodes.cli.terminal import put, tell
 from nodes.cli.wiring import FILE, Dataflow, agent_node, bundled_file
 
@@ -93,6 +93,8 @@ def _create(path: Path, text: str) -> bool:
 
 def _files(name: str) -> list[Path]:
     path = Path(name)
+    if is_built_in(name):
+        return [path]
     if not path.exists():
         ready = {file.stem: file for file in READY_MADE.glob("*.yaml")}
         if name not in ready:

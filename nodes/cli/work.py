@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from argparse import Namespace
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -141,17 +140,8 @@ def _pipeline(args: Namespace) -> dict[str, Any]:
     return {"source": read_text(Path(args.file)), "file": args.file, "params": _params(args)}
 
 
-def _params(args: Namespace) -> dict[str, Any]:
-    """A value is JSON if it is a list or an object, or prints back as typed: `1.10` stays text."""
-    params: dict[str, Any] = {}
+def _params(args: Namespace) -> dict[str, str]:
     for pair in args.set:
-        name, equals, text = pair.partition("=")
-        if not (name and equals):
+        if "=" not in pair[1:]:
             raise InputError(f"--set takes NAME=VALUE, not '{pair}'.")
-        params[name] = text
-        with suppress(ValueError):
-            value = json.loads(text)
-            exact = isinstance(value, int | float) and json.dumps(value, allow_nan=False) == text
-            if exact or isinstance(value, list | dict):
-                params[name] = value
-    return params
+    return dict(pair.split("=", 1) for pair in args.set)

@@ -1,5 +1,6 @@
 """Adds and deletes entries of a YAML file as edits of its text, so that all else stays as it was typed."""
 
+import re
 import textwrap
 from typing import Any
 
@@ -41,6 +42,8 @@ def append(text: str, place: Place, entries: dict[str, Any] | list[Any]) -> str:
     at = _line_end(text, spans[-1][1])
     before = text[_line_start(text, spans[-1][0]) : spans[-1][0]]
     indent = len(before) if isinstance(entries, dict) else len(before) - len(before.lstrip())
+    while (comment := re.match(r"( *)#.*\n", text[at:])) and len(comment[1]) > indent:
+        at += comment.end()  # part of the last entry
     nodes = isinstance(entries, list) and isinstance(entries[0], dict)
     added = textwrap.indent(block(entries, 2 if nodes else 1), " " * indent)
     return text[:at] + "\n" * nodes + added + "\n" + text[at:]

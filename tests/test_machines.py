@@ -1,0 +1,102 @@
+"""Dataflows on dora's own coordinator and daemons, each on free loopback ports."""
+
+import json
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+
+from tests.project import SWITCHBOARD, TOY, eventually
+
+DORA = SWITCHBOARD.removesuffix("switchboard") + "dora"
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [str(server.getsockname()[1]) for server in servers]
+
+
+class Cluster:
+    def __init__(self, project, home):
+        coordinator, *self.ports = free_ports(3)
+        home.mkdir()
+        project.env = {name: value for name, value in project.env.items() if not name.startswith("DORA_")}
+        project.env |= {
+            "DORA_COORDINATOR_PORT": coordinator,
+            "DORA_ZENOH_MULTICAST": "off",
+            "HOME": str(home),
+        }
+        project.env["PATH"] = f"{DORA.removesuffix('/dora')}:{project.env['PATH']}"
+        self.project, self.home = project, home
+
+    def dora(self, *args, wait=True, **env):
+        # A file, since what `dora up` leaves running would keep a pipe open.
+        with open(self.home / "log", "a+") as log:
+            start = log.tell()
+            process = subprocess.Popen(
+                [DORA, *args], cwd=self.project.dir, env=self.project.env | env, stdout=log, stderr=log
+            )
+            code = process.wait(300) if wait else None
+            log.seek(start)
+            return subprocess.CompletedProcess(args, code, log.read())
+
+    def start(self):
+        """Fails until every daemon has reached the coordinator."""
+        eventually(lambda: self.dora("start", "dataflow.yml", "--detach").returncode == 0)
+
+    def stop(self):
+        """Ends the processes that this cluster began: they alone have its HOME."""
+        print((self.home / "log").read_text()[-5000:])
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("HOME") == str(self.home):
+                    process.kill()
+
+
+@pytest.fixture
+def cluster(project, tmp_path):
+    cluster = Cluster(project, tmp_path / "home")
+    yield cluster
+    cluster.stop()
+
+
+def test_commands_attach_to_a_dataflow_that_dora_started(project, cluster):
+    project.wire(["shell"])
+    cluster.dora("up", DORA_DAEMON_LOCAL_LISTEN_PORT=cluster.ports[0])
+    cluster.start()
+    done = project.cli("run", project.write("p.yaml", "steps: [{id: greeting, run: echo hi}]"))
+    assert (done.returncode, done.stdout) == (0, "hi\n")
+    status = json.loads(project.cli("status", "--json").stdout)
+    assert not status["temporary"] and len(status["nodes"]) == 5
+    eventually(lambda: "greeting" in cluster.dora("logs", status["dataflow"], "--node", "status-node").stdout)
+
+    assert project.cli("add", TOY).returncode == 0
+    assert project.run([{"agent": "toy", "input": {"op": "echo", "value": 1}}])["answer"] == 1
+    assert project.cli("down").returncode == 0 and project.pids() == {}
+
+
+def test_a_second_daemon_runs_an_agent_in_its_own_folder_and_a_replica_that_shares_the_load(
+    project, cluster, tmp_path
+):
+    (remote := tmp_path / "remote").mkdir()
+    (remote / "there.txt").write_text("from afar")
+    project.wire(files=[TOY], observers=False)
+    assert project.cli("add", TOY, "--id", "toy_2", "--machine", f"far:{remote}").returncode == 0
+    assert project.cli("add", "file_op", "--machine", f"far:{remote}").returncode == 0
+    cluster.dora("coordinator", "--store", "memory", wait=False)
+    cluster.dora("daemon", "--local-listen-port", cluster.ports[0], wait=False)
+    cluster.dora("daemon", "--local-listen-port", cluster.ports[1], "--machine-id", "far", wait=False)
+    cluster.start()
+    done = project.cli(
+        "run", project.write("p.yaml", "steps: [{agent: file_op, input: {op: read, path: there.txt}}]")
+    )
+    assert done.stdout == "from afar\n"
+
+    append = {"op": "append", "path": "ledger", "line": "line {{item}}"}
+    run = project.run([{"agent": "toy", "input": append, "for_each": list(range(100)), "max_parallel": 100}])
+    here, there = ((folder / "ledger").read_text().splitlines() for folder in (project.dir, remote))
+    assert run["status"] == "succeeded" and here and there
+    assert sorted(here + there) == sorted(f"line {number}" for number in range(100))
