@@ -1,13 +1,22 @@
 """An agent written in YAML: its fields, its shared defaults, and what it needs wired."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    field_validator,
+)
 
 from common.config import Settings, load_config
 from common.errors import InputError, Place, invalid
@@ -23,6 +32,10 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 _PER_DRIVER = ("driver_config", "model", "temperature", "max_tokens", "skills", "can_delegate", "risk")
 
 M = TypeVar("M", bound=BaseModel)
+# A list, or one line that is split as a shell would split it.
+Command = Annotated[
+    list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)
+]
 
 
 class Section(Settings):

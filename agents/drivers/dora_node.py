@@ -1,0 +1,98 @@
+"""An existing dora node as an agent: a step is one message in, and the next message out."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from agents.drivers.driver import Driver, Result
+from common import Context, Prompt, StepError
+from common.agent_file import AgentFile, Command, Section
+from common.errors import SwitchboardError, describe
+from common.link import connect
+from common.protocol import ADVANCED
+
+_PAUSE_SECONDS = 5  # between starts of a node that fails
+
+
+class NodeSettings(Section):
+    path: str = Field(min_length=1)
+    args: Command = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    input: str = "data"
+    output: str = "data"
+
+
+class DoraNode(Driver):
+    reads = ()
+    options: ClassVar[dict[str, Any]] = {"concurrency": 1}
+
+    def __init__(self, file: AgentFile) -> None:
+        super().__init__(file)
+        self.config = self.settings(NodeSettings)
+        self.turn = asyncio.Lock()
+        self.reply: asyncio.Future[list[Any]] | None = None
+        self.failure, self.failed_until = "", 0.0
+        self.listeners = {"node_reply": self.on_reply, "node_failure": self.on_failure}
+
+    def command(self) -> list[str]:
+        name = os.path.expanduser(self.config.path)
+        beside = self.file.folder / name
+        if beside.suffix == ".py" and beside.is_file():
+            return [sys.executable, str(beside), *self.config.args]
+        caller = os.environ.get("SWITCHBOARD_CALLER_PATH")
+        if program := shutil.which(beside) or shutil.which(name) or shutil.which(name, path=caller):
+            return [program, *self.config.args]
+        raise SwitchboardError(f"the node's program, {name}, is neither beside this file nor on PATH.")
+
+    async def health(self) -> None:
+        self.command()
+        if "node_request" not in connect().outputs:
+            raise SwitchboardError("its node is not wired. Remove the agent, and `switchboard add` it again.")
+        if time.monotonic() < self.failed_until:
+            raise SwitchboardError(self.failure)
+
+    async def execute(self, ctx: Context, task: Prompt = "", data: Annotated[Any, ADVANCED] = None) -> Result:  # type: ignore[override]
+        value = task if data is None else data
+        async with self.turn:
+            # A plain node's messages carry no id, so a late answer must pass before the next step is sent.
+            if self.reply and not self.reply.done():
+                try:
+                    await asyncio.wait([self.reply])
+                finally:
+                    self.reply = None  # if this step times out too, that answer is given up
+            connect().send_values("node_request", value if isinstance(value, list) else [value])
+            self.reply = asyncio.get_running_loop().create_future()
+            rows = await asyncio.shield(self.reply)
+        return Result(rows[0] if len(rows) == 1 and not isinstance(value, list) else rows)
+
+    def on_reply(self, rows: list[Any]) -> None:
+        if self.reply and not self.reply.done():
+            self.reply.set_result(rows)
+
+    def on_failure(self, rows: list[Any]) -> None:
+        self.failure, self.failed_until = rows[0], time.monotonic() + _PAUSE_SECONDS * 2
+        if self.reply and not self.reply.done():
+            self.reply.set_exception(StepError(self.failure))
+
+
+def main() -> None:
+    """Runs the adapted node. If that fails, connects in its place, or dora would stop the whole dataflow."""
+    try:
+        node = DoraNode(AgentFile.load(Path(" ".join(sys.argv[1:]))))
+        if not (code := subprocess.call(node.command(), env=os.environ | node.config.env)):
+            return
+        failure = f"the node {node.config.path} exited with code {code}. Its output is in dora's log."
+    except (SwitchboardError, OSError) as error:
+        failure = describe(error)
+    link = connect()
+    for _ in range(_PAUSE_SECONDS * 2):  # repeated, since the agent may be starting too
+        link.send("node_failure", [failure])
+        time.sleep(0.5)
+    sys.exit(1)
