@@ -16,4 +16,5 @@ STDERR_BYTES = 1 * MIB
 LOG_BYTES = 4096 * MIB  # one stream of one command, on disk
 OUTBOX_BYTES = 1 * MIB  # the entries that one command reports
 PROGRESS_CHARS = 256_000  # live output per attempt
+PLAN_STEPS = 500  # that a model writes in one go
 REPLY_CHARS = 2_000_000  # one reply of a model

@@ -27,6 +27,7 @@ class CodingCli:
     """A logged-in `claude` or `codex`."""
 
     tools = False
+    parameters: int | None = None
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -82,7 +83,9 @@ async def _embedded(settings: ModelSettings, on_status: Callable[[str], None]) -
     from common.llm.completions import Completions
 
     context = min(served.context, settings.context or served.context)
-    return Completions(endpoint, served.model, context, served.tools)
+    backend = Completions(endpoint, served.model, context, served.parameters)
+    backend.tools = served.tools
+    return backend
 
 
 async def _remote(settings: ModelSettings) -> Backend:
@@ -101,11 +104,13 @@ async def _remote(settings: ModelSettings) -> Backend:
     model = settings.model or next(iter(entries), "default")
     # A server with one model, such as llama.cpp's, answers to any name.
     entry = entries.get(model) or (next(iter(entries.values())) if len(entries) == 1 else {})
-    stated = _stated_context(entry)
+    stated = _stated(entry, *_CONTEXT_FIELDS)
     ollama = None if stated else await Ollama.find(endpoint, model)
-    return ollama or Completions(endpoint, model, settings.context or stated or _CONTEXT)
+    return ollama or Completions(
+        endpoint, model, settings.context or stated or _CONTEXT, _stated(entry, "n_params")
+    )
 
 
-def _stated_context(entry: dict[str, Any]) -> int | None:
+def _stated(entry: dict[str, Any], *names: str) -> int | None:
     facts = entry | (entry["meta"] if isinstance(entry.get("meta"), dict) else {})
-    return next((facts[name] for name in _CONTEXT_FIELDS if isinstance(facts.get(name), int)), None)
+    return next((facts[name] for name in names if isinstance(facts.get(name), int)), None)

@@ -17,6 +17,7 @@ from common.protocol import Schema, Usage
 from common.secrets import redact
 from common.text import as_text, clip, one_line
 
+_SMALL_PARAMETERS = 2e9
 _JSON_TRIES = 3
 _PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE = 60
@@ -24,7 +25,7 @@ _EMBEDDED_TOKENS = 1024  # a small model that falls into a loop would fill its w
 
 
 class LLM:
-    """Cheap to create. Adds each call's tokens to `usage`, and raises ModelError with the cause and the fix."""
+    """Cheap to create. Adds each call's tokens to `usage`. Raises ModelError with the cause and the fix."""
 
     def __init__(
         self,
@@ -107,6 +108,10 @@ class LLM:
         """The tokens that prompt and reply may take together."""
         return (await self._backend()).context
 
+    async def is_small(self) -> bool:
+        """Whether the server says that the model has under two billion parameters."""
+        return 0 < ((await self._backend()).parameters or 0) < _SMALL_PARAMETERS
+
     async def _backend(self) -> Backend:
         return await backend_for(self.settings, self.on_status or (lambda _text: None))
 
@@ -128,7 +133,7 @@ class LLM:
                 written.unwrap(reply)
         if reply.truncated and not reply.text and not reply.tool_calls:
             raise ModelError(
-                "The model spent its whole token limit on thinking. Raise `max_tokens` under [llm] in config.toml.",
+                "The model spent its token limit on thinking. Raise `max_tokens` under [llm] in config.toml.",
                 retryable=False,
             )
         transcript.finish(reply.text)

@@ -16,11 +16,12 @@ _SCHEMA_CHARS = 2000  # a longer schema is one that the prompt already explains
 
 
 class Completions:
-    def __init__(self, endpoint: Endpoint, model: str, context: int, tools: bool = True) -> None:
+    def __init__(self, endpoint: Endpoint, model: str, context: int, parameters: int | None) -> None:
         self.endpoint = endpoint
         self.model = model
         self.context = context
-        self.tools = tools
+        self.parameters = parameters
+        self.tools = True
         self.refused: set[str] = set()
 
     async def stream(self, request: Request, on_text: OnText) -> Ending:

@@ -27,6 +27,7 @@ class Served(Row):
     key: str
     model: str
     context: int
+    parameters: int
     tools: bool
 
 

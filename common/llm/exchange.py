@@ -46,6 +46,7 @@ class Ending:
 
 class Backend(Protocol):
     context: int
+    parameters: int | None  # the model's size, if its server says
     tools: bool  # takes tools itself; otherwise they go into the prompt
 
     async def stream(self, request: Request, on_text: OnText) -> Ending: ...

@@ -22,6 +22,7 @@ class Ollama:
         own = [line.split() for line in facts.get("parameters", "").splitlines()]
         wanted = endpoint.settings.context or next((int(p[1]) for p in own if p[:1] == ["num_ctx"]), _CONTEXT)
         self.context: int = min([wanted, *sizes])
+        self.parameters: int | None = facts["model_info"].get("general.parameter_count")
         self.tools = "tools" in facts.get("capabilities", ["tools"])
         self.thinks = "thinking" in facts.get("capabilities", [])
 

@@ -29,7 +29,7 @@ def inlined(schema: Any, root: Schema | None = None, depth: int = 0) -> Any:
         for key in ref.split("/")[1:]:
             target = target.get(key, {}) if isinstance(target, dict) else {}
         return inlined((target if isinstance(target, dict) else {}) | rest, root, depth + 1)
-    return _mapped(rest, lambda each: inlined(each, root, depth))
+    return mapped(rest, lambda each: inlined(each, root, depth))
 
 
 def portable(schema: Any) -> Any:
@@ -45,9 +45,10 @@ def portable(schema: Any) -> Any:
         and not key.startswith("x-")
         and not (key in ("maxLength", "maxItems") and value > _REPEATS)
     }
-    return _mapped(kept, portable)
+    return mapped(kept, portable)
 
 
-def _mapped(schema: Schema, change: Any) -> Schema:
+def mapped(schema: Schema, change: Any) -> Schema:
+    """A schema with `change` applied to each schema directly within it."""
     maps = {key: {name: change(each) for name, each in schema[key].items()} for key in _MAPS if key in schema}
     return schema | maps | {key: change(schema[key]) for key in _NESTED if key in schema}

@@ -1,0 +1,61 @@
+"""A run put into words, within a number of tokens."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from common.llm import count_tokens, fit_text
+from common.text import as_text, clip
+from router.planner.menu import compact
+from router.situation import Outcome, Situation
+
+_STEP_TOKENS = 200  # the least that says anything about a step
+_INPUT_CHARS = 300
+
+
+class Digest(NamedTuple):
+    text: str
+    cut: list[str]  # the steps that are not there in full
+
+
+def share(texts: list[str], tokens: int) -> list[str]:
+    """Fits texts together. Short ones stay whole, and long ones share the rest equally."""
+    fitted = list(texts)
+    for done, index in enumerate(sorted(range(len(texts)), key=lambda index: len(texts[index]))):
+        fitted[index] = fit_text(texts[index], tokens // (len(texts) - done))
+        tokens -= count_tokens(fitted[index])
+    return fitted
+
+
+def digest(outcomes: list[Outcome], tokens: int, only: Collection[str] | None = None) -> Digest:
+    """Steps by their numbers. When there are too many, the failed and the latest are kept."""
+    wanted = [pair for pair in enumerate(outcomes, 1) if only is None or pair[1].step.id in only]
+    ranked = sorted(wanted, key=lambda pair: (pair[1].status == "failed", pair[0]), reverse=True)
+    shown = sorted(ranked[: max(1, tokens // _STEP_TOKENS)], key=lambda pair: pair[0])
+    cut = [outcome.step.id for _, outcome in ranked[len(shown) :]]
+    notes = [f"[{len(cut):,} steps left out]"] if cut else []
+    whole = [_entry(number, outcome) for number, outcome in shown]
+    fitted = share(whole, tokens - 2 * len(whole) - 20)
+    cut += [outcome.step.id for (_, outcome), a, b in zip(shown, whole, fitted, strict=True) if a != b]
+    return Digest("\n\n".join([*notes, *fitted]), cut)
+
+
+def background(situation: Situation, tokens: int) -> str:
+    """What the model should know beside the request: the conversation, the shared state, preferences."""
+    turns = [f"User: {request}\nAnswer: {answer}" for request, answer in situation.spec.history]
+    sections = {
+        "Earlier in this conversation": "\n".join(turns),
+        "Known so far": situation.brief,
+        "The user prefers": "\n".join(f"- {each}" for each in situation.preferences),
+    }
+    return "".join(f"{text}\n\n" for text in share([f"{k}:\n{v}" for k, v in sections.items() if v], tokens))
+
+
+def _entry(number: int, outcome: Outcome) -> str:
+    step = outcome.step
+    what = f"{step.agent} {clip(compact(step.input), _INPUT_CHARS)}" if step.agent else step.question or ""
+    lines = [f"Step {number} ({step.id}), {what}: {outcome.status}"]
+    if outcome.error:
+        lines.append(f"Error: {outcome.error}")
+    if outcome.result is not None:
+        lines.append(f"{'Result' if outcome.status == 'succeeded' else 'Output'}: {as_text(outcome.result)}")
+    return "\n".join(lines)

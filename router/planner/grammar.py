@@ -1,0 +1,57 @@
+"""The schema that holds a model to the plan format."""
+
+from typing import Any
+
+from common.llm.schemas import closed_object, mapped
+from common.protocol import Schema
+from router.planner.menu import OWN_VERBS, Verb
+
+_TEXT: Schema = {"type": "string"}
+_AFTER: Schema = {"after": {"type": "array", "items": {"type": "integer"}}}
+_FLOW: Schema = _AFTER | {
+    "for_each": {"anyOf": [_TEXT, {"type": "array"}]},
+    "independent": {"type": "boolean"},
+}
+_REPLACES: Schema = {"replaces": {"type": "integer"}}
+
+
+def plan_schema(verbs: list[Verb], own: list[str], replaces: bool) -> Schema:
+    extra = _REPLACES if replaces else {}
+    steps = []
+    for verb in verbs:
+        fields = {name: _or_reference(bare(field)) for name, field in verb.schema["properties"].items()}
+        flow = {name: field for name, field in (_FLOW | extra).items() if name not in fields}
+        steps.append(step_schema(verb.name, fields | flow, verb.schema["required"]))
+    if verbs:
+        composed = {"do": {"enum": [verb.name for verb in verbs]}, "compose": _TEXT} | _AFTER
+        steps.append(closed_object(composed | extra, composed))
+    steps += [step_schema(name, {OWN_VERBS[name][0]: _TEXT}, OWN_VERBS[name][:1]) for name in own]
+    return closed_object({"steps": {"type": "array", "items": {"anyOf": steps} if steps else {}}})
+
+
+def step_schema(name: str, fields: dict[str, Any], required: Any) -> Schema:
+    return closed_object({"do": {"enum": [name]}} | fields, ["do", *required])
+
+
+def bare(schema: Any) -> Any:
+    """Without the words that the prompt already has, since some servers charge for the schema."""
+    if isinstance(schema, list):
+        return [bare(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    words = ("description", "title", "default", "examples")
+    return mapped({key: value for key, value in schema.items() if key not in words}, bare)
+
+
+def _or_reference(field: Schema) -> Schema:
+    """Any input may be an earlier result, and so may an item or a field within it."""
+    options = field["anyOf"] if list(field) == ["anyOf"] else [field]
+    if not field or any(option.get("type") == "string" and "enum" not in option for option in options):
+        return field
+    if isinstance(field.get("items"), dict):
+        options = [field | {"items": _or_reference(field["items"])}]
+    elif all(isinstance(each, dict) for each in field.get("properties", {"": None}).values()):
+        options = [
+            field | {"properties": {name: _or_reference(f) for name, f in field["properties"].items()}}
+        ]
+    return {"anyOf": [*options, _TEXT]}
