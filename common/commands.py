@@ -1,5 +1,6 @@
 """What a client asks of the router, on `query`, and what it hears back, on `reply`."""
 
+import hashlib
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
@@ -12,7 +13,7 @@ Mode = Literal["pipeline", "agent"]
 class Body(Row):
     """The part of a command that an HTTP caller writes."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=False)  # FastAPI needs it built
 
 
 class PipelineBody(Body):
@@ -64,11 +65,11 @@ class PreferenceBody(Body):
 
 
 class Envelope(Row):
-    model_config = ConfigDict(extra="ignore")
+    model_config = ConfigDict(extra="ignore", defer_build=True)
 
     id: str = Field(min_length=1, max_length=200)
     reply: bool = False  # answer on `reply`; otherwise a refusal shows as a failed run
-    wait: bool = False  # answer again, with the run, when it ends or waits
+    wait: bool = False  # hold that answer until the run ends or waits
 
 
 class ForRun(Envelope):
@@ -143,4 +144,8 @@ class Reply(Row):
     line: int | None = None
     run: str | None = None
     result: Any = None
-    final: bool = True  # false while a reply with the settled run is still to come
+
+
+def digest(key: str) -> str:
+    """The id of the run that a caller's own key starts."""
+    return hashlib.sha256(key.encode()).hexdigest()[:16]

@@ -35,6 +35,11 @@ class Link:
         """The nodes of the dataflow file."""
         return list(self._node.dataflow_descriptor()["nodes"])
 
+    def source(self, input: str) -> str:
+        """The id of the node that feeds an input."""
+        wiring = self.inputs.get(input, "")
+        return str(wiring["source"] if isinstance(wiring, dict) else wiring).partition("/")[0]
+
     def send(self, output: str, rows: Sequence[str]) -> None:
         """Sends rows in as few messages as their size allows."""
         start = size = 0

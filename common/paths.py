@@ -2,7 +2,9 @@
 
 import fcntl
 import os
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 STATE = ".switchboard"
@@ -50,3 +52,13 @@ def try_lock(path: Path) -> int | None:
         os.close(handle)
         return None
     return handle
+
+
+def claim(node: str) -> bool:
+    """Makes this process the project's only such node. False, with a message, if another dataflow has one."""
+    for _ in range(40):  # a command that looks whether the lock is held holds it for a moment
+        if try_lock(state_dir() / f"{node}.lock") is not None:
+            return True
+        time.sleep(0.05)
+    print(f"Refused: another dataflow is using {state_dir()}. `switchboard down` stops it.", file=sys.stderr)
+    return False

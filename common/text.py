@@ -43,3 +43,17 @@ def printable(text: str) -> str:
 
 def one_line(value: Any, size: int = 160) -> str:
     return clip(printable(" ".join(as_text(value)[: size * 4].split())), size)
+
+
+def check_nesting(value: Any, what: str) -> None:
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        level = [
+            item
+            for each in level
+            for item in (each.values() if isinstance(each, dict) else each)
+            if isinstance(item, dict | list)
+        ]
+        if not level:
+            return
+    raise InputError(f"{what} nests deeper than the limit of {limits.NESTING}.")

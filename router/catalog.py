@@ -35,7 +35,9 @@ class Capability:
         """The field that takes a step's `prompt`."""
         marked = (name for name, field in self.fields.items() if field.get("x-prompt"))
         names = [*self.action.inputs.get("required", []), *self.fields]
-        return next(marked, None) or next((name for name in names if "string" in self.types.get(name, ())), None)
+        return next(marked, None) or next(
+            (name for name in names if "string" in self.types.get(name, ())), None
+        )
 
     def coerce(self, input: Any) -> Any:
         """Gives each field the type that its schema wants, where that loses nothing."""
@@ -120,19 +122,25 @@ class Catalog:
             return
         step.agent = self.agent(step.agent).id
         if isinstance(step.input, dict) and any(references(step.input.get("op"))):
+            step.risk = RISKS[-1]
             return
         capability = self.select(step.agent, step.input)
+        step.risk = capability.risk
         input = with_prompt(capability, step, step.input, step.prompt)
         capability.validate(capability.coerce(input), pending=True, partial=step.compose is not None)
 
 
 def with_prompt(capability: Capability, step: Step, input: Any, prompt: Any) -> Any:
     """The input with the step's prompt in the agent's main text field, unless `{{prompt}}` places it."""
-    if step.prompt is None or (not step.literal and any(r.kind == "prompt" for r, _ in references(step.input))):
+    if step.prompt is None or (
+        not step.literal and any(r.kind == "prompt" for r, _ in references(step.input))
+    ):
         return input
     if (field := capability.prompt_field) is None or not isinstance(input, dict):
         if input:
-            raise InputError(f"{step.agent} has no text field for `prompt`. Place it with {{{{prompt}}}}.", ("prompt",))
+            raise InputError(
+                f"{step.agent} has no text field for `prompt`. Place it with {{{{prompt}}}}.", ("prompt",)
+            )
         return prompt
     if field in input:
         raise InputError(f"`prompt` and `input.{field}` both set the same field. Keep one.", ("prompt",))
@@ -146,7 +154,11 @@ def _refuse(uri: str) -> Any:
 def _types(field: Schema) -> set[str]:
     """The JSON types that a field takes; none if that is open."""
     kinds = [option.get("type") for option in field.get("anyOf", [field])]
-    return set() if None in kinds else {name for kind in kinds for name in ([kind] if isinstance(kind, str) else kind)}
+    return (
+        set()
+        if None in kinds
+        else {name for kind in kinds for name in ([kind] if isinstance(kind, str) else kind)}
+    )
 
 
 def _coerced(value: Any, types: set[str] | None) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from common.commands import Mode
-from common.protocol import Author, Row
+from common.protocol import Author, Entry, Risk, Row
 
 
 class Until(Row):
@@ -33,12 +33,15 @@ class Step(Row):
     question: str | None = None  # put to a person, whose reply is the result
     compose: str | None = None  # what the model must put in the input, once `after` is known
     replaces: str | None = None  # the failed step that this one stands in for
+    repairs: str | None = None  # the failed step that this one prepares for
+    risk: Risk = "read"  # set when the step is checked against its agent
     parent: str | None = None  # the step that this is an item or a child of
     literal: bool = False  # the input is data, with no references in it
 
 
 class RunSpec(Row):
     query: str = ""
+    request: str = ""  # the words that a saved plan was made for
     name: str = ""
     file: str = ""
     mode: Mode = "pipeline"
@@ -55,3 +58,4 @@ class RunSpec(Row):
     plan_only: bool = False
     follows: str | None = None
     history: list[tuple[str, str]] = Field(default_factory=list)  # earlier requests, with their answers
+    inherited: list[Entry] = Field(default_factory=list)  # the shared state of the run that this follows

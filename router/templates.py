@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from common.errors import InputError, Place, did_you_mean
 from common.text import as_text
 
-_REFERENCE = re.compile(r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?|item(?:[.\[][^{}\s]*)?|index|prompt)\s*\}\}")
+_REFERENCE = re.compile(
+    r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?|item(?:[.\[][^{}\s]*)?|index|prompt)\s*\}\}"
+)
 _STEP_FIELDS = ("result", "output", "error", "summary", "decisions", "artifacts", "status")
 _PIPELINE_FIELDS = ("failed_steps", "last_failed.summary")
 _PATH_FIELDS = ("name", "stem", "suffix", "parent")
@@ -47,7 +49,11 @@ def _reference(body: str) -> Reference:
         field, *rest = path = path or ["result"]
         if field not in _STEP_FIELDS:
             raise InputError(f"unknown field '{field}' in {text}. {did_you_mean(field, _STEP_FIELDS)}")
-        if rest and field != "result" and not (field in ("output", "error") and _TAIL.fullmatch(".".join(rest))):
+        if (
+            rest
+            and field != "result"
+            and not (field in ("output", "error") and _TAIL.fullmatch(".".join(rest)))
+        ):
             raise InputError(f"{text}: only .result takes a path, and only .output and .error take .tail:N.")
     return Reference(kind, name, tuple(path), text)
 
@@ -111,12 +117,20 @@ def descend(value: Any, path: Sequence[str], reference: Reference) -> Any:
                 value = from_json(value)
             except ValueError:
                 raise InputError(f"{reference.text}: there is no '{key}' in text that is not JSON.") from None
-        if isinstance(value, list) and re.fullmatch("-?[0-9]{1,9}", key) and -len(value) <= int(key) < len(value):
+        if (
+            isinstance(value, list)
+            and re.fullmatch("-?[0-9]{1,9}", key)
+            and -len(value) <= int(key) < len(value)
+        ):
             value = value[int(key)]
         elif isinstance(value, dict) and key in value:
             value = value[key]
         else:
-            hint = did_you_mean(key, value) if isinstance(value, dict) else f"The value is {as_text(value)[:80]}."
+            hint = (
+                did_you_mean(key, value)
+                if isinstance(value, dict)
+                else f"The value is {as_text(value)[:80]}."
+            )
             raise InputError(f"{reference.text}: there is no '{key}'. {hint}")
     return value
 

@@ -105,3 +105,35 @@ class Checked(TypedDict):
     steps: list[StepView]
     advice: Advice
     mermaid: str
+
+
+class InboxItem(TypedDict):
+    run: RunSummary
+    step: StepView
+
+
+class Preference(TypedDict):
+    id: int
+    agent: str
+    text: str
+    confidence: float
+
+
+class AgentLoad(TypedDict):
+    id: str
+    error: str | None
+    busy: int
+    queued: int
+
+
+class Status(TypedDict):
+    ready: bool  # the agents have registered
+    temporary: bool
+    paused: bool
+    dataflow: str
+    error: str | None  # why the journal cannot be written
+    running: int
+    waiting: int
+    in_flight: int
+    agents: list[AgentLoad]
+    schedules: list[dict[str, Any]]

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 
 from nodes.cli.launcher import Launcher
-from nodes.cli.processes import find_nodes
+from common.processes import find_nodes
 from nodes.cli.sources import nodes_for
 from nodes.cli.wiring import Dataflow, bundled_file
 

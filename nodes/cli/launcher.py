@@ -44,7 +44,7 @@ class Launcher:
     def running(self) -> bool:
         if self._held("runner.lock") or self._held("router.lock"):
             return True
-        from nodes.cli.processes import find_nodes
+        from common.processes import find_nodes
 
         return bool(find_nodes(self.project))  # begun by `dora start`, and its router is just starting
 
@@ -199,7 +199,7 @@ class Launcher:
 
     def _stop_foreign(self) -> None:
         """A daemon may run other dataflows too, but `dora run` runs only this one."""
-        from nodes.cli.processes import find_nodes
+        from common.processes import find_nodes
 
         for node in find_nodes(self.project)[:1]:
             if (parent := node.process.parent()) and "daemon" in parent.cmdline():

@@ -13,7 +13,7 @@ from common.errors import SwitchboardError
 from common.paths import project_dir
 from nodes.cli.api import Unreachable, route
 from nodes.cli.launcher import LOG, Launcher
-from nodes.cli.processes import find_nodes
+from common.processes import find_nodes
 from nodes.cli.terminal import interactive, put, put_json, put_table, tell
 
 _NODE_LINE = re.compile(r"^(\S+) (?:STDOUT|ERROR) (?:status-node: )?(.*)$", re.MULTILINE)

@@ -1,0 +1,37 @@
+"""Puts together all that the client node serves."""
+
+from collections.abc import Callable, Coroutine
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from common.errors import InputError, dotted
+from nodes.client.routes import api
+from nodes.client.service import Service
+
+# Each runs for as long as the node does.
+BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = []
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI(title="Switchboard", version=version("dora-switchboard"), docs_url=None, redoc_url=None)
+    app.state.service = service
+    app.include_router(api)
+    for kind in (InputError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+async def _refuse(_request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        place = () if first["type"] == "json_invalid" else tuple(first["loc"][1:])
+        error = InputError(f"{dotted(place) or 'body'}: {first['msg']}".encode(errors="replace").decode())
+    elif isinstance(error, HTTPException):
+        error = InputError(error.detail, status=422 if error.status_code == 400 else error.status_code)
+    assert isinstance(error, InputError)
+    return JSONResponse({"detail": str(error), "line": error.line}, error.status)

@@ -1,0 +1,55 @@
+"""Lets through only requests that carry the token, come from our own origin, and are not too large."""
+
+import hmac
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from common import limits
+
+_LOOPBACK = (b"127.0.0.1", b"localhost", b"[::1]")
+_PRIVATE = ("/api", "/mcp", "/openapi.json")
+_TOO_LARGE = f"The request is past the limit of {limits.REQUEST_BYTES:,} bytes."
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self.app = app
+        self.token = token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: dict[bytes, bytes] = dict(scope["headers"])
+        if refusal := self._refusal(scope, headers):
+            response = JSONResponse({"detail": refusal[1], "line": None}, refusal[0])
+            if refusal[0] == 401:
+                response.headers["WWW-Authenticate"] = "Bearer"
+            return await response(scope, receive, send)
+        await self.app(scope, _counted(receive) if b"transfer-encoding" in headers else receive, send)
+
+    def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
+        # Any port will do, for a tunnel. The name must be ours, or a page could rebind its own to this port.
+        host = headers.get(b"host", b"").lower()
+        if host not in _LOOPBACK and host.rpartition(b":")[0] not in _LOOPBACK:
+            return 403, "The Host header must name this machine's loopback address."
+        if headers.get(b"origin", own := b"http://" + host) != own:
+            return 403, "Requests from another origin are refused."
+        if scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE):
+            scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
+            if scheme.lower() != b"bearer" or not hmac.compare_digest(token.strip(), self.token):
+                return 401, "Send the token from .switchboard/endpoint.json as `Authorization: Bearer`."
+        return (413, _TOO_LARGE) if int(headers.get(b"content-length", 0)) > limits.REQUEST_BYTES else None
+
+
+def _counted(receive: Receive) -> Receive:
+    size = 0
+
+    async def limited() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        if size > limits.REQUEST_BYTES:
+            raise HTTPException(413, _TOO_LARGE)
+        return message
+
+    return limited

@@ -1,0 +1,66 @@
+"""The client node: serves HTTP on loopback, and passes commands to the router."""
+
+import asyncio
+import json
+import secrets
+import socket
+from contextlib import nullcontext, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from common.link import Link, connect, run_node
+from common.paths import claim, project_dir, state_dir, write_atomic
+from nodes.client.app import BACKGROUND, create_app
+from nodes.client.guard import Guard
+from nodes.client.service import Service
+
+
+class _Server(uvicorn.Server):
+    def capture_signals(self) -> Any:
+        return nullcontext()  # dora says when to stop
+
+
+def main() -> None:
+    run_node(serve(connect()))
+
+
+async def serve(link: Link) -> None:
+    if not claim("client"):
+        return
+    service = Service(link, project_dir())
+    listener, token = _listen()
+    app = Guard(create_app(service), token)
+    options: dict[str, Any] = {
+        "lifespan": "off",
+        "ws": "none",
+        "proxy_headers": False,
+        "server_header": False,
+    }
+    config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_keep_alive=75, **options)
+    async with asyncio.TaskGroup() as group:
+        work = [_Server(config).serve([listener]), *(task(service) for task in BACKGROUND)]
+        tasks = [group.create_task(each) for each in work]
+        await service.listen()
+        for task in tasks:
+            task.cancel()
+
+
+def _listen() -> tuple[socket.socket, str]:
+    """Keeps the port and the token that callers have. If another program has the port, both change."""
+    file = state_dir() / "endpoint.json"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        known = json.loads(file.read_bytes())
+        return _socket(urlsplit(known["url"]).port), known["token"]
+    listener, token = _socket(0), secrets.token_urlsafe(32)
+    write_atomic(
+        file, json.dumps({"url": f"http://127.0.0.1:{listener.getsockname()[1]}", "token": token}).encode()
+    )
+    return listener, token
+
+
+def _socket(port: int | None) -> socket.socket:
+    listener = socket.create_server(("127.0.0.1", port or 0), backlog=2048)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,221 @@
+"""The HTTP API: a thin view of the service."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, Query, Request, Response
+from pydantic_core import to_json
+from sse_starlette import EventSourceResponse
+from typing_extensions import TypedDict
+
+from common import commands as c
+from common.protocol import NodeDescriptor, WorkflowLog
+from nodes.client.service import Service
+from router.show import step_view, summary
+from router.views import Checked, InboxItem, Preference, RunStatus, RunSummary, RunView, Status
+
+Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the run to end or to wait.")]
+Key = Annotated[str, Header(alias="Idempotency-Key", description="A repeated key is acted on once.")]
+After = Annotated[int | None, Header(alias="Last-Event-ID", ge=0, lt=1 << 62)]
+_STREAM: dict[str, Any] = {
+    "response_class": EventSourceResponse,
+    "responses": {200: {"model": WorkflowLog, "description": "One WorkflowLog as each event's data."}},
+}
+
+
+class Problem(TypedDict):
+    detail: str
+    line: int | None
+
+
+class Source(TypedDict):
+    source: str
+
+
+class Output(TypedDict):
+    text: str
+
+
+class Pruned(TypedDict):
+    runs: int
+
+
+api = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def _json(value: Any) -> Response:
+    """A view is built to its type already, so it is not validated again."""
+    return Response(to_json(value, inf_nan_mode="null"), media_type="application/json")
+
+
+@api.post("/runs", response_model=RunView)
+async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Key = "") -> Response:
+    return _json(await service_of(request).start(body, wait, id=key))
+
+
+@api.get("/runs")
+async def list_runs(
+    request: Request,
+    q: str = "",
+    status: RunStatus | Literal[""] = "",
+    mode: c.Mode | Literal[""] = "",
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 100,
+    before: str = "",
+) -> list[RunSummary]:
+    return service_of(request).history.runs(q, status, mode, limit, before)
+
+
+@api.get("/runs/{run}", response_model=RunView)
+async def get_run(request: Request, run: str, wait: Wait = 0) -> Response:
+    return _json(await service_of(request).run(run, wait))
+
+
+@api.get("/runs/{run}/events", **_STREAM)
+async def run_events(request: Request, run: str, after: After = None) -> EventSourceResponse:
+    service = service_of(request)
+    pages = service.events(service.history.find(run), after or 0)
+    return EventSourceResponse(b"".join(_frame(event, event.seq) for event in page) async for page in pages)
+
+
+@api.get("/events", **_STREAM)
+async def all_events(request: Request, after: After = None) -> EventSourceResponse:
+    service = service_of(request)
+    offset = service.history.last_offset() if after is None else after
+
+    async def frames() -> AsyncIterator[bytes]:
+        yield b": connected\n\n"
+        async for event in service.changes(offset):
+            yield _frame(event, event.offset)
+
+    return EventSourceResponse(frames())
+
+
+def _frame(event: WorkflowLog, id: int) -> bytes:
+    # JSON may hold these raw, and some readers take them for line ends.
+    row = event.row().replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
+    return f"id: {id}\ndata: {row}\n\n".encode()
+
+
+@api.get("/runs/{run}/pipeline")
+async def run_as_pipeline(request: Request, run: str) -> Source:
+    return {"source": service_of(request).history.pipeline(run)}
+
+
+@api.get("/runs/{run}/steps/{step}/output")
+async def step_output(request: Request, run: str, step: str) -> Output:
+    return {"text": service_of(request).history.output(run, step)}
+
+
+@api.post("/runs/{run}/cancel", response_model=RunView)
+async def cancel(request: Request, run: str, wait: Wait = 0, key: Key = "") -> Response:
+    return _json(await service_of(request).act("cancel", None, wait, key, run=run))
+
+
+@api.post("/runs/{run}/retry", response_model=RunView)
+async def retry(
+    request: Request, run: str, body: c.RetryBody | None = None, wait: Wait = 0, key: Key = ""
+) -> Response:
+    return _json(await service_of(request).act("retry", body, wait, key, run=run))
+
+
+@api.post("/runs/{run}/approve", response_model=RunView)
+@api.post("/runs/{run}/steps/{step}/approve", response_model=RunView)
+async def approve(
+    request: Request,
+    run: str,
+    step: str | None = None,
+    body: c.ApproveBody | None = None,
+    wait: Wait = 0,
+    key: Key = "",
+) -> Response:
+    return _json(await service_of(request).act("approve", body, wait, key, run=run, step=step))
+
+
+@api.post("/runs/{run}/reject", response_model=RunView)
+@api.post("/runs/{run}/steps/{step}/reject", response_model=RunView)
+async def reject(
+    request: Request,
+    run: str,
+    step: str | None = None,
+    body: c.RejectBody | None = None,
+    wait: Wait = 0,
+    key: Key = "",
+) -> Response:
+    return _json(await service_of(request).act("reject", body, wait, key, run=run, step=step))
+
+
+@api.post("/runs/{run}/reply", response_model=RunView)
+@api.post("/runs/{run}/steps/{step}/reply", response_model=RunView)
+async def reply(
+    request: Request, run: str, body: c.ReplyBody, step: str | None = None, wait: Wait = 0, key: Key = ""
+) -> Response:
+    return _json(await service_of(request).act("reply", body, wait, key, run=run, step=step))
+
+
+@api.post("/runs/{run}/feedback", response_model=list[Preference])
+async def feedback(request: Request, run: str, body: c.FeedbackBody, key: Key = "") -> Any:
+    return await service_of(request).command("feedback", id=key and c.digest(key), run=run, **dict(body))
+
+
+@api.get("/inbox")
+async def inbox(request: Request) -> list[InboxItem]:
+    history = service_of(request).history
+    runs = map(history.fold, history.open_runs(waited=True))
+    return [{"run": summary(run), "step": step_view(state)} for run in runs for state in run.waiting.values()]
+
+
+@api.post("/pipelines/check", response_model=Checked)
+async def check_pipeline(request: Request, body: c.PipelineBody) -> Response:
+    return _json(await service_of(request).command("check", **dict(body)))
+
+
+@api.get("/pipelines/schema")
+async def pipeline_schema() -> dict[str, Any]:
+    from router.pipeline_file import PipelineFile
+
+    return PipelineFile.model_json_schema()
+
+
+@api.get("/agents", response_model=list[NodeDescriptor])
+async def agents(request: Request) -> Response:
+    return _json(await service_of(request).command("agents"))
+
+
+@api.get("/status", response_model=Status)
+async def status(request: Request) -> Any:
+    return await service_of(request).command("status")
+
+
+@api.post("/pause", response_model=Status)
+async def pause(request: Request) -> Any:
+    return await service_of(request).command("pause")
+
+
+@api.post("/resume", response_model=Status)
+async def resume(request: Request) -> Any:
+    return await service_of(request).command("resume")
+
+
+@api.post("/prune", response_model=Pruned)
+async def prune(request: Request, days: Annotated[float, Query(ge=0, le=1e6)]) -> Any:
+    return await service_of(request).command("prune", days=days)
+
+
+@api.get("/preferences", response_model=list[Preference])
+async def preferences(request: Request) -> Any:
+    return await service_of(request).command("preferences")
+
+
+@api.post("/preferences", response_model=list[Preference])
+async def prefer(request: Request, body: c.PreferenceBody, key: Key = "") -> Any:
+    return await service_of(request).command("prefer", id=key and c.digest(key), **dict(body))
+
+
+@api.delete("/preferences/{preference}", response_model=list[Preference])
+async def forget(request: Request, preference: int, key: Key = "") -> Any:
+    return await service_of(request).command("forget", id=key and c.digest(key), preference=preference)

@@ -1,0 +1,162 @@
+"""The operations behind HTTP, MCP and schedules: commands go to the router, and reads to the journal."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic_core import from_json, to_json
+
+from common import limits
+from common.commands import Body, StartBody, digest
+from common.errors import InputError
+from common.link import Link
+from common.protocol import Author, WorkflowLog
+from common.text import check_nesting
+from router.history import History
+from router.views import RunView
+
+RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
+_PATIENCE_SECONDS = 45
+_POLL_SECONDS = 1  # in case a broadcast was lost with the router
+
+
+class Service:
+    def __init__(self, link: Link, project: Path) -> None:
+        self.link = link
+        self.project = project
+        self.history = History(project)
+        self.loop = asyncio.get_running_loop()
+        self.output = next((name for name in link.outputs if name.startswith("query")), "query")
+        self.unanswered: dict[str, tuple[str, set[asyncio.Future[Any]]]] = {}
+        self.outbox: list[str] = []
+        self.news: set[asyncio.Future[Any]] = set()
+
+    async def listen(self) -> None:
+        """Until the dataflow stops."""
+        while True:
+            for event in await self.link.receive():
+                if event.type == "STOP":
+                    return
+                if event.id == "reply":
+                    for row in event.rows:
+                        self._on_reply(from_json(row))
+                else:
+                    for waiter in self.news:
+                        _wake(waiter, None)
+
+    async def start(
+        self, body: StartBody, wait: float = 0, author: Author = "person", id: str = ""
+    ) -> RunView:
+        """`id` is a caller's key: the same one starts a run only once."""
+        return await self.act("start", body, wait, id, author=author)
+
+    async def run(self, id: str, wait: float = 0) -> RunView:
+        id = self.history.find(id)
+        if wait and self.history.status(id) == "running":
+            return await self.act("watch", None, wait, run=id)
+        return self.history.run(id)
+
+    async def act(
+        self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
+    ) -> RunView:
+        """Sends a command about a run. Returns the run: at once or, with `wait`, when it ends or waits."""
+        id = digest(key) if key else secrets.token_hex(8)
+        fields = {**_given(body), **fields}
+        reply = await self._ask(name, id, fields | {"wait": wait > 0}, wait or _PATIENCE_SECONDS)
+        if reply is None and wait:  # the router acts once per id, so this only asks how things stand
+            reply = await self._ask(name, id, fields, _PATIENCE_SECONDS)
+        reply = _answered(reply)
+        return cast(RunView, reply["result"] or self.history.run(reply["run"]))
+
+    async def command(self, name: str, /, **fields: Any) -> Any:
+        """Sends any other command, and returns its result."""
+        id = fields.pop("id", "") or secrets.token_hex(8)
+        return _answered(await self._ask(name, id, fields, _PATIENCE_SECONDS))["result"]
+
+    async def events(self, id: str, after: int = 0) -> AsyncIterator[list[WorkflowLog]]:
+        """Pages of a run's events, until it has ended."""
+        while True:
+            ended = self.history.status(id) not in ("running", "waiting")
+            if page := self.history.events(id, after, paged=True):
+                after = page[-1].seq
+                yield page
+            elif ended:
+                return
+            else:
+                await self._wait(self.news, _POLL_SECONDS)
+
+    async def changes(self, after: int) -> AsyncIterator[WorkflowLog]:
+        """Every run's RUN_EVENTS after an offset, for ever."""
+        while True:
+            last = self.history.last_offset()
+            page = self.history.since(after, last, RUN_EVENTS)
+            after = page[-1].offset if page else last
+            for event in page:
+                yield event
+            if not page:
+                await self._wait(self.news, _POLL_SECONDS)
+
+    async def _ask(self, name: str, id: str, fields: dict[str, Any], seconds: float) -> Any:
+        """The router's reply, or None if it has not come in time."""
+        check_nesting(fields, "The request")
+        try:
+            data = to_json({**fields, "command": name, "id": id, "reply": True})
+        except ValueError as error:
+            raise InputError(f"The request is not valid text: {error}") from None
+        if len(data) > limits.MESSAGE_BYTES:
+            raise InputError(f"The request is past the limit of {limits.MESSAGE_BYTES:,} bytes.", status=413)
+        waiters = self.unanswered[id][1] if id in self.unanswered else set()
+        self.unanswered[id] = (row := data.decode(), waiters)
+        self._send(row)
+        try:
+            return await self._wait(waiters, seconds)
+        finally:
+            if not waiters:
+                self.unanswered.pop(id, None)
+
+    async def _wait(self, waiters: set[asyncio.Future[Any]], seconds: float) -> Any:
+        waiters.add(waiter := self.loop.create_future())
+        timer = self.loop.call_later(seconds, _wake, waiter, None)
+        try:
+            return await waiter
+        finally:
+            timer.cancel()
+            waiters.discard(waiter)
+
+    def _on_reply(self, reply: dict[str, Any]) -> None:
+        if not reply["id"]:  # a new router, which has not heard what its predecessor left unanswered
+            for row, _ in self.unanswered.values():
+                self._send(row)
+        elif reply["id"] in self.unanswered:
+            for waiter in self.unanswered[reply["id"]][1]:
+                _wake(waiter, reply)
+
+    def _send(self, row: str) -> None:
+        if not self.outbox:
+            self.loop.call_soon(self._flush)
+        self.outbox.append(row)
+
+    def _flush(self) -> None:
+        rows, self.outbox = self.outbox, []
+        self.link.send(self.output, rows)
+
+
+def _given(body: Body | None) -> dict[str, Any]:
+    return {name: getattr(body, name) for name in body.model_fields_set} if body else {}
+
+
+def _answered(reply: dict[str, Any] | None) -> dict[str, Any]:
+    if reply is None:
+        raise InputError(
+            "The router does not answer. `switchboard status` shows whether it runs.", status=503
+        )
+    if reply["error"] is not None:
+        raise InputError(reply["error"], status=reply["status"], line=reply["line"])
+    return reply
+
+
+def _wake(waiter: asyncio.Future[Any], value: Any) -> None:
+    if not waiter.done():
+        waiter.set_result(value)

@@ -1,0 +1,37 @@
+"""The status node: prints one line per event."""
+
+import sys
+import time
+from functools import lru_cache
+
+from common.link import connect
+from common.protocol import WorkflowLog
+from common.text import one_line
+from nodes.observer import Batch, observe
+
+
+def main() -> None:
+    observe(connect(), "status", _print)
+
+
+def _print(batch: Batch) -> None:
+    sys.stdout.buffer.write("".join(f"{line(log)}\n" for log, _ in batch).encode())
+    sys.stdout.flush()
+
+
+def line(log: WorkflowLog) -> str:
+    data = log.data
+    outcome = f"finished {data.get('status')}" if log.status == "finished" else log.status
+    if isinstance(seconds := data.get("seconds"), float):
+        outcome += f" in {seconds:.3f}s"
+    if log.status == "planned":
+        detail = f"{len(data['steps'])} steps" if len(data["steps"]) != 1 else data["steps"][0]["id"]
+    else:
+        detail = log.message or data.get("phase") or data.get("mode") or log.input or log.output
+    words = f"{log.workflow_id[:8]} {log.step_id or '-'} [{log.node_id}] {outcome}"
+    return f"{_clock(int(log.time))} {one_line(f'{words}: {one_line(detail)}' if detail else words, 300)}"
+
+
+@lru_cache(maxsize=1)
+def _clock(second: int) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(second))

@@ -1,0 +1,210 @@
+"""Holds the open runs. Each turn advances them, commits their events, and only then sends anything."""
+
+import asyncio
+import glob
+import os
+import sqlite3
+import sys
+import time
+from collections import deque
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from common import limits
+from common.commands import Reply
+from common.errors import InputError
+from common.link import Link
+from common.paths import state_dir
+from common.protocol import WorkflowLog
+from router.dispatch import Dispatcher
+from router.journal import Journal
+from router.live import LiveRun
+from router.mirrors import write_mirrors
+from router.plan import Step
+from router.preferences import Preferences
+from router.registry import Registry
+from router.restart import restart_node
+from router.scheduler import Scheduler
+from router.show import run_view, title
+from router.state import Run, StepState
+from router.thinker import Thinker
+
+_GATHER_SECONDS = 0.01
+_RECENT_RUNS = 50
+_MIRROR_SECONDS = 0.005  # of each tick
+
+
+class Hub:
+    def __init__(self, link: Link, project: Path, timeout: float) -> None:
+        self.link = link
+        self.loop = asyncio.get_running_loop()
+        self.project = project
+        self.folder = state_dir(project) / "runs"
+        self.journal = Journal(project, link.dataflow_id)
+        self.registry = Registry(link.inputs, link.outputs, self.journal)
+        self.catalog = self.registry.catalog
+        self.dispatcher = Dispatcher(self.registry, timeout, lambda node: restart_node(link, node))
+        self.thinker = Thinker(self.wake)
+        self.memory = Preferences(self.journal)
+        self.runs: dict[str, Scheduler] = {}
+        self.watchers: dict[str, list[str]] = {}  # the commands to answer when a run ends or waits
+        self.settled: dict[str, Scheduler] = {}  # since the last commit
+        self.unmirrored: dict[str, Scheduler] = {}
+        self.replies: list[str] = []
+        self.broadcast: list[str] = []
+        self.recent = deque(
+            (r["title"], r["status"] == "failed") for r in self.journal.runs(limit=_RECENT_RUNS)
+        )
+        self.fault: str | None = None  # why the journal cannot be written
+        self.awake = self.gathering = False
+
+    def load(self, id: str) -> Scheduler:
+        """A run from the journal. One that is open carries on from where it was."""
+        run = Scheduler(id, self, self.journal.events(id))
+        if run.ended is None:
+            self.runs[id] = run
+            self.dispatcher.adopt(run)
+            for step_id, phase in run.thinking.items():
+                self.thinker.start(run, phase, step_id)
+            self.dispatcher.touched[run] = None
+            self.journal.write("UPDATE runs SET dataflow = ? WHERE id = ?", self.link.dataflow_id, id)
+        return run
+
+    def wake(self) -> None:
+        if not self.awake:
+            self.awake = True
+            self.loop.call_soon(self.turn)
+
+    def turn(self) -> None:
+        self.awake = False
+        touched = self.dispatcher.touched
+        self.dispatcher.pump()
+        while touched:
+            for run in list(touched):
+                run.advance()
+                del touched[run]
+            self.dispatcher.pump()
+        if not self.commit():
+            return
+        for worker in self.registry.workers.values():
+            if worker.outbox:
+                rows, worker.outbox = worker.outbox, []
+                self.link.send(worker.node, rows)
+        if self.settled:
+            self._announce()
+        self.send_replies()
+        if self.broadcast and not self.gathering:
+            self.gathering = True
+            self.loop.call_later(_GATHER_SECONDS, self.send_status)
+
+    def commit(self) -> bool:
+        """While this fails, nothing is sent, so nothing happens that the journal does not hold."""
+        try:
+            self.broadcast += self.journal.commit()
+        except sqlite3.Error as error:
+            if self.fault is None:
+                self.fault = f"The journal cannot be written: {error}. Free some space, and the runs go on."
+                print(self.fault, file=sys.stderr, flush=True)
+            return False
+        self.fault = None
+        return True
+
+    def _announce(self) -> None:
+        settled, self.settled = self.settled, {}
+        for id, run in settled.items():
+            if run.status != "running":
+                self.unmirrored[id] = run
+                for command in self.watchers.pop(id, ()):
+                    self.answer(Reply(id=command, run=id, result=run_view(run)))
+                if run.ended is not None:
+                    self.runs.pop(id, None)
+
+    def answer(self, reply: Reply) -> None:
+        """A run too large for one message is left for the client to read from the journal."""
+        row = reply.row()
+        self.replies.append(
+            row if len(row) * 4 < limits.MESSAGE_BYTES else Reply(id=reply.id, run=reply.run).row()
+        )
+
+    def send_replies(self) -> None:
+        rows, self.replies = self.replies, []
+        if "reply" in self.link.outputs:
+            self.link.send("reply", rows)
+
+    def send_status(self) -> None:
+        rows, self.broadcast, self.gathering = self.broadcast, [], False
+        self.link.send("workflow_status", rows)
+
+    def tick(self) -> None:
+        now = time.monotonic()
+        self.registry.check(now)
+        self.dispatcher.check(now)
+        for run in [run for run in self.runs.values() if run.spec.max_seconds and run.ended is None]:
+            run.overspent()
+        self.turn()
+        self.mirror(_MIRROR_SECONDS)
+
+    def mirror(self, seconds: float) -> None:
+        """Mirrors are only copies, so they take a bounded share of the time, unless many are due."""
+        deadline = time.monotonic() + seconds
+        while self.unmirrored and (time.monotonic() < deadline or len(self.unmirrored) > 200):
+            write_mirrors(self.unmirrored.pop(next(iter(self.unmirrored))), self.folder)
+
+    def scope_of_marks(self, run: Run, state: StepState) -> str:
+        return f"{run.spec.name or run.spec.file or title(run)}\n{state.step.agent}"
+
+    def _on_finished(self, run: LiveRun) -> None:
+        self.recent.appendleft((title(run), run.status == "failed"))
+        if len(self.recent) > _RECENT_RUNS:
+            self.recent.pop()
+        for state in run.steps.values() if run.status == "succeeded" else ():
+            for key in state.marks if state.status == "succeeded" else ():
+                self.journal.write(
+                    "INSERT OR IGNORE INTO marks VALUES (?, ?)", self.scope_of_marks(run, state), key
+                )
+
+    # The scheduler's ports.
+
+    now = staticmethod(time.time)
+
+    def record(self, run: Any, event: WorkflowLog) -> None:
+        self.journal.append(run, event)
+        self.dispatcher.touched[run] = None
+        if event.status in ("finished", "paused"):
+            self.settled[run.id] = run
+        if event.status in ("finished", "stopping"):
+            self.thinker.stop(run.id)
+        if event.status == "finished":
+            self._on_finished(run)
+
+    def queue(self, run: Any, state: StepState, delay: float) -> None:
+        if delay:
+            self.loop.call_later(delay, self.queue, run, state, 0)
+            self.loop.call_later(delay, self.wake)
+        else:
+            self.dispatcher.queue(run, state)
+
+    def cancel(self, run: Any, state: StepState, reason: str) -> None:
+        self.dispatcher.cancel(run, state, reason)
+
+    def reply(self, run: Any, state: StepState, ref: str, result: Any, error: str | None) -> bool:
+        return self.dispatcher.reply(state, ref, result, error)
+
+    def think(self, run: Any, phase: str, step_id: str | None) -> None:
+        self.thinker.start(run, phase, step_id)
+
+    def glob(self, run: LiveRun, step: Step, pattern: str) -> list[str]:
+        root = os.path.realpath(run.spec.workspace)
+        found = islice(glob.iglob(pattern, root_dir=root, recursive=True), limits.STEPS + 1)
+        if step.author == "person":
+            return sorted(found)
+        if os.path.isabs(pattern) or ".." in pattern:
+            raise InputError(f"for_each: '{pattern}' leaves the workspace.")
+        return sorted(name for name in found if Path(root, name).resolve().is_relative_to(root))
+
+    def preferences(self, agent: str) -> list[str]:
+        return self.memory.for_prompt(agent) if self.memory.all else []
+
+    def recent_failures(self, run: Run) -> int:
+        return self.recent.count((title(run), True))

@@ -1,0 +1,133 @@
+"""Appends events to SQLite. All that one turn of the router wrote is committed together, or not at all."""
+
+import hashlib
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from common.paths import state_dir
+from common.protocol import WorkflowLog
+from router.history import SCHEMA, History, check_version
+from router.show import agent_counts, summary
+from router.state import Run
+
+_LONG_ROW = 4096
+_LISTED = frozenset(
+    {"accepted", "paused", "finished", "reopened", "approved", "rejected", "replied", "stopping"}
+)
+_SAVE_RUN = """INSERT OR REPLACE INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
+    :error, :step_count, :tokens, :followed, :agents, :dataflow)"""
+
+
+class Journal(History):
+    def __init__(self, project: Path, dataflow: str = "") -> None:
+        super().__init__(project)
+        state_dir(project)
+        self._db = self.db = sqlite3.connect(self.path, isolation_level=None, timeout=30)
+        if not check_version(self.db, self.path):
+            self.db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; {SCHEMA}")
+        self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")
+        self.dataflow = dataflow
+        self.offset = self.last_offset()
+        self.last_number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0]
+        self.numbers: dict[str, int] = {}
+        self.pending: list[WorkflowLog] = []
+        self.changed: dict[str, Run] = {}
+        self.statements: list[tuple[str, tuple[Any, ...]]] = []
+        self.durable = False  # the batch holds the intent to change something, and must outlive a power cut
+
+    def append(self, run: Run, event: WorkflowLog) -> None:
+        self.pending.append(event)
+        if event.status in _LISTED:
+            self.changed[run.id] = run
+        elif event.status == "started" and event.data["risk"] != "read":
+            self.durable = True
+
+    def write(self, sql: str, *parameters: Any) -> None:
+        """A statement for the next commit."""
+        self.statements.append((sql, parameters))
+
+    def discard(self, id: str) -> None:
+        """Takes back a run that was never committed."""
+        self.pending = [event for event in self.pending if event.workflow_id != id]
+        self.changed.pop(id, None)
+        self.numbers.pop(id, None)
+
+    def commit(self) -> list[str]:
+        """Returns the events' rows. After sqlite3.Error, the batch is still there to be tried again."""
+        if not self.pending and not self.statements:
+            return []
+        rows, records, outputs = self._serialized()
+        if self.durable:
+            self.db.execute("PRAGMA synchronous = FULL")
+        try:
+            self.db.execute("BEGIN")
+            self.db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", records)
+            if outputs:
+                self.db.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?)", outputs.items())
+            if self.changed:
+                self.db.executemany(_SAVE_RUN, map(self._summary, self.changed.values()))
+            for statement in self.statements:
+                self.db.execute(*statement)
+            self.db.execute("COMMIT")
+        finally:
+            self.db.rollback()
+            if self.durable:
+                self.db.execute("PRAGMA synchronous = NORMAL")
+        for run in (run for run in self.changed.values() if run.ended is not None):
+            del self.numbers[run.id]
+        self.offset += len(rows)
+        self.pending, self.changed, self.statements, self.durable = [], {}, [], False
+        return rows
+
+    def _serialized(self) -> tuple[list[str], list[tuple[Any, ...]], dict[bytes, bytes]]:
+        rows, records, outputs = [], [], {}
+        for offset, event in enumerate(self.pending, self.offset + 1):
+            event.offset = offset
+            rows.append(row := event.row())
+            digest = None
+            if len(row) > _LONG_ROW and event.output is not None:
+                value = to_json(event.output, inf_nan_mode="null")
+                outputs[digest := hashlib.sha256(value).digest()] = value
+                row = event.model_copy(update={"output": None}).row()
+            number = self.numbers.get(event.workflow_id) or self._number(event)
+            records.append((offset, number, event.seq, event.status, row, digest))
+        return rows, records, outputs
+
+    def _number(self, event: WorkflowLog) -> int:
+        if event.status == "accepted":
+            number = self.last_number = self.last_number + 1
+        else:
+            (number,) = self.db.execute(
+                "SELECT number FROM runs WHERE id = ?", (event.workflow_id,)
+            ).fetchone()
+        self.numbers[event.workflow_id] = number
+        return number
+
+    def _summary(self, run: Run) -> dict[str, Any]:
+        return {
+            **summary(run),
+            "number": self.numbers[run.id],
+            "followed": run.advice and run.advice["followed"],
+            "agents": to_json(agent_counts(run) if run.ended else {}).decode(),
+            "dataflow": self.dataflow,
+        }
+
+    def prune(self, before: float) -> list[str]:
+        """Deletes the runs that ended before a time, and gives their space back. Returns their ids."""
+        ids = [id for (id,) in self.query("SELECT id FROM runs WHERE ended < ?", before)]
+        self.write("DELETE FROM events WHERE run IN (SELECT number FROM runs WHERE ended < ?)", before)
+        self.write("DELETE FROM runs WHERE ended < ?", before)
+        self.write(
+            "DELETE FROM outputs WHERE hash NOT IN (SELECT output FROM events WHERE output IS NOT NULL)"
+        )
+        self.write("DELETE FROM commands WHERE time < ?", before - 3600)
+        self.write("INSERT INTO pruned VALUES (?)", self.offset)
+        try:
+            self.commit()
+        finally:
+            self.statements = []
+        self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+        return ids

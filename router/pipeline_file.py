@@ -1,0 +1,95 @@
+"""The fields of a pipeline file. Its JSON Schema comes from these models."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from common.commands import Mode
+from common.config import Settings
+from common.schedule import Schedule
+from common.text import as_text
+
+
+def _text(value: Any) -> Any:
+    """`run: false` and `id: 1` are meant as text."""
+    return as_text(value) if isinstance(value, bool | int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | bool | float)]
+Names = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+
+
+class Loop(Settings):
+    condition: Text
+    repeat: Names | None = Field(
+        None, description="The earlier steps that run again; by default those named."
+    )
+    max: int = Field(3, ge=1, le=1000, description="The most passes, the first included.")
+
+
+def _loop(value: Any) -> Any:
+    return {"condition": value} if isinstance(value, str | bool) else value
+
+
+class StepFile(Settings):
+    id: Text | None = None
+    agent: str | None = None
+    input: Any = None
+    run: Text | None = Field(None, description="Short for `agent: shell` with this command.")
+    prompt: Text | None = Field(None, description="The agent's main text input.")
+    question: Text | None = Field(None, description="Asks a person; the reply is the result.")
+    compose: str | None = Field(
+        None, description="What the model must put in the input, from earlier results."
+    )
+    literal: bool = Field(False, description="The input holds no references.")
+    after: Names | None = None
+    timeout: float | None = Field(None, gt=0, description="Seconds.")
+    retries: int = Field(0, ge=0, le=100)
+    approve: bool = False
+    continue_on_failure: bool = False
+    for_each: list[Any] | str | None = Field(None, description="A list, a reference to one, or a glob.")
+    max_parallel: int | None = Field(None, ge=1)
+    when: Text | None = None
+    until: Annotated[Loop, BeforeValidator(_loop, json_schema_input_type=Loop | str)] | None = None
+    cwd: Text | None = None
+    env: dict[str, Text] | None = None
+    stdin: Text | None = None
+    login: bool | None = None
+    packages: Names | None = None
+    access: Annotated[Literal["read", "write"], BeforeValidator(_lower)] | None = None
+    model: Text | None = None
+
+
+SHORTHANDS = frozenset({"cwd", "env", "stdin", "login", "packages", "access", "model"})  # move into `input`
+
+
+class Stage(Settings):
+    name: Text
+    mode: Annotated[Literal["sequential", "parallel"], BeforeValidator(_lower)] = "sequential"
+    steps: list[StepFile] = Field(min_length=1)
+
+
+class PipelineFile(Settings):
+    name: Text = ""
+    description: Text = ""
+    request: str = Field("", description="The user's own words, for steps that use a model.")
+    params: dict[str, Any] = Field(default_factory=dict, description="Defaults; null makes one required.")
+    defaults: dict[str, dict[str, Any]] = Field(default_factory=dict, description="Input fields, by agent.")
+    steps: list[StepFile] = Field(default_factory=list)
+    stages: list[Stage] = Field(default_factory=list)
+    answer: Text | None = Field(None, description="A step's id, or text with references.")
+    mode: Annotated[Mode, BeforeValidator(_lower)] | None = None
+    goal: str = Field("", description="In agent mode, what the model checks once every step has succeeded.")
+    allow: Names = Field(default_factory=list, description="Risks or agents that model-chosen steps may use.")
+    max_rounds: int = Field(4, ge=1, le=100)
+    max_tokens: int | None = Field(None, gt=0)
+    max_seconds: float | None = Field(None, gt=0)
+    schedule: Schedule | None = None

@@ -1,0 +1,20 @@
+"""Ends a hung agent's process, so that dora starts it again."""
+
+from contextlib import suppress
+
+from common.link import Link
+
+
+def restart_node(link: Link, worker: str) -> None:
+    """Does nothing to a node that dora would not restart, or that runs on another machine."""
+    import psutil
+
+    from common.paths import project_dir
+    from common.processes import find_nodes
+
+    name = link.source(f"result_{worker}")
+    if any(node["id"] == name and node.get("restart_policy", "never") != "never" for node in link.nodes()):
+        for node in find_nodes(project_dir()):
+            if node.id == name and node.dataflow == link.dataflow_id:
+                with suppress(psutil.Error):
+                    node.process.kill()

@@ -1,0 +1,84 @@
+"""What a step can see: its ancestors, the parameters and its item."""
+
+from typing import Any
+
+from common.errors import InputError, did_you_mean
+from common.text import as_text
+from router.shared_state import output_of, summary_of
+from router.state import OPEN, Run, StepState
+from router.templates import Reference, descend, render, tail
+
+
+class Scope:
+    def __init__(self, run: Run, state: StepState | None = None) -> None:
+        self.run = run
+        self.state = state  # none for the run's answer, which sees every step
+
+    def __call__(self, reference: Reference) -> Any:
+        kind, state = reference.kind, self.state
+        if kind == "step":
+            return self._of_step(reference)
+        if kind == "param" and reference.name in self.run.spec.params:
+            return descend(self.run.spec.params[reference.name], reference.path, reference)
+        if kind == "pipeline":
+            failed = [ancestor for ancestor in self.ancestors() if ancestor.status == "failed"]
+            if reference.name == "failed_steps":
+                return [ancestor.step.id for ancestor in failed]
+            return summary_of(failed[-1]) if failed else ""
+        if state and state.item and kind in ("item", "index"):
+            return descend(state.item[1], reference.path, reference) if kind == "item" else state.item[0]
+        if state and state.step.prompt is not None and kind == "prompt":
+            return render(
+                state.step.prompt, lambda inner: inner.text if inner.kind == "prompt" else self(inner)
+            )
+        return reference.text
+
+    def dependencies(self) -> list[StepState]:
+        """An item has those of the step that it came from."""
+        state = self.state.parent if self.state and self.state.item else self.state
+        if state is None:
+            return self.run.plan
+        return [self.run.steps[name] for name in state.step.after if name in self.run.steps]
+
+    def ancestors(self) -> list[StepState]:
+        found = set(todo := self.dependencies())
+        while todo:
+            for name in todo.pop().step.after:
+                if (state := self.run.steps.get(name)) and state not in found:
+                    found.add(state)
+                    todo.append(state)
+        return sorted(found, key=lambda state: state.index)
+
+    def _of_step(self, reference: Reference) -> Any:
+        own = self.state and self.state.step.id == reference.name
+        if (state := self.state if own else self.run.steps.get(reference.name)) is None:
+            raise InputError(
+                f"unknown step in {reference.text}. {did_you_mean(reference.name, self.run.steps)}"
+            )
+        while state.replaced_by and not (self.state and self.state.round > state.round):
+            state = self.run.steps[state.replaced_by]
+        field, *path = reference.path
+        if field == "result":
+            absent = state.result is None and (state.status != "succeeded" or state.status in OPEN)
+            return None if absent else descend(state.result, path, reference)
+        if field == "output":
+            return tail(as_text(output_of(state)), path)
+        if field == "error":
+            return tail(_error_text(state), path)
+        if field in ("summary", "status"):
+            return summary_of(state) if field == "summary" else state.status
+        kind = "decision" if field == "decisions" else "artifactRef"
+        return [
+            entry.text
+            for source in (state, *state.children)
+            for entry in source.entries
+            if entry.kind == kind
+        ]
+
+
+def _error_text(state: StepState) -> str:
+    """The cause of a failure, followed by all that a command printed as errors."""
+    printed = state.result.get("stderr") if isinstance(state.result, dict) else None
+    if not printed or not isinstance(printed, str):
+        return state.error or ""
+    return f"{state.error.splitlines()[0]}\n{printed}" if state.error else printed
