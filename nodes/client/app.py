@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 from common.errors import InputError, dotted
 from nodes.client.routes import api
 from nodes.client.service import Service
+from nodes.client.workbench.routes import workbench
 
 # Each runs for as long as the node does.
 BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = []
@@ -21,6 +22,7 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="Switchboard", version=version("dora-switchboard"), docs_url=None, redoc_url=None)
     app.state.service = service
     app.include_router(api)
+    app.include_router(workbench)
     for kind in (InputError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
     return app

@@ -1,0 +1,1 @@
+"""The browser workbench: static files, and the routes that only it needs."""

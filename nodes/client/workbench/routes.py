@@ -1,0 +1,143 @@
+"""The workbench's page, and the public calls that only it needs."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.staticfiles import StaticFiles
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from common import limits
+from common.commands import Body, Mode, PipelineBody
+from common.errors import InputError
+from nodes.client.routes import Problem, api, service_of
+from nodes.client.workbench import pipeline_files
+from nodes.client.workbench.insights import Insights, insights
+from nodes.client.workbench.markdown import to_html
+from nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
+from nodes.client.workbench.spreadsheet import to_csv
+from router.views import Checked, RunStatus, RunSummary
+
+_FILES = StaticFiles(directory=Path(__file__).with_name("static"))
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types markdown"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+class MarkdownBody(Body):
+    text: str = Field(max_length=limits.QUERY_CHARS)
+
+
+class SaveBody(Body):
+    path: str = Field(min_length=1, description="Inside the project. `.yaml` is added to a bare name.")
+    source: str = Field(min_length=1)
+    version: str | None = Field(None, description="Of the file to replace. Without it, the file must be new.")
+
+
+class Html(TypedDict):
+    html: str
+
+
+class Diff(TypedDict):
+    diff: str | None
+
+
+class Review(TypedDict):
+    checked: Checked | None
+    problem: Problem | None
+    params: dict[str, Any]  # as declared, also while one that is required has no value
+
+
+workbench = APIRouter(responses=api.responses)
+
+
+@workbench.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+@workbench.get("/static/{name:path}", include_in_schema=False)
+async def page(request: Request, name: str = "index.html") -> Response:
+    response = await _FILES.get_response(name, request.scope)
+    response.headers.update(_HEADERS)
+    return response
+
+
+@workbench.post("/api/markdown")
+def render_markdown(body: MarkdownBody) -> Html:
+    return {"html": to_html(body.text)}
+
+
+@workbench.get("/api/runs/{run}/steps/{step}/diff")
+async def step_diff(request: Request, run: str, step: str) -> Diff:
+    from common.files import preview
+
+    view = service_of(request).history.run(run)
+    found = next((each for each in view["steps"] if each["id"] == step), None)
+    if found is None:
+        raise InputError(f"The run has no step '{step}'.", status=404)
+    if found["agent"] != "file_op" or found["status"] != "waiting":
+        return {"diff": None}
+    return {"diff": await asyncio.to_thread(preview, Path(view["workspace"]), found["input"])}
+
+
+@workbench.post("/api/pipelines/review")
+async def review_pipeline(request: Request, body: PipelineBody) -> Review:
+    """As `check`, for an editor, to which a mistake in the pipeline is an answer and not a failed call."""
+    declared = (body.pipeline or await asyncio.to_thread(pipeline_files.top_level, body.source or "")).get(
+        "params"
+    )
+    params = declared if isinstance(declared, dict) else {}
+    try:
+        return {
+            "checked": await service_of(request).command("check", **dict(body)),
+            "problem": None,
+            "params": params,
+        }
+    except InputError as error:
+        if error.status >= 500:
+            raise
+        return {"checked": None, "problem": {"detail": str(error), "line": error.line}, "params": params}
+
+
+@workbench.get("/api/pipelines/files")
+def list_pipeline_files(request: Request) -> list[PipelineEntry]:
+    return pipeline_files.list_files(service_of(request).project)
+
+
+@workbench.get("/api/pipelines/file")
+def open_pipeline_file(request: Request, path: str) -> PipelineFile:
+    return pipeline_files.open_file(service_of(request).project, path)
+
+
+@workbench.put("/api/pipelines/file")
+async def save_pipeline_file(request: Request, body: SaveBody) -> PipelineFile:
+    # On the event loop, so that two saves cannot both find the same version.
+    return pipeline_files.save_file(service_of(request).project, body.path, body.source, body.version)
+
+
+@workbench.get("/api/insights")
+async def get_insights(request: Request, timezone: str = "UTC") -> Insights:
+    return insights(service_of(request).history, timezone)
+
+
+@workbench.get("/api/export.json")
+async def export_json(
+    request: Request, q: str = "", status: RunStatus | Literal[""] = "", mode: Mode | Literal[""] = ""
+) -> list[RunSummary]:
+    return service_of(request).history.runs(q, status, mode, limit=-1)
+
+
+@workbench.get(
+    "/api/export.csv",
+    response_class=Response,
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+)
+def export_csv(runs: Annotated[list[RunSummary], Depends(export_json)]) -> Response:
+    return Response(to_csv(runs), media_type="text/csv")

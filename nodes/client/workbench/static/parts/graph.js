@@ -1,0 +1,70 @@
+// A plan as a graph. The items of a `for_each` and an agent's tool calls are counted on their step.
+
+import { component, h } from "../core/dom.js";
+import { count, number, took } from "../core/format.js";
+import { arrowKeys, empty, iconButton, statusIcon } from "./controls.js";
+import { layout, NODE } from "./layout.js";
+
+const MOST_STEPS = 2000;
+
+export const graph = component("div.graph", (_, redraw, element) => {
+  let [zoom, room, placed, source] = [null, 0];
+  new ResizeObserver(([entry]) => {
+    room = entry.contentRect.width;
+    requestAnimationFrame(redraw);
+  }).observe(element);
+
+  const pan = (event) => {
+    if (event.buttons === 1 && event.pointerType === "mouse") event.currentTarget.scrollBy(-event.movementX, -event.movementY);
+  };
+
+  return ({ steps, chosen, choose }) => {
+    const top = steps.filter((step) => !step.parent);
+    if (top.length > MOST_STEPS) {
+      return empty("pipelines", count(top.length, "step"), `The graph draws up to ${number(MOST_STEPS)}. A run's timeline lists them all.`);
+    }
+    if (source !== steps) [source, placed] = [steps, layout(top)];
+    const { nodes, edges, width, height } = placed;
+    const fitted = Math.min(1, ((room || element.clientWidth) - 1) / width);
+    const scale = zoom ?? Math.max(0.75, fitted);
+    const zoomTo = (value) => () => {
+      zoom = Math.min(1.5, Math.max(0.2, value));
+      redraw();
+    };
+    const children = Map.groupBy(steps, (step) => step.parent);
+    const stop = top.find((step) => step.id === chosen) ?? nodes[0]?.step;
+    const line = ({ from, to, path }) => h("path", { d: path, class: to.status === "running" ? "active" : [from.id, to.id].includes(chosen) && "near" });
+    return [
+      h("div.viewport", { onpointermove: pan, onkeydown: arrowKeys, role: "group", "aria-label": "Steps" },
+        h("div.canvas", { style: { width: `${width}px`, height: `${height}px`, zoom: scale } },
+          h("svg.edges", { width, height, "aria-hidden": true }, edges.map(line)),
+          nodes.map((node) => box(node, children.get(node.step.id), { chosen, choose, stop })))),
+      h("div.zoom", {},
+        iconButton("minus", "Zoom out", zoomTo(scale / 1.25)),
+        iconButton("fit", "Fit to width", zoomTo(fitted)),
+        iconButton("plus", "Zoom in", zoomTo(scale * 1.25))),
+    ];
+  };
+});
+
+function box({ step, x, y }, children, { chosen, choose, stop }) {
+  const done = children?.filter((child) => child.status === "succeeded").length;
+  const details = [
+    step.agent || "no agent",
+    children && `${done}/${children.length}`,
+    step.attempts > 1 && `×${step.attempts}`,
+    step.round > 1 && `round ${step.round}`,
+  ];
+  const props = {
+    key: step.id,
+    type: "button",
+    class: `${step.status} ${step.replaced_by ? "replaced" : ""}`,
+    title: step.stage ? `${step.id} (stage ${step.stage})` : step.id,
+    tabindex: step === stop ? 0 : -1,
+    "aria-pressed": step.id === chosen,
+    onclick: () => choose(step.id === chosen ? "" : step.id),
+    style: { left: `${x}px`, top: `${y - NODE.height / 2}px`, width: `${NODE.width}px`, height: `${NODE.height}px` },
+  };
+  const aside = took(step) ? h("span.aside", {}, took(step)) : step.risk !== "read" && h("span.aside", { class: step.risk }, step.risk);
+  return h("button.node", props, statusIcon(step.status), h("strong", {}, step.id), h("small", {}, details.filter(Boolean).join(" · ")), aside);
+}
