@@ -117,7 +117,8 @@ class Claude(Session):
             "dontAsk",
             "--tools=Read,Grep,Glob",
         ),
-        "write": ("--permission-mode", "acceptEdits"),
+        # Unrestricted, it would read any file that an earlier step's text mentions as @/path.
+        "write": ("--restricted", "--strict-mcp-config", "--permission-mode", "acceptEdits"),
     }
     editors = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 

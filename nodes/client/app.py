@@ -8,8 +8,10 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from common.errors import InputError, dotted
+from nodes.client.mcp import McpEndpoint
 from nodes.client.routes import api
 from nodes.client.service import Service
 from nodes.client.workbench.routes import workbench
@@ -22,6 +24,7 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="Switchboard", version=version("dora-switchboard"), docs_url=None, redoc_url=None)
     app.state.service = service
     app.include_router(api)
+    app.router.routes.append(Route("/mcp", McpEndpoint(service)))
     app.include_router(workbench)
     for kind in (InputError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)

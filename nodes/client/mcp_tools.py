@@ -1,0 +1,139 @@
+"""The MCP tools. Their caller is a model, so none of them allows a risk, picks a workspace or approves."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp_types import ToolAnnotations
+from pydantic import Field
+
+from common.commands import StartBody
+from common.errors import InputError
+from common.protocol import NodeDescriptor
+from common.text import as_text, clip
+from nodes.client.service import Service
+from router.views import RunView, StepView
+
+Json = dict[str, Any]
+Wait = Annotated[float, Field(ge=0, description="Seconds to wait for the end, at most 50.")]
+
+_WAIT_SECONDS = 20
+_LONGEST_WAIT = 50  # clients give up on a call after a minute
+_STEPS = 50
+_RESULT_CHARS = 1000
+_NEXT = {
+    "running": "Call get_task_result with this task_id.",
+    "waiting": "A person must answer in Switchboard. Tell the user the step's `next`; do not answer for them.",
+}
+_ANSWERS = {"question": 'reply {run} {step} "TEXT"'}
+
+
+def create_server(service: Service) -> MCPServer:
+    server = MCPServer("switchboard", version=version("dora-switchboard"), log_level="WARNING")
+    reading = server.tool(annotations=ToolAnnotations(read_only_hint=True))
+
+    async def start(body: StartBody, wait: float) -> Json:
+        with _explained():
+            return _task(await service.start(body, min(wait, _LONGEST_WAIT), author="model"))
+
+    def known(task_id: str) -> str:
+        """A start of an id is enough elsewhere, but would let a caller find runs that it was never told of."""
+        with suppress(InputError):
+            if service.history.find(task_id) == task_id:
+                return task_id
+        raise ToolError(f"There is no task '{task_id}'. Give the whole task_id.")
+
+    @reading
+    async def list_agents() -> Json:
+        """List the agents, with each action's input schema and risk. `error` marks an unavailable one."""
+        with _explained():
+            return {"agents": [_agent(NodeDescriptor(**each)) for each in await service.command("agents")]}
+
+    @server.tool()
+    async def create_task(
+        agent: Annotated[str, Field(description="An id from list_agents.")],
+        prompt: Annotated[str | None, Field(description="The agent's main text input.")] = None,
+        input: Annotated[Json | None, Field(description="The action's fields, and its name as `op`.")] = None,
+        wait: Wait = _WAIT_SECONDS,
+    ) -> Json:
+        """Give one agent one task."""
+        step = {"id": "task", "agent": agent, "prompt": prompt, "input": input, "literal": True}
+        return await start(StartBody(pipeline={"name": f"{agent}, through MCP", "steps": [step]}), wait)
+
+    @server.tool()
+    async def start_request(request: str, wait: Wait = _WAIT_SECONDS) -> Json:
+        """Have Switchboard plan a request in plain words, and run the plan on its agents."""
+        return await start(StartBody(query=request), wait)
+
+    @server.tool()
+    async def run_pipeline(
+        pipeline: Json | str, params: Json | None = None, wait: Wait = _WAIT_SECONDS
+    ) -> Json:
+        """Run a pipeline, given as an object or as YAML text: {"steps": [{"id", "agent", "input", "after"}]}.
+
+        {"run": COMMAND} is a shell step, and "{{step:ID.result}}" inserts an earlier result.
+        """
+        given = {"source" if isinstance(pipeline, str) else "pipeline": pipeline, "params": params or {}}
+        return await start(StartBody.model_validate(given), wait)
+
+    @reading
+    async def get_task_result(task_id: str, wait: Wait = _WAIT_SECONDS) -> Json:
+        """Get a task's status and, once it has succeeded, its answer."""
+        with _explained():
+            return _task(await service.run(known(task_id), min(wait, _LONGEST_WAIT)))
+
+    @server.tool()
+    async def cancel_task(task_id: str) -> Json:
+        """Stop a task."""
+        with _explained():
+            return _task(await service.act("cancel", None, _WAIT_SECONDS, run=known(task_id)))
+
+    return server
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """The SDK hides the message of any other exception."""
+    try:
+        yield
+    except InputError as error:
+        raise ToolError(str(error)) from None
+
+
+def _agent(agent: NodeDescriptor) -> Json:
+    fields = {"name", "description", "inputs", "risk"}
+    actions = [action.model_dump(include=fields) for action in agent.actions if not action.hidden]
+    whole = {"name": agent.id, "schema": agent.inputs, "risk": agent.risk}
+    return {
+        "id": agent.id,
+        "description": agent.description,
+        "error": agent.error,
+        "actions": actions or [whole],
+    }
+
+
+def _task(run: RunView) -> Json:
+    """A run, cut down for a model's context. Steps that need attention come before the rest."""
+    steps = sorted(run["steps"], key=lambda step: step["status"] not in ("waiting", "failed"))
+    return {
+        "task_id": run["id"],
+        "status": run["status"],
+        "answer": run["answer"],
+        "error": run["error"],
+        "next": _NEXT.get(run["status"]),
+        "step_count": len(steps),
+        "steps": [_step(step, run["id"]) for step in steps[:_STEPS]],
+    }
+
+
+def _step(step: StepView, run: str) -> Json:
+    shown: Json = {"id": step["id"], "agent": step["agent"], "status": step["status"]}
+    texts = {"result": as_text(step["result"]), "error": step["error"]}
+    shown |= {name: clip(text, _RESULT_CHARS) for name, text in texts.items() if text}
+    if wait := step["wait"]:
+        command = _ANSWERS.get(wait["kind"], "approve {run} {step}").format(run=run, step=step["id"])
+        shown["next"] = f"{wait['message']} A person answers with: switchboard {command}"
+    return shown
