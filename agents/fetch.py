@@ -31,8 +31,9 @@ class WebSettings(Settings):
     timeout: float = Field(30, gt=0)  # for one page or feed, redirects included
     proxy: str = ""
     searxng: str = ""
-    region: str = "us-en"
+    region: str = Field("us-en", pattern="^[a-z]+-[a-z]+$")
     browser: str = ""
+    browser_sandbox: bool = True
 
 
 def web_settings() -> WebSettings:
@@ -45,6 +46,7 @@ class Fetched:
     status: int
     headers: httpx.Headers
     body: bytes
+    redirected: bool = False
 
     @property
     def media_type(self) -> str:
@@ -55,7 +57,8 @@ class Fetched:
         from w3lib.encoding import html_to_unicode
 
         text = html_to_unicode(self.headers.get("content-type"), self.body)[1]
-        if "\0" in text[:1024] or text.startswith("%PDF-"):
+        media = self.media_type.startswith(("image/", "audio/", "video/")) and "xml" not in self.media_type
+        if media or "\0" in text[:1024] or text.startswith("%PDF-"):
             kind = self.media_type or "unknown type"
             raise StepError(f"{self.url} is a binary file ({kind}), not text.", retryable=False)
         return text
@@ -81,12 +84,12 @@ async def fetch(url: str, settings: WebSettings, method: str = "GET", **request:
         ):
             hop = client.build_request(method, target, **request)
             # httpx would follow redirects itself, but reads their bodies without a limit.
-            for _ in range(_REDIRECTS + 1):
+            for count in range(_REDIRECTS + 1):
                 response = await client.send(hop, stream=True)
                 try:
                     if response.next_request is None:
-                        final = str(hop.url.copy_with(userinfo=b""))
-                        return Fetched(final, response.status_code, response.headers, await _read(response))
+                        final, body = str(hop.url.copy_with(userinfo=b"")), await _read(response)
+                        return Fetched(final, response.status_code, response.headers, body, count > 0)
                     hop = response.next_request
                 finally:
                     await response.aclose()

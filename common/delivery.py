@@ -48,6 +48,7 @@ _LIMITS = {
     "dingtalk": (15_000, "utf-8"),
     "wecom": (4096, "utf-8"),
 }
+_BASE64 = r"|(whsec_)?([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2,3}={0,2})?"
 _SECONDS = 30
 _RATE_LIMIT_WAITS = 3
 
@@ -69,11 +70,8 @@ class Target(Settings):
             or url.scheme in (*_LIMITS, "wecombot", "lark", "http", "https")
         ):
             raise ValueError("url must be the service's https:// webhook address, or a mailtos:// URL.")
-        if self.kind == "webhook" and self.secret:
-            try:
-                base64.b64decode(self.secret.removeprefix("whsec_").rstrip("=") + "==", validate=False)
-            except ValueError:
-                raise ValueError("secret must be base64, as from `openssl rand -base64 32`.") from None
+        if self.kind == "webhook" and not re.fullmatch(_BASE64, self.secret):
+            raise ValueError("secret must be base64, as from `openssl rand -base64 32`.")
         return self
 
 
@@ -105,9 +103,17 @@ async def deliver(name: str, target: Target, title: str, text: str, id: str, eve
                 sent += 1
         return sent
     except (StepError, httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
-        cause = redact(str(error)) or f"no answer in {_SECONDS} s"
+        cause = _hidden(str(error), target) or f"no answer in {_SECONDS} s"
         done = f" ({sent} of {len(parts)} messages were sent)" if sent else ""
         raise StepError(f"Could not deliver to '{name}'{done}: {cause}") from None
+
+
+def _hidden(text: str, target: Target) -> str:
+    """A service's error may quote the part of the URL that is the key."""
+    url = urlsplit(target.url)
+    for part in (url.path, url.query, url.password or ""):
+        text = text.replace(part, "[redacted]") if len(part) >= 8 else text
+    return redact(text)
 
 
 def split(text: str, limit: int, encoding: str) -> Iterator[str]:

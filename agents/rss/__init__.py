@@ -10,6 +10,7 @@ from pydantic import Field
 from agents.fetch import ADVANCED, WebSettings, fetch, web_settings
 from agents.rss.catalogue import RssSettings, pick
 from agents.rss.feed import Item, parse_date, parse_feed
+from agents.rss.stories import merge
 from common import Agent, Context, StepError
 from common.config import load_config
 
@@ -51,17 +52,17 @@ async def read(
     if len(dead) == len(feeds):
         raise StepError("\n".join(map(str, dead.values())), retryable=any(e.retryable for e in dead.values()))
 
-    stories = merge([items for items in outcomes if isinstance(items, list)])
-    stories = [(item, keys) for item, keys in stories if not item.date or item.date >= earliest]
+    alive = {feed: items for feed, items in zip(feeds, outcomes, strict=True) if isinstance(items, list)}
+    stories = [story for story in merge(alive) if (story.item.date or earliest) >= earliest]
     if len(feeds) > 1:
-        stories.sort(key=lambda story: story[0].date or _UNDATED, reverse=True)
+        stories.sort(key=lambda story: story.item.date or _UNDATED, reverse=True)
     if new_only:
-        unseen = set(await ctx.unseen([key for _, keys in stories for key in keys]))
-        stories = [(item, keys) for item, keys in stories if unseen.issuperset(keys)]
-        ctx.mark([key for _, keys in stories[:limit] for key in keys])
+        unseen = set(await ctx.unseen([key for story in stories for key in story.marks()]))
+        stories = [story for story in stories if story.is_new(unseen)]
+        ctx.mark([key for story in stories[:limit] for key in story.marks()])
     for error in dead.values():
         ctx.report("issue", str(error)[:1000])
-    return [item.shown() for item, _ in stories[:limit]] + [_notice(*pair) for pair in dead.items()]
+    return [story.item.shown() for story in stories[:limit]] + [_notice(*pair) for pair in dead.items()]
 
 
 async def _read_feed(
@@ -73,20 +74,6 @@ async def _read_feed(
             return await asyncio.to_thread(parse_feed, fetched)
     except StepError as error:
         return error
-
-
-def merge(feeds: list[list[Item]]) -> list[tuple[Item, list[str]]]:
-    """Each entry once, with every key that it goes by."""
-    stories: dict[str, tuple[Item, list[str]]] = {}
-    for items in feeds:
-        # Some feeds, podcasts above all, give different entries one link. There it tells nothing.
-        titles: dict[str, set[tuple[str, datetime | None]]] = {}
-        for item in items:
-            titles.setdefault(item.story, set()).add((item.title, item.date))
-        for item in items:
-            name = item.story if len(titles[item.story]) == 1 else f"{item.story} {item.title} {item.date}"
-            stories.setdefault(name, (item, [f"{item.story} {item.title}"]))[1].append(item.key)
-    return list(stories.values())
 
 
 def _notice(feed: str, error: StepError) -> dict[str, Any]:

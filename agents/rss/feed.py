@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from html import escape
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 from xml.sax import SAXException
@@ -14,31 +13,26 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from agents.fetch import Fetched
+from agents.markup import html_text
+from common import limits
 from common.errors import StepError
 from common.text import as_text, clip
 
 _SUMMARY_CHARS = 1000
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/feed+json")
-_BLOCKS = ("p", "div", "br", "li", "tr", "td", "blockquote", "pre", "h1", "h2", "h3", "h4", "h5", "h6")
 
 
 class Item(BaseModel):
-    title: str
+    title: str | None
     link: str
-    summary: str
     published: datetime | None
+    summary: str
     updated: datetime | None
     id: str
-    feed: str
 
     @property
     def date(self) -> datetime | None:
         return self.published or self.updated
-
-    @property
-    def key(self) -> str:
-        """The entry within its feed. It outlasts an edit wherever the feed gives an id."""
-        return f"{self.feed} {self.id or f'{self.link} {self.title or self.summary}'}"
 
     @property
     def story(self) -> str:
@@ -46,58 +40,73 @@ class Item(BaseModel):
         if not self.link:
             return f"{self.title} {self.summary}"
         url = urlsplit(self.link)
-        query = [pair for pair in parse_qsl(url.query, True) if not pair[0].startswith("utm_")]
-        return (
-            f"{url.netloc.lower().removeprefix('www.')}{url.path.rstrip('/')} {sorted(query)} {url.fragment}"
-        )
+        query = sorted(pair for pair in parse_qsl(url.query, True) if not pair[0].startswith("utm_"))
+        return f"{url.netloc.lower().removeprefix('www.')}{url.path.rstrip('/')} {query} {url.fragment}"
 
     def shown(self) -> dict[str, Any]:
-        fields = {"title", "link", "published", "summary"} | (
-            {"updated"} if self.date != self.published else set()
+        return self.model_dump(
+            mode="json", exclude={"id"} if self.date != self.published else {"id", "updated"}
         )
-        return self.model_dump(mode="json", include=fields)
 
 
 def parse_feed(fetched: Fetched) -> list[Item]:
     if fetched.body.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"[")):
         return _json_feed(fetched)
-    import feedparser
-
-    headers = {"content-type": fetched.headers.get("content-type", ""), "content-location": fetched.url}
-    # A stream, since feedparser opens bytes as a file name. Markup is dropped below, so it need not clean it.
-    parsed = feedparser.parse(
-        io.BytesIO(fetched.body), response_headers=headers, sanitize_html=False, resolve_relative_uris=False
-    )
+    parsed = _xml_feed(fetched)
     broken = isinstance(parsed.get("bozo_exception"), SAXException)
     if not parsed.entries and (broken or not parsed.get("version")):
         raise StepError(_not_a_feed(fetched, parsed), retryable=False)
-    return [_item(entry, fetched.url) for entry in parsed.entries]
+    return [_item(entry, fetched.url, parsed.get("version", "")) for entry in parsed.entries]
 
 
-def _item(entry: Any, feed: str) -> Item:
-    def words(detail: Any) -> str:
-        return (
-            _plain(detail["value"] if "html" in detail["type"] else escape(detail["value"])) if detail else ""
+def _xml_feed(fetched: Fetched) -> Any:
+    import feedparser
+    from w3lib.encoding import html_to_unicode
+
+    encoding, text = html_to_unicode(fetched.headers.get("content-type"), fetched.body)
+    longest = max(map(len, re.findall(r"<!ENTITY\s+\S+\s+\"([^\"]*)", text)), default=0)
+    if longest * text.count("&") > limits.FETCH_BYTES:
+        raise StepError(
+            f"{fetched.url}: its entities expand past the limit of {limits.FETCH_BYTES:,} bytes.",
+            retryable=False,
         )
+    headers = {"content-type": f"application/xml; charset={encoding}", "content-location": fetched.url}
+    # A stream, since feedparser opens bytes as a file name. Markup is dropped later, so it need not clean it.
+    stream = io.BytesIO(re.sub(rb"&#(?:x([0-9a-fA-F]{4,12})|([0-9]{5,12}));", _character, fetched.body))
+    try:
+        return feedparser.parse(
+            stream, response_headers=headers, sanitize_html=False, resolve_relative_uris=False
+        )
+    except Exception as error:  # its lenient parser has no exception of its own
+        raise StepError(f"{fetched.url} is a broken feed: {error}", retryable=False) from None
 
+
+def _character(reference: re.Match[bytes]) -> bytes:
+    """Some feeds write an emoji as two surrogates, which would cost the whole feed."""
+    code = int(reference[1], 16) if reference[1] else int(reference[2])
+    return b"" if 0xD800 <= code <= 0xDFFF or code > 0x10FFFF else reference[0]
+
+
+def _item(entry: Any, feed: str, version: str) -> Item:
     own = dict(entry)  # feedparser's own lookup answers for one date with the other
-    published, updated = (
-        parse_date(own.get(name, "")) or _from_struct(own.get(f"{name}_parsed"))
-        for name in ("published", "updated")
-    )
-    bodies = [own.get("summary_detail"), *own.get("content", [])]
-    enclosures = (link.get("href", "") for link in own.get("links", []))
+    # RSS 1.0 dates an entry with dc:date, which feedparser files under `updated`.
+    stated = own.get("published") or (own.get("updated", "") if version.startswith("rss") else "")
+    bodies = map(_words, [own.get("summary_detail"), *own.get("content", [])])
+    links = [own.get("link", ""), *(link.get("href", "") for link in own.get("links", []))]
     return Item(
-        title=words(own.get("title_detail")),
-        link=_absolute(feed, own.get("link", "")) or _absolute(feed, next(enclosures, "")),
-        summary=clip(
-            next(filter(None, map(words, bodies)), "") or _plain(own.get("summary", "")), _SUMMARY_CHARS
-        ),
-        published=published,
-        updated=updated,
+        title=_words(own.get("title_detail")) or None,
+        link=next(filter(None, (_absolute(feed, link) for link in links)), ""),
+        summary=clip(next(filter(None, bodies), "") or html_text(own.get("summary", "")), _SUMMARY_CHARS),
+        published=parse_date(stated) or _from_struct(own.get("published_parsed")),
+        updated=_from_struct(own.get("updated_parsed")),
         id=own.get("id", ""),
-        feed=feed,
     )
+
+
+def _words(detail: Any) -> str:
+    if not detail:
+        return ""
+    return html_text(detail["value"]) if "html" in detail["type"] else " ".join(detail["value"].split())
 
 
 def _json_feed(fetched: Fetched) -> list[Item]:
@@ -105,17 +114,16 @@ def _json_feed(fetched: Fetched) -> list[Item]:
         entries = from_json(fetched.text())["items"]
         return [
             Item(
-                title=" ".join(as_text(entry.get("title")).split()),
+                title=" ".join(as_text(entry.get("title")).split()) or None,
                 link=_absolute(fetched.url, as_text(entry.get("url") or entry.get("external_url"))),
                 summary=clip(
                     as_text(entry.get("summary") or entry.get("content_text"))
-                    or _plain(as_text(entry.get("content_html"))),
+                    or html_text(as_text(entry.get("content_html"))),
                     _SUMMARY_CHARS,
                 ),
                 published=parse_date(as_text(entry.get("date_published"))),
                 updated=parse_date(as_text(entry.get("date_modified"))),
                 id=as_text(entry.get("id")),
-                feed=fetched.url,
             )
             for entry in entries
         ]
@@ -158,14 +166,3 @@ def _absolute(base: str, link: str) -> str:
         if link and urlsplit(url := urljoin(base, link.strip())).scheme in ("http", "https"):
             return url
     return ""
-
-
-def _plain(html: str) -> str:
-    from lxml import etree
-
-    tree = etree.HTML(f"<div>{html}</div>")
-    etree.strip_elements(tree, "script", "style", with_tail=False)
-    pieces = []
-    for event, element in etree.iterwalk(tree, ("start", "end", "comment")):
-        pieces += [" " * (element.tag in _BLOCKS), (element.text if event == "start" else element.tail) or ""]
-    return " ".join("".join(pieces).split())

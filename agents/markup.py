@@ -1,0 +1,30 @@
+"""HTML as plain text, for pages and feed entries."""
+
+from typing import Any
+
+_BLOCKS = frozenset(
+    "p div br hr li tr dt dd blockquote pre h1 h2 h3 h4 h5 h6 section article header footer nav button".split()  # noqa: SIM905
+)
+
+
+def html_text(html: str) -> str:
+    """A fragment's words, on one line."""
+    from lxml import etree
+
+    return " ".join(
+        tree_text(
+            etree.HTML(f"<div>{html}</div>".encode(errors="replace"), etree.HTMLParser(encoding="utf-8"))
+        ).split()
+    )
+
+
+def tree_text(tree: Any) -> str:
+    """A line for each block."""
+    from lxml import etree
+
+    etree.strip_elements(tree, "head", "script", "style", etree.Comment, etree.PI, with_tail=False)
+    pieces = []
+    for event, element in etree.iterwalk(tree, ("start", "end")):
+        gap = "\n" if element.tag in _BLOCKS else " " if element.tag in ("td", "th") else ""
+        pieces += [gap, ((element.text if event == "start" else element.tail) or "").replace("\n", " ")]
+    return "\n".join(" ".join(line.split()) for line in "".join(pieces).split("\n") if line.strip())

@@ -1,0 +1,115 @@
+"""The model follows links toward a goal. The answer cites the pages that its notes were taken from."""
+
+from importlib.resources import files
+from typing import Any
+
+from agents.web_search.page import Link, Page
+from agents.web_search.reader import Reader
+from common import Context, StepError
+from common.llm import count_tokens, fit_text
+from common.text import clip
+
+_REPLY_TOKENS = 400
+_PROMPT_TOKENS = 12_000  # however large the context: each page costs a call
+_READ_ON = Link(text="Read the rest of this page", url="")
+
+
+class Trail:
+    def __init__(self, goal: str, reader: Reader, ctx: Context) -> None:
+        self.goal = goal
+        self.reader = reader
+        self.ctx = ctx
+        self.notes: list[tuple[str, Page]] = []
+        self.tried: set[str | Link] = set()
+        self.earlier: list[Link] = []  # links of the pages before, for backing out of a dead end
+        self.log: list[str] = []
+
+    async def follow(self, page: Page, max_pages: int) -> str:
+        self.room = min(await self.ctx.llm.context_size() - _REPLY_TOKENS, _PROMPT_TOKENS)
+        unread = self._arrive(page)
+        for left in reversed(range(max_pages)):
+            shown = _start(unread, self.room // 2)
+            unread = unread[len(shown) :]
+            choices = self._choices(page, bool(unread))
+            reply = await self._ask(page, shown, list(choices))
+            if (note := reply["notes"].strip()) and note not in [text for text, _ in self.notes]:
+                self.notes.append((note, page))
+                self.ctx.partial = self._answer()
+            if reply["done"] and self.notes:
+                return self._answer()
+            if not choices or not left:
+                break
+            if (link := choices[reply["next"]]) is _READ_ON:
+                continue
+            self.tried.add(link if link.control is not None else link.url)
+            try:
+                self.earlier[:0], page = page.links, await self.reader.follow(link)
+                unread = self._arrive(page)
+            except StepError as error:
+                self.log.append(f"Failed: {error}")
+                unread = shown + unread
+        raise StepError(
+            f"Did not find '{clip(self.goal, 200)}' within max_pages ({max_pages}). {'; '.join(self.log)}",
+            self.ctx.partial,
+            retryable=False,
+        )
+
+    def _arrive(self, page: Page) -> str:
+        self.tried.add(page.url)
+        self.log.append(f"Read {page.url or page.title}")
+        self.ctx.progress(f"{self.log[-1]}\n")
+        return page.text
+
+    def _choices(self, page: Page, unread: bool) -> dict[str, Link]:
+        """By label, which a small model copies more surely than it counts."""
+        choices: dict[str, Link] = {}
+        room, offered = self.room // 4, set(self.tried)
+        back = [link for link in self.earlier if link.control is None]
+        for link in [*[_READ_ON] * unread, *page.links, *back]:
+            key = link.url if link.control is None and link is not _READ_ON else link
+            if key in offered:
+                continue
+            offered.add(key)
+            label = (
+                link.text if link.text and link.text not in choices else clip(f"{link.text} {link.url}", 160)
+            )
+            if (room := room - count_tokens(label) - 2) < 0:
+                break
+            choices[label.strip()] = link
+        return choices
+
+    async def _ask(self, page: Page, text: str, choices: list[str]) -> Any:
+        fields: dict[str, Any] = {"notes": {"type": "string", "maxLength": 800}, "done": {"type": "boolean"}}
+        if choices:
+            fields["next"] = {"enum": choices}
+        schema = {
+            "type": "object",
+            "properties": fields,
+            "required": [*fields],
+            "additionalProperties": False,
+        }
+        so_far = "\n".join([*self.log, *(f"Noted: {note}" for note, _ in self.notes)])
+        sections = {
+            "So far": fit_text(so_far, self.room // 10),
+            f"Page '{clip(page.title, 100)}'": text,
+            "Choices": "\n".join(f"- {label}" for label in choices) or "none",
+            "Goal": fit_text(self.goal, self.room // 10),
+        }
+        rules = files("agents.web_search").joinpath("browse.md").read_text("utf-8")
+        prompt = "\n\n".join(f"{name}:\n{body}" for name, body in sections.items())
+        messages = [{"role": "system", "content": rules}, {"role": "user", "content": prompt}]
+        return await self.ctx.llm.json(messages, schema, max_tokens=_REPLY_TOKENS)
+
+    def _answer(self) -> str:
+        sources = {page.url: page.title for _, page in self.notes}
+        numbers = {url: number for number, url in enumerate(sources, 1)}
+        notes = [f"{note} [{numbers[page.url]}]" for note, page in self.notes]
+        cited = [f"[{numbers[url]}] {title} {url}".strip() for url, title in sources.items()]
+        return "\n\n".join([*notes, "\n".join(cited)])
+
+
+def _start(text: str, tokens: int) -> str:
+    text = text[: tokens * 8]
+    while count_tokens(text) > tokens:
+        text = text[: len(text) * 9 // 10]
+    return text
