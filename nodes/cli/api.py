@@ -39,7 +39,7 @@ class Api:
     def get(self, path: str) -> Any:
         return self.call("GET", path)
 
-    def post(self, path: str, **body: Any) -> Any:
+    def post(self, path: str, /, **body: Any) -> Any:
         return self.call("POST", path, {name: value for name, value in body.items() if value is not None})
 
     def call(self, method: str, path: str, body: Any = None) -> Any:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 LOG = "dora.log"
+REFUSAL = "switchboard gives up: "  # in the log, before the runner's reason
 # -P keeps the project's folder, which may have a `nodes/` of its own, off sys.path.
 DORA = [
     sys.executable,
@@ -98,8 +99,9 @@ class Launcher:
         deadline = time.monotonic() + _READY_SECONDS
         while not self._ready(other_than):
             if not self.running():
-                if self.exit_code() == 2:
-                    raise InputError(self.log_tail())
+                _, refused, reason = self.log_tail(1000).partition(REFUSAL)
+                if refused:
+                    raise InputError(reason)
                 raise SwitchboardError(
                     f"The dataflow stopped as it started. From its log:\n{self.log_tail()}"
                 )
@@ -122,7 +124,7 @@ class Launcher:
         return True
 
     def exit_code(self) -> int:
-        """Waits for the runner, if this launcher started it. 2 means that dataflow.yml was refused."""
+        """Waits for the runner, if this launcher started it."""
         return self._runner.wait() if self._runner else 0
 
     def status(self) -> dict[str, Any]:

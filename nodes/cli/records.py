@@ -14,11 +14,11 @@ from nodes.cli.terminal import answer_text, put, put_json, put_table, tell
 from router.history import History
 
 if TYPE_CHECKING:
-    from router.views import StepView
+    from router.views import Preference, StepView
 
 
 def runs(args: Namespace) -> None:
-    found = History(project_dir()).runs(q=args.search, status=args.status, limit=args.limit)
+    found = History(project_dir()).runs(q=args.search, status=args.status or "", limit=args.limit)
     if args.json:
         return put_json(found)
     if not found:
@@ -56,8 +56,9 @@ def prune(args: Namespace) -> None:
 
 
 def schema(_: Namespace) -> None:
-    with attached() as api:
-        put_json(api.get(route("pipelines", "schema")))
+    from router.pipeline_file import PipelineFile
+
+    put_json(PipelineFile.model_json_schema())
 
 
 def feedback(args: Namespace) -> None:
@@ -69,7 +70,7 @@ def feedback(args: Namespace) -> None:
 
 
 def preferences(args: Namespace) -> None:
-    call: tuple[str, str, Any] | None = None
+    call: tuple[str, str, Any] = "GET", route("preferences"), None
     match args.words:
         case ["add", agent, *text] if text:
             call = "POST", route("preferences"), {"agent": agent, "text": " ".join(text)}
@@ -78,12 +79,10 @@ def preferences(args: Namespace) -> None:
         case words if words not in ([], ["list"]):
             raise InputError("Use `preferences`, `preferences add AGENT TEXT` or `preferences forget ID`.")
     with attached() as api:
-        if call:
-            api.call(*call)
-        _put_preferences(api.get(route("preferences")), args.json)
+        _put_preferences(api.call(*call), args.json)
 
 
-def _put_preferences(found: list[dict[str, Any]], as_json: bool) -> None:
+def _put_preferences(found: list["Preference"], as_json: bool) -> None:
     if as_json:
         return put_json(found)
     if not found:

@@ -18,9 +18,9 @@ from typing import Any
 
 import psutil
 
-from common.errors import InputError, SwitchboardError
+from common.errors import SwitchboardError
 from common.paths import state_dir, try_lock
-from nodes.cli.launcher import DORA, LOG
+from nodes.cli.launcher import DORA, LOG, REFUSAL
 from nodes.cli.staging import stage
 
 _STOP_SECONDS = 3
@@ -113,5 +113,5 @@ if __name__ == "__main__":
     try:
         sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None))
     except SwitchboardError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        print(f"{REFUSAL}{error}", file=sys.stderr)
+        sys.exit(1)

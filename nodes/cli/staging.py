@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from common.errors import InputError, SwitchboardError
+from common.errors import InputError
 from common.paths import state_dir
 from nodes.cli.wiring import FILE, Dataflow, Node, agent_node
 
@@ -27,7 +27,7 @@ def stage(project: Path, broken: dict[str, str]) -> Path:
     in_place = not all("path" in node or "hub" in node for node in dataflow.nodes.values())
     for id, error in broken.items():
         if in_place or id not in dataflow.agents():
-            raise SwitchboardError(f"The node '{id}' cannot start: {error}")
+            raise InputError(f"The node '{id}' cannot start: {error}")
         wiring = {key: dataflow.nodes[id][key] for key in ("inputs", "outputs")}
         dataflow.nodes[id] = agent_node(id, "--unavailable", f"It exits as it starts: {error}") | wiring
     if in_place:
