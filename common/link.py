@@ -58,7 +58,10 @@ class Link:
     async def receive(self) -> list[Event]:
         """Waits for an event, and returns it with all that are already there."""
         first = await self._node.recv_async()
-        return [_event(first), *map(_event, self._node.drain())]
+        try:
+            return [_event(first), *map(_event, self._node.drain())]
+        except RuntimeError:  # the channel closed behind the last event
+            return [_event(first)]
 
     def __iter__(self) -> Iterator[Event]:
         """Blocks for each event, until the dataflow stops."""
