@@ -23,7 +23,6 @@ _CONNECT_SECONDS = 8
 _NAT64 = ip_network("64:ff9b::/96")
 
 Address = IPv4Address | IPv6Address
-ADVANCED = Field(json_schema_extra={"x-advanced": True})
 
 
 class WebSettings(Settings):

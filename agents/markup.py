@@ -1,10 +1,9 @@
 """HTML as plain text, for pages and feed entries."""
 
+import re
 from typing import Any
 
-_BLOCKS = frozenset(
-    "p div br hr li tr dt dd blockquote pre h1 h2 h3 h4 h5 h6 section article header footer nav button".split()  # noqa: SIM905
-)
+_BLOCKS = re.compile("p|div|[bht]r|li|d[td]|h[1-6]|blockquote|pre|section|article|header|footer|nav|button")
 
 
 def html_text(html: str) -> str:
@@ -25,6 +24,6 @@ def tree_text(tree: Any) -> str:
     etree.strip_elements(tree, "head", "script", "style", etree.Comment, etree.PI, with_tail=False)
     pieces = []
     for event, element in etree.iterwalk(tree, ("start", "end")):
-        gap = "\n" if element.tag in _BLOCKS else " " if element.tag in ("td", "th") else ""
+        gap = "\n" if _BLOCKS.fullmatch(str(element.tag)) else " " if element.tag in ("td", "th") else ""
         pieces += [gap, ((element.text if event == "start" else element.tail) or "").replace("\n", " ")]
     return "\n".join(" ".join(line.split()) for line in "".join(pieces).split("\n") if line.strip())

@@ -18,7 +18,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from common.config import Settings, load_config
 from common.errors import StepError
@@ -49,6 +49,7 @@ _LIMITS = {
     "wecom": (4096, "utf-8"),
 }
 _BASE64 = r"|(whsec_)?([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2,3}={0,2})?"
+_BAD_MESSAGE = (400, 413, 422)
 _SECONDS = 30
 _RATE_LIMIT_WAITS = 3
 
@@ -80,7 +81,7 @@ def targets() -> dict[str, Target]:
 
 
 async def deliver(name: str, target: Target, title: str, text: str, id: str, event: Any = None) -> int:
-    """Returns the number of messages sent. `id` stays the same across retries; `event` is a webhook's body."""
+    """Returns how many messages it took. `id` stays the same across retries; `event` is a webhook's body."""
     import httpx
 
     title = one_line(title, 200)
@@ -105,7 +106,8 @@ async def deliver(name: str, target: Target, title: str, text: str, id: str, eve
     except (StepError, httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
         cause = _hidden(str(error), target) or f"no answer in {_SECONDS} s"
         done = f" ({sent} of {len(parts)} messages were sent)" if sent else ""
-        raise StepError(f"Could not deliver to '{name}'{done}: {cause}") from None
+        again = not isinstance(error, StepError) or error.retryable
+        raise StepError(f"Could not deliver to '{name}'{done}: {cause}", retryable=again) from None
 
 
 def _hidden(text: str, target: Target) -> str:
@@ -123,7 +125,8 @@ def split(text: str, limit: int, encoding: str) -> Iterator[str]:
 
     while text:
         fits = len(text[:limit].encode(encoding)[:limit].decode(encoding, "ignore"))
-        piece = smart_split(text[: fits * 2], fits, NotifyFormat.MARKDOWN)[0]
+        start = fits // 2 if len(text) > fits else 0  # or a heading could go out alone
+        piece = text[:start] + smart_split(text[start : fits * 2], fits - start, NotifyFormat.MARKDOWN)[0]
         text = text[len(piece) :]
         if piece.strip():
             yield piece
@@ -137,8 +140,8 @@ def _parts(kind: Kind, title: str, text: str) -> list[str]:
         from apprise import NotifyFormat
         from apprise.plugins.slack import NotifySlack
 
-        converter: Any = NotifySlack
-        text = converter("T", "B", "C").dialect_convert(text, NotifyFormat.MARKDOWN)
+        slack = NotifySlack(token_a="T0", token_b="B0", token_c="unused")  # only to convert
+        text = slack.dialect_convert(text, NotifyFormat.MARKDOWN)
         text = re.sub(r"<(?!https?://|mailto:)", "&lt;", text)
     elif kind in ("feishu", "wecom"):
         text = re.sub(r"<(?=at\b|@)", "<\u200b", text, flags=re.IGNORECASE)
@@ -206,15 +209,17 @@ def _check_reply(target: Target, reply: "httpx.Response") -> None:
         # A chat service confirms in its own way. Anything else is some other page, such as a proxy's.
         refused = target.kind != "webhook" and reply.text.strip() not in ("", "ok")
     if refused or not reply.is_success:
-        raise StepError(
-            f"HTTP {reply.status_code} {one_line(body or reply.text or reply.reason_phrase, 300)}"
-        )
+        said = one_line(body or reply.text or reply.reason_phrase, 300)
+        raise StepError(f"HTTP {reply.status_code} {said}", retryable=reply.status_code not in _BAD_MESSAGE)
 
 
 def _send_by_apprise(url: str, title: str, text: str) -> None:
     import apprise
     from markdown_it import MarkdownIt
 
+    # A server's own words are only logged for debugging, along with keys that must stay out of our logs.
+    apprise.logger.setLevel(logging.DEBUG)
+    apprise.logger.propagate = False
     service = apprise.Apprise.instantiate(url)
     if service is None:
         raise StepError(f"its {urlsplit(url).scheme}:// URL is not one that Apprise accepts.")

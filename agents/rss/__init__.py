@@ -7,12 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from agents.fetch import ADVANCED, WebSettings, fetch, web_settings
+from agents.fetch import WebSettings, fetch, web_settings
 from agents.rss.catalogue import RssSettings, pick
 from agents.rss.feed import Item, parse_date, parse_feed
 from agents.rss.stories import merge
-from common import Agent, Context, StepError
+from common import Agent, Context, Prompt, StepError
 from common.config import load_config
+from common.protocol import ADVANCED
 
 _AT_ONCE = 8
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -33,7 +34,7 @@ agent = Agent("rss", "Reads news feeds: RSS, Atom and JSON Feed.", concurrency=8
 async def read(
     ctx: Context,
     url: str | Annotated[list[str], Field(max_length=200)] = "",
-    topic: Annotated[str, Field(json_schema_extra={"x-prompt": True})] = "",
+    topic: Prompt = "",
     limit: Annotated[int, Field(ge=1)] = 20,
     since: Annotated[str, ADVANCED, Field(description="An ISO 8601 date, or an age such as 24h or 7d.")] = "",
     new_only: Annotated[bool, ADVANCED] = False,

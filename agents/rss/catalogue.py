@@ -57,7 +57,7 @@ async def pick(topic: str, catalogue: dict[str, Source], ctx: Context) -> list[s
     picked = (await ctx.llm.json([{"role": "user", "content": prompt}], schema))["feeds"]
     if not picked:
         raise StepError(
-            f"No feed in the catalogue covers '{topic}'. Give a `url`, or add one to [rss.feeds] in config.toml.",
+            f"No feed in the catalogue covers '{topic}'. Give a `url`, or list [rss.feeds] in config.toml.",
             retryable=False,
         )
     return list(dict.fromkeys(picked))

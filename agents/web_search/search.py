@@ -46,8 +46,9 @@ def _ddgs(query: str, limit: int, settings: WebSettings) -> list[Hit]:
     except DDGSException as error:
         # ddgs takes any refusal for an empty page, so the two cannot be told apart here.
         raise StepError(
-            f"The search for '{one_line(query)}' gave no results ({one_line(str(error))}). It is rate limited or "
-            "offline, or nothing matches. Try again later, or set [web] searxng in config.toml."
+            f"The search for '{one_line(query)}' gave no results ({one_line(str(error))}). "
+            "It is rate limited or offline, or nothing matches. "
+            "Try again later, or set [web] searxng in config.toml."
         ) from None
     return [_hit(hit["title"], hit["href"], hit["body"]) for hit in found]
 

@@ -11,13 +11,14 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from common.errors import InputError, dotted
+from nodes.client import schedules, webhooks
 from nodes.client.mcp import McpEndpoint
 from nodes.client.routes import api
 from nodes.client.service import Service
 from nodes.client.workbench.routes import workbench
 
 # Each runs for as long as the node does.
-BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = []
+BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = [schedules.serve, webhooks.serve]
 
 
 def create_app(service: Service) -> FastAPI:

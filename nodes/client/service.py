@@ -31,6 +31,7 @@ class Service:
         self.output = next((name for name in link.outputs if name.startswith("query")), "query")
         self.unanswered: dict[str, tuple[str, set[asyncio.Future[Any]]]] = {}
         self.outbox: list[str] = []
+        self.schedules: list[dict[str, Any]] = []  # kept current by schedules.py
         self.news: set[asyncio.Future[Any]] = set()
 
     async def listen(self) -> None:

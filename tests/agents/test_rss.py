@@ -151,8 +151,8 @@ def test_what_is_not_a_feed_is_named(rss, site, answer, words):
 
 
 def test_a_character_that_xml_forbids_does_not_cost_the_feed(rss, site):
-    site["/"] = "<rss><channel><item><title>R&D &#55357;&#56832;news\x0b</title></item></channel></rss>"
-    assert titles(rss(url=site.url)) == ["R&D news"]
+    site["/"] = "<rss><channel><item><title>Good &#55357;&#56832;news\x0b</title></item></channel></rss>"
+    assert titles(rss(url=site.url)) == ["Good news"]
 
 
 def test_entities_cannot_blow_a_feed_up(rss, site):

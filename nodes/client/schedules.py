@@ -1,0 +1,150 @@
+"""Starts pipelines on their `schedule`: those in the project's folder, and anywhere under `pipelines/`."""
+
+import asyncio
+import re
+import sqlite3
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from common.commands import StartBody
+from common.errors import InputError, SwitchboardError, describe, invalid
+from common.paths import is_temporary, state_dir, write_atomic
+from common.schedule import Schedule
+from common.text import as_text, read_text
+from common.yamlfile import parse_yaml
+from nodes.client.service import Service
+
+_LOOK_SECONDS = 1
+_CHECK_SECONDS = 5  # between looks at a pipeline that the router refused, as it may for an agent that is down
+
+
+class Progress(BaseModel):
+    """What outlasts a restart."""
+
+    schedule: Schedule
+    done: float  # no slot up to this time is still to run
+    run: str = ""
+
+
+@dataclass
+class Entry:
+    file: str
+    source: str
+    name: str
+    schedule: Schedule | None = None
+    error: str | None = None
+    check_at: float = 0
+
+
+class Schedules:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.store = state_dir(service.project) / "schedules.json"
+        self.format = TypeAdapter(dict[str, Progress])
+        self.files: dict[Path, tuple[object, Entry | None]] = {}
+        self.progress: dict[str, Progress] = {}
+        with suppress(OSError, ValidationError):
+            self.progress = self.format.validate_json(self.store.read_bytes())
+        self.saved = self.format.dump_json(self.progress)
+
+    async def tick(self, now: float) -> None:
+        entries = await asyncio.to_thread(self._scan)
+        self.progress = {
+            each.file: self.progress[each.file] for each in entries if each.file in self.progress
+        }
+        for entry in entries:
+            known = self.progress.get(entry.file)
+            if entry.schedule and not (known and known.schedule == entry.schedule):
+                run = known.run if known else ""
+                self.progress[entry.file] = Progress(schedule=entry.schedule, done=now, run=run)
+        self._publish(entries)
+        for entry in entries:
+            if entry.schedule and (not entry.error or now >= entry.check_at):
+                try:
+                    await self._advance(entry, self.progress[entry.file], now)
+                except InputError as error:
+                    if entry.error != str(error):
+                        print(f"The schedule of {entry.file} cannot run: {error}", flush=True)
+                    entry.error, entry.check_at = str(error), now + _CHECK_SECONDS
+        self._publish(entries)
+
+    async def _advance(self, entry: Entry, progress: Progress, now: float) -> None:
+        if entry.error or not entry.check_at:
+            await self.service.command("check", source=entry.source, file=entry.file)
+            entry.error, entry.check_at = None, now
+        if progress.schedule.after(progress.done).timestamp() > now or self._unfinished(entry):
+            return
+        # Named after its slot, the run starts once even if this node dies before it has saved that.
+        key = f"schedule {entry.file} {progress.schedule.latest(now).timestamp()}"
+        run = await self.service.start(StartBody(source=entry.source, file=entry.file), id=key)
+        progress.done, progress.run = now, run["id"]
+
+    def _unfinished(self, entry: Entry) -> tuple[str, str] | None:
+        """The id and status of a run of this pipeline that has not ended, whoever started it."""
+        last = self.progress[entry.file].run if entry.file in self.progress else ""
+        sql = "SELECT id, status FROM runs WHERE ended IS NULL AND (id = ? OR title = ?)"
+        return next(iter(list(self.service.history.query(sql, last, entry.name))), None)
+
+    def _publish(self, entries: list[Entry]) -> None:
+        rows = []
+        for entry in entries:
+            due = entry.schedule and entry.schedule.after(self.progress[entry.file].done).timestamp()
+            id, status = self._unfinished(entry) or ("", "")
+            held = f"It is held until a person answers run {id}." if status == "waiting" else None
+            rows.append({"name": entry.name, "file": entry.file, "next": due, "error": entry.error or held})
+        self.service.schedules = rows
+        if (data := self.format.dump_json(self.progress)) != self.saved:
+            write_atomic(self.store, data)
+            self.saved = data
+
+    def _scan(self) -> list[Entry]:
+        project, before, self.files = self.service.project, self.files, {}
+        for path in sorted([*project.glob("*.y*ml"), *project.glob("pipelines/**/*.y*ml")]):
+            file = path.relative_to(project)
+            if path.suffix not in (".yaml", ".yml") or any(part.startswith(".") for part in file.parts):
+                continue
+            with suppress(OSError, InputError):  # what is not text is no pipeline
+                stamp = (path.stat().st_mtime_ns, path.stat().st_size)
+                if path in before and before[path][0] == stamp:
+                    self.files[path] = before[path]
+                elif path.is_file():
+                    self.files[path] = (stamp, None)
+                    self.files[path] = (stamp, _entry(str(file), read_text(path)))
+        return [entry for _, entry in self.files.values() if entry]
+
+
+def _entry(file: str, source: str) -> Entry | None:
+    if "schedule" not in source:
+        return None
+    entry = Entry(file, source, name=file)
+    try:
+        document = parse_yaml(source, file)
+        data = document.data if isinstance(document.data, dict) else {}
+        if data.get("schedule") is None or not data.keys() & {"steps", "stages"}:
+            return None
+        entry.name = as_text(data.get("name")) or file
+        with document.located():
+            try:
+                entry.schedule = Schedule.model_validate(data["schedule"])
+            except ValidationError as error:
+                raise invalid(error, Schedule.model_fields, ("schedule",)) from None
+    except InputError as error:
+        entry.error = str(error)
+    return entry if entry.schedule or re.search(r"^schedule\s*:", source, re.MULTILINE) else None
+
+
+async def serve(service: Service) -> None:
+    if is_temporary():
+        return
+    schedules = Schedules(service)
+    while True:
+        try:
+            await schedules.tick(time.time())
+        except (OSError, sqlite3.Error, SwitchboardError) as error:
+            print(f"Schedules are held up: {describe(error)}", flush=True)
+            await asyncio.sleep(_CHECK_SECONDS)
+        await asyncio.sleep(_LOOK_SECONDS - time.time() % _LOOK_SECONDS)
