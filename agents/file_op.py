@@ -41,6 +41,8 @@ async def read(path: str, ctx: Context) -> str:
 def write(path: str, content: Prompt, ctx: Context) -> str:
     """Save text to a file, replacing what it held."""
     with _changing(ctx, path) as target:
+        if path.endswith("/"):
+            raise InputError("this names a folder, not a file.")
         _replace(target, data := content.encode())
     return f"Wrote {len(data):,} bytes to {path}."
 

@@ -102,6 +102,8 @@ class Agent:
 
 
 def handler_for(function: Callable[..., Any], **options: Any) -> Handler:
+    for name in options.keys() - Action.model_fields.keys():  # a misspelt `risk` must not mean "read"
+        raise TypeError(f"An action has no option '{name}'. {did_you_mean(name, Action.model_fields)}")
     hints = get_type_hints(function, include_extras=True)
     parameters = inspect.signature(function).parameters
     contexts = [

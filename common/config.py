@@ -123,6 +123,9 @@ class Config:
         for key, value in table.items():
             if isinstance(value, dict):
                 self._note_secrets(value)
+            elif isinstance(value, list):
+                for item in value:
+                    self._note_secrets({key: item})
             elif isinstance(value, str):
                 try:
                     self.expand(value, (key,))

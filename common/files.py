@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -55,10 +56,11 @@ def locate(workspace: Path, path: str, follow: bool = True) -> Path:
         raise InputError(f"{path!r} is not a path.")
     root = Path(os.path.realpath(workspace))
     named = root / (os.path.expanduser(path) if path.partition("/")[0] == "~" else path)
-    if follow or named.name == "..":
-        target = Path(os.path.realpath(named))
-    else:
-        target = Path(os.path.realpath(named.parent), named.name)
+    last = "" if follow or named.name == ".." else named.name
+    real = os.path.realpath(named.parent if last else named)
+    if os.path.realpath(real) != real:  # at a loop it gives up, and leaves later links unresolved
+        raise InputError(f"{path} goes through a loop of links.")
+    target = Path(real, last)
     if not target.is_relative_to(root):
         raise InputError(f"{path} is outside the workspace, {root}.")
     names = {name.casefold() for name in (*Path(path).parts, *target.parts)}
@@ -145,12 +147,17 @@ def preview(workspace: Path, input: dict[str, Any]) -> str | None:
     return redact("".join(_diff(before.text, after, *names))) or None
 
 
+def _shared(old: list[str], new: list[str]) -> int:
+    """How many lines both start with."""
+    return sum(takewhile(bool, map(str.__eq__, old, new)))
+
+
 def _diff(before: str, after: str, old_name: str, new_name: str) -> Iterator[str]:
     from difflib import unified_diff
 
     old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
-    start = max(0, len(os.path.commonprefix([old, new])) - 3)
-    end = max(0, len(os.path.commonprefix([old[start:][::-1], new[start:][::-1]])) - 3)
+    start = max(0, _shared(old, new) - 3)
+    end = max(0, _shared(old[start:][::-1], new[start:][::-1]) - 3)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
     if min(len(old), len(new)) > _DIFF_LINES:
         whole = [f"--- {old_name}\n", f"+++ {new_name}\n", f"@@ -1,{len(old)} +1,{len(new)} @@\n"]

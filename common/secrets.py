@@ -15,11 +15,11 @@ def is_secret_name(name: str) -> bool:
 def keep_secret(value: str) -> None:
     # Local servers take placeholders such as "ollama" or "not-needed"; hiding those would damage text.
     if len(value) >= 16 or (len(value) >= 8 and not value.isdigit() and re.search("[0-9]", value)):
-        _known.update((value, json.dumps(value)[1:-1]))
+        _known.update((value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]))
 
 
 def redact(text: str) -> str:
-    for secret in tuple(_known):
+    for secret in sorted(_known, key=len, reverse=True):  # one key may hold another
         if secret in text:
             text = text.replace(secret, "[redacted]")
     return text

@@ -16,6 +16,12 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
 _UNQUOTED = 'a value that starts with {{ needs quotes around it: "{{...}}"'
+_HINTS = {
+    "an alias": "Text that starts with * needs quotes.",
+    "mapping values": "Check the indentation; text that holds ': ' needs quotes.",
+    "start any token": "Indent with spaces, not tabs; text that starts with @, % or ` needs quotes.",
+    "unknown escape": "Put text that holds a backslash in single quotes.",
+}
 
 
 @dataclass
@@ -43,9 +49,12 @@ def parse_yaml(text: str, name: str) -> Document:
         return reader.read()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise reader.error(line, f"{error.problem} {error.context or ''}".strip()) from None
-    except yaml.YAMLError as error:
-        raise reader.error(1, " ".join(str(error).split())) from None
+        problem = f"{error.problem} {error.context or ''}".strip()
+        hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
+        raise reader.error(line, f"{problem}. {hint}".strip()) from None
+    except yaml.reader.ReaderError as error:
+        line = text.partition(chr(int(error.character)))[0].count("\n") + 1
+        raise reader.error(line, f"YAML does not allow the character U+{error.character:04X}.") from None
 
 
 class _Reader:
@@ -54,8 +63,8 @@ class _Reader:
     def __init__(self, text: str, document: Document) -> None:
         self.document = document
         self.events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.count = 0
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
+        self.count = self.deepest = 0
 
     def error(self, line: int, message: str, status: int = 422) -> InputError:
         return InputError(f"{self.document.name}:{line}: {message}", status=status, line=line)
@@ -69,17 +78,17 @@ class _Reader:
         return self.document
 
     def value(self, event: Any, place: Place) -> Any:
-        line, before = _line(event), self.count
+        line, before, outer = _line(event), self.count, self.deepest
         self.document.lines.setdefault(place, line)
-        if len(place) > limits.NESTING:
-            raise self.error(line, f"values nest deeper than the limit of {limits.NESTING}.")
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(
                     line, f"unknown alias *{event.anchor}. Text that starts with * needs quotes."
                 )
-            value, size = self.anchors[str(event.anchor)]
+            value, size, depth = self.anchors[str(event.anchor)]
+            self.deepest = max(outer, self.nested(len(place) + depth, line))
             return self.counted(value, size, line)
+        self.deepest = self.nested(len(place), line)
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self.error(
                 line, f"tags such as '{event.tag}' are not read. Text that starts with ! needs quotes."
@@ -93,8 +102,14 @@ class _Reader:
             value = self.mapping(place)
         self.counted(value, 1, line)
         if event.anchor:
-            self.anchors[event.anchor] = (value, self.count - before)
+            self.anchors[event.anchor] = (value, self.count - before, self.deepest - len(place))
+        self.deepest = max(outer, self.deepest)
         return value
+
+    def nested(self, depth: int, line: int) -> int:
+        if depth > limits.NESTING:
+            raise self.error(line, f"values nest deeper than the limit of {limits.NESTING}.")
+        return depth
 
     def counted(self, value: Any, size: int, line: int) -> Any:
         self.count += size

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from common import Context
-from common.llm import count_tokens
+from common.llm import count_tokens, fit_text
 from common.text import as_text
 
 _NOTE_TOKENS = range(40, 400)  # for one condensed part
 _FRAME_TOKENS = 120  # a prompt's own words, and the chat template's
+_TASK_TOKENS = 500  # of a long task, repeated with each part
 _PARALLEL = 2
 
 
@@ -30,13 +31,12 @@ async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
     material = "\n\n".join(_material(task, ctx))
     if ctx.query.strip() and ctx.query.strip() not in task:
         task = f"{task}\n\n(This is part of the user's request: {ctx.query})"
-    if await asyncio.to_thread(count_tokens, whole := _joined(material, task)) <= room:
+    if count_tokens(whole := _joined(material, task)) <= room:
         return Fitted(whole)
     if count_tokens(task) > room // 3:
         # Results were inserted into the task. What it asks for stands at one end or the other.
         material = f"{material}\n\n{task}".strip()
-        head, tail = _start(task, room // 8), _start(task[::-1], room // 8)[::-1]
-        task = f"{head}\n[... the rest is in the notes above ...]\n{tail}"
+        task = fit_text(task, min(room // 4, _TASK_TOKENS))
     notes = await _condense(material, task, ctx, room - count_tokens(_joined(" ", task)), max_parts)
     return Fitted(_joined(notes.text, task), notes.left_out)
 
@@ -73,7 +73,8 @@ async def _condense(material: str, task: str, ctx: Context, room: int, max_parts
     """Notes on each part. Past `max_parts`, the middle is left out: a log's cause is at its end."""
     size = await ctx.llm.context_size() * 3 // 4 - count_tokens(task) - _FRAME_TOKENS
     count = max(1, min(max_parts, room // (_NOTE_TOKENS.start + 20)))
-    parts, rest = [], material
+    parts: list[str] = []
+    rest = material
     while rest and len(parts) < max(1, count - 1):
         parts.append(_start(rest, size))
         rest = rest[len(parts[-1]) :]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from agents.shell.outbox import collect
-from agents.shell.script import to_script, variable
+from agents.shell.script import to_script, with_values
 from common import Agent, Context, Prompt, StepError, Template
 from common.config import load_config
 from common.errors import InputError
@@ -19,8 +19,6 @@ from common.secrets import keep_secret
 from common.text import as_text
 
 agent = Agent("shell", "Runs shell commands.", concurrency=16, timeout=3600, uses_workspace=True)
-
-_ARGUMENT_CHARS = 20_000  # Linux takes 128 KiB in one argument, and quoting adds to the length
 
 
 @agent.action(
@@ -46,28 +44,22 @@ async def run(
         raise InputError("The command is empty.")
     if not (folder := ctx.workspace / os.path.expanduser(cwd)).is_dir():
         raise InputError(f"cwd: there is no folder {folder}.")
-    outbox, preamble = step_file(ctx, "outbox"), step_file(ctx, "sh")
+    outbox, values = step_file(ctx, "outbox"), step_file(ctx, "values")
     environment = step_environment(ctx) | {"PWD": os.path.abspath(folder), "SWITCHBOARD_OUTBOX": str(outbox)}
     environment.setdefault("PYTHONUNBUFFERED", "1")  # or a timeout would lose what Python had printed
-    lines = [f"{variable(index)}={shlex.quote(value)}" for index, value in enumerate(command.values)]
+    # Like a recipe or a CI job, a script of several lines stops at the first that fails.
+    options = "-ec" if "\n" in script.strip() else "-c"
     if venv := _virtual_environment(folder, ctx.workspace):
         environment |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{environment['PATH']}"}
         if login and not packages:  # a profile may have reset PATH
-            lines.append(f'PATH={shlex.quote(f"{venv}/bin")}:"$PATH"')
+            script = f'PATH={shlex.quote(f"{venv}/bin")}:"$PATH"; {script}'
     environment |= await _keys(keys or [], ctx) | {
         name: as_text(value) for name, value in (env or {}).items()
     }
-
-    # Like a recipe or a CI job, a script of several lines stops at the first that fails.
-    options = "-ec" if "\n" in script.strip() else "-c"
-    if login or len(script) > _ARGUMENT_CHARS:
-        lines.append(f"_switchboard_script={shlex.quote(script)}")
-        script = 'eval "$_switchboard_script"'
     try:
-        if lines:  # in a file, since arguments and the environment are limited in size
-            preamble.write_bytes("\n".join(lines).encode(errors="surrogateescape"))
-            script = f". {shlex.quote(str(preamble))}; {script}"
-        argv = _wrapped([_bash(), options, script, "bash"], login, packages or [])
+        argv = _wrapped(
+            [_bash(), options, with_values(script, command.values, values), "bash"], login, packages
+        )
         result = await run_process(argv, ctx, cwd=folder, env=environment, stdin=stdin)
         try:
             collect(outbox, ctx)
@@ -76,11 +68,11 @@ async def run(
             raise StepError(f"The command ran, but its outbox is wrong: {error}", result, False) from None
         return check_exit(result)
     finally:
-        preamble.unlink(missing_ok=True)
+        values.unlink(missing_ok=True)
         outbox.unlink(missing_ok=True)
 
 
-def _wrapped(argv: list[str], login: bool, packages: list[str]) -> list[str]:
+def _wrapped(argv: list[str], login: bool, packages: list[str] | None) -> list[str]:
     shell = os.environ.get("SHELL") or argv[0]
     if packages:
         from uv import find_uv_bin

@@ -5,7 +5,10 @@ the quotes around each variable, and refuses the places where bash or another pr
 """
 
 import re
+import shlex
 from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
 from typing import NoReturn
 
 from common import Template
@@ -13,6 +16,7 @@ from common.errors import InputError
 from common.text import one_line
 
 _HOLE = "\0"  # no command can hold one
+_ARGUMENT_CHARS = 20_000  # Linux takes 128 KiB in one argument, and quoting adds to the length
 _VARIABLE = re.compile(r"\$\{_switchboard_([0-9]+)\}")
 _OPERATOR = r"<<<|&>>?|[<>][>&|]?|;;&?|;&|[;&|]"
 _HEREDOC = r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|<>()'"\\])+)"""
@@ -21,19 +25,16 @@ _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 _SHELL = re.compile(r"(?:.*/)?(?:ba|da|k|z)?sh")
 _LANGUAGE = re.compile(r"(?:.*/)?(?:python[0-9.]*|node|perl|ruby)")
 # Bash runs a command inside an array index, in any text that it takes as a number or as a variable's name.
-_INDEXED_COMMAND = re.compile(r"\w\[[^\]]*(?:\$\(|`)")
+_INDEXED_COMMAND = re.compile(r"(?>.*?\w\[).*(?:\$\(|`)", re.DOTALL)
 _EVALUATES = re.compile(
-    r"\(\(|\$\[|\$\{(?:!|#?\w+(?:\[|:[^-=+?]))|\]\+?=|\[\[.*\s-(?:eq|ne|[lg][te])\s"
+    r"\(\((?![0-9\s+*/%<>-]*\)\))|\$\[|\$\{(?:!|#?\w+(?:\[[^@*]|:[^-=+?]))|\]\+?="
+    r"|\[\[.*\s-(?:eq|ne|[lg][te])\s"
     r"|(?:\[|\btest|\bprintf)\s+-v\s|\b(?:declare|typeset|local)\s+-|\blet\s|\b(?:unset|read)\s[^;|&<\n]*[\0$]"
 )
 
 
-def variable(index: int) -> str:
-    return f"_switchboard_{index}"
-
-
 def to_script(command: Template) -> str:
-    """The command, with value N read from `variable(N)`."""
+    """The command, with value N taken from the variable `_switchboard_N`."""
     if any(_HOLE in text for text in (*command.parts, *command.values)):
         raise InputError("A command cannot hold a NUL character. Pass that text as `stdin`.")
     source = _HOLE.join(command.parts)
@@ -44,9 +45,21 @@ def to_script(command: Template) -> str:
     except RecursionError:
         raise InputError("The command nests too deeply.") from None
     if _EVALUATES.search(source):
-        for value in filter(_INDEXED_COMMAND.search, command.values):
+        for value in filter(_INDEXED_COMMAND.match, command.values):
             _refuse(value, "a command that does arithmetic or indexes an array", "Pass it as `stdin`.")
     return script
+
+
+def with_values(script: str, values: list[str], file: Path) -> str:
+    """A script that first reads its variables from `file`, since arguments are limited in size."""
+    if len(script) > _ARGUMENT_CHARS:
+        script, values = f'eval "$_switchboard_{len(values)}"', [*values, script]
+    if not values:
+        return script
+    file.write_bytes("".join(f"{value}\0" for value in values).encode())
+    read = "LC_ALL=C IFS= read -rd '' _switchboard_$_switchboard"
+    # On the script's own first line, so that bash's messages have the right line numbers.
+    return f"for _switchboard in {{0..{len(values) - 1}}}; do {read}; done <{shlex.quote(str(file))} || exit; {script}"
 
 
 def _refuse(value: str, place: str, fix: str) -> NoReturn:
@@ -78,7 +91,7 @@ class _Scanner:
 
     def hole(self) -> str:
         self.used[0] += 1
-        return f"${{{variable(self.used[0] - 1)}}}"
+        return f"${{_switchboard_{self.used[0] - 1}}}"
 
     def fill(self, text: str, before: str = "", after: str = "") -> str:
         return re.sub(_HOLE, lambda _: before + self.hole() + after, text)
@@ -187,9 +200,10 @@ class _Scanner:
         elif _HOLE in body:  # a quoted marker turns variables off, so the body is escaped instead
             out[doc.slot], end = f"<<{doc.dash}SWITCHBOARD_END", "SWITCHBOARD_END\n"
             body = self.fill(re.sub(r"[\\$`]", r"\\\g<0>", body))
-        program, *arguments = doc.command or [""]
-        if arguments[:1] in ([], ["-"], ["-s"]):
-            self.program(program, body)
+        words = [word for word in doc.command if word in ("-", "-s") or not word.startswith("-")]
+        for program, following in pairwise([*words, "-"]):
+            if following in ("-", "-s"):
+                self.program(program, body)
         return body + end
 
     def check(self, words: list[str]) -> None:
@@ -202,12 +216,13 @@ class _Scanner:
                 self.number(word)
             elif index and words[0] in ("eval", "trap"):
                 self.program("sh", word)
-            elif index > 1:
-                program = next((each for each in words[index - 2 :: -1] if not each.startswith("-")), "")
-                if re.fullmatch(
-                    "-[a-zA-Z]*c" if _SHELL.fullmatch(program) else "-[a-zA-Z]*[ce]", words[index - 1]
-                ):
-                    self.program(program, word)
+            elif _SHELL.fullmatch(word) or _LANGUAGE.fullmatch(word):
+                flag = "-[a-zA-Z]*c" if _SHELL.fullmatch(word) else "-[a-zA-Z]*[ce]|--eval"
+                for previous, argument in pairwise(words[index:]):
+                    if re.fullmatch(flag, previous):
+                        self.program(word, argument)
+                    if not argument.startswith("-") and not re.fullmatch("-[a-z]*[oOWX]", previous):
+                        break  # the rest are the script's own arguments
 
     def number(self, text: str) -> str:
         self.require(text, r"-?[0-9]+\s*", "arithmetic", "Only a whole number can stand there.")

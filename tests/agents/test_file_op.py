@@ -1,0 +1,205 @@
+import os
+import stat
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from agents.file_op import agent
+from common import StepError, limits
+from common.errors import InputError
+from tests.steps import Step
+
+TEXT = "café\n中文 🙂\n"
+SAVED = [
+    ("utf-8", "", "\n"),
+    ("utf-8", "\ufeff", "\r\n"),
+    ("utf-16-le", "\ufeff", "\r\n"),
+    ("utf-16-be", "\ufeff", "\n"),
+    ("utf-32-le", "\ufeff", "\r"),
+]
+EVERY_OP = [
+    {"op": "read"},
+    {"op": "list"},
+    {"op": "mkdir"},
+    {"op": "delete", "recursive": True},
+    {"op": "write", "content": "x"},
+    {"op": "append", "content": "x"},
+    {"op": "edit", "old": "kept", "new": "x"},
+]
+
+
+@pytest.fixture
+def work(tmp_path):
+    (folder := tmp_path / ".hidden parent" / "工作").mkdir(parents=True)
+    return folder
+
+
+@pytest.fixture
+def files(work):
+    return Step(agent, work)
+
+
+def test_only_read_and_list_are_free():
+    free = {action.name for action in agent.descriptor().actions if action.risk == "read"}
+    assert free == {"read", "list"}
+
+
+def test_files_and_folders_come_and_go(files, work):
+    files(op="write", path="a/b/note.txt", content=TEXT)
+    files(op="append", path="a/log", content="one\n")
+    files(op="mkdir", path="a/empty")
+    assert files(op="read", path=str(work / "a/b/note.txt")) == TEXT
+    assert files(op="list", path="a") == ["a/b/", "a/empty/", "a/log"]
+    assert files(op="list", pattern="**/*.txt") == ["a/b/note.txt"]
+    assert [each.text for each in files.ctx.outcome.entries] == ["a/b/note.txt", "a/log", "a/empty"]
+    files(op="delete", path="a/log")
+    files(op="delete", path="a/empty")
+    with pytest.raises(InputError, match="not empty"):
+        files(op="delete", path="a")
+    files(op="delete", path="a", recursive=True)
+    assert files(op="list") == []
+
+
+@pytest.mark.parametrize("encoding, bom, end", SAVED)
+def test_edit_and_append_keep_encoding_and_line_ends(files, work, encoding, bom, end):
+    (work / "f").write_bytes((bom + TEXT.replace("\n", end)).encode(encoding))
+    assert files(op="read", path="f") == TEXT.replace("\n", end)
+    files(op="edit", path="f", old="é\n中", new="e\n\\1\n日")
+    files(op="append", path="f", content="més\n")
+    assert (work / "f").read_bytes() == (bom + "cafe\n\\1\n日文 🙂\nmés\n".replace("\n", end)).encode(
+        encoding
+    )
+
+
+def test_an_edit_changes_exactly_one_place_unless_told(files, work):
+    (work / "f").write_bytes(b"a\r\nb\na\n")
+    for old, cause in [("a", "2 times"), ("z", "not in the file"), ("", "empty")]:
+        with pytest.raises(InputError, match=cause):
+            files(op="edit", path="f", old=old, new="c")
+    files(op="edit", path="f", old="a", new="c", all=True)
+    assert (work / "f").read_bytes() == b"c\r\nb\nc\n"
+
+
+def test_a_write_keeps_the_mode_and_the_link(files, work):
+    (work / "run.sh").touch(0o750)
+    (work / "link").symlink_to("run.sh")
+    (work / "usual").touch()
+    files(op="write", path="link", content="new")
+    files(op="write", path="fresh", content="")
+    assert (work / "link").is_symlink() and (work / "run.sh").read_text() == "new"
+    assert stat.S_IMODE((work / "run.sh").stat().st_mode) == 0o750
+    assert (work / "fresh").stat().st_mode == (work / "usual").stat().st_mode
+
+
+@pytest.mark.parametrize("op", ["write", "append"])
+def test_a_full_disk_leaves_the_file_as_it_was(files, work, monkeypatch, op):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    (work / "f").write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(InputError, match="f: No space left"):
+        files(op=op, path="f", content="new")
+    assert os.listdir(work) == ["f"] and (work / "f").read_text() == "old"
+
+
+def test_parallel_edits_all_land(files, work):
+    (work / "f").write_text("".join(f"<{number}>" for number in range(40)))
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda number: files(op="edit", path="f", old=f"<{number}>", new="x"), range(40)))
+    assert (work / "f").read_text() == "x" * 40
+
+
+@pytest.mark.parametrize("input", EVERY_OP, ids=lambda input: input["op"])
+def test_nothing_outside_the_workspace_or_in_the_state_folder_is_touched(files, work, monkeypatch, input):
+    outside = work.with_name(f"{work.name}2")
+    monkeypatch.setenv("HOME", str(outside))
+    for folder, link in [(outside, "out"), (work / ".switchboard", "state")]:
+        folder.mkdir()
+        (folder / "f").write_text("kept")
+        (work / link).symlink_to(folder)
+    for path in [
+        f"../{outside.name}/f",
+        str(outside / "f"),
+        "out/f",
+        "out/new/f",
+        "no/../out/f",
+        "~/f",
+        "..",
+    ]:
+        with pytest.raises(InputError, match="outside the workspace"):
+            files(**input, path=path)
+    for path in [".switchboard", ".switchboard/f", ".SwitchBoard/f", "state/f", "sub/.switchboard/f"]:
+        with pytest.raises(InputError, match="own state"):
+            files(**input, path=path)
+    assert (outside / "f").read_text() == (work / ".switchboard/f").read_text() == "kept"
+    assert files(op="list", pattern="*/*") == []
+
+
+def test_links_that_lead_out_can_only_be_deleted(files, work):
+    (work.parent / "f").write_text("kept")
+    (work / "link").symlink_to("../f")
+    (work / "dangling").symlink_to("../new")
+    (work / "loop").symlink_to("loop")
+    (work / "up").symlink_to("..")
+    for path in ("link", "dangling", "loop", "loop/../up/f"):
+        with pytest.raises(InputError):
+            files(op="write", path=path, content="x")
+    files(op="delete", path="link")
+    assert (work.parent / "f").read_text() == "kept" and not (work.parent / "new").exists()
+
+
+def test_neither_the_workspace_nor_a_state_folder_goes_with_a_delete(files, work):
+    (work / "sub/.switchboard").mkdir(parents=True)
+    for path, cause in [(".", "workspace itself"), ("sub/..", "workspace itself"), ("sub", "own state")]:
+        with pytest.raises(InputError, match=cause):
+            files(op="delete", path=path, recursive=True)
+
+
+@pytest.mark.parametrize(
+    "path", [".env", "config.toml", "Config.TOML", ".git/config", "link", "twin", ".alias"]
+)
+def test_a_model_asks_before_it_reads_what_may_hold_keys(work, path):
+    (work / ".git").mkdir()
+    for name in (".env", "config.toml", "Config.TOML", ".git/config", "plain"):
+        (work / name).write_text("text")
+    (work / "link").symlink_to(".git/config")
+    (work / ".alias").symlink_to("plain")
+    (work / "twin").hardlink_to(work / ".env")
+    model = Step(agent, work, author="model", rejection="rejected")
+    with pytest.raises(StepError, match="rejected"):
+        model(op="read", path=path)
+    assert model(op="read", path="./plain") == model(op="read", path=str(work / "plain")) == "text"
+    assert Step(agent, work, author="model")(op="read", path=path) == "text"
+    assert Step(agent, work, rejection="rejected")(op="read", path=path) == "text"
+
+
+@pytest.mark.parametrize(
+    "input, cause",
+    [
+        ({"op": "read", "path": "image.png"}, "image.png: this is a binary file"),
+        ({"op": "append", "path": "image.png", "content": "x"}, "binary file"),
+        ({"op": "read", "path": "latin.txt"}, "line 2 is not UTF-8"),
+        ({"op": "read", "path": "Latin.text"}, "no such file. Did you mean 'latin.txt'"),
+        ({"op": "read", "path": "."}, "a folder"),
+        ({"op": "read", "path": "pipe"}, "a pipe"),
+        ({"op": "write", "path": "pipe", "content": ""}, "a pipe"),
+        ({"op": "write", "path": "new/", "content": ""}, "a folder"),
+        ({"op": "read", "path": "huge"}, "the limit is"),
+        ({"op": "read", "path": "a\0"}, "not a path"),
+        ({"op": "read", "path": "x" * 300}, "too long"),
+        ({"op": "write", "path": "huge/f", "content": ""}, "Not a directory"),
+        ({"op": "mkdir", "path": "huge"}, "File exists"),
+        ({"op": "delete", "path": "missing"}, "No such file"),
+        ({"op": "list", "path": "huge"}, "not a folder"),
+        ({"op": "list", "pattern": "../*"}, "inside the folder"),
+    ],
+)
+def test_bad_input_names_its_cause(files, work, input, cause):
+    (work / "image.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
+    (work / "latin.txt").write_bytes("menu\ncafé\n".encode("latin-1"))
+    os.mkfifo(work / "pipe")
+    (work / "huge").touch()
+    os.truncate(work / "huge", limits.REQUEST_BYTES + 1)
+    with pytest.raises(InputError, match=cause):
+        files(**input)

@@ -1,0 +1,85 @@
+import os
+
+import pytest
+
+from common.config import Settings, load_config
+from common.errors import InputError
+from common.secrets import redact
+
+
+class Web(Settings):
+    limit: int = 5
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    def load(toml="", dotenv="", encoding="utf-8", **environment):
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        (tmp_path / "config.toml").write_bytes(toml.encode(encoding))
+        (tmp_path / ".env").write_bytes(dotenv.encode(encoding))
+        return load_config(tmp_path)
+
+    for name in ("URL", "MODEL", "KEY"):
+        monkeypatch.delenv(f"SWITCHBOARD_LLM_{name}", raising=False)
+    return load
+
+
+def test_no_files_mean_the_defaults(config, tmp_path):
+    assert load_config(tmp_path).llm("router").url == ""
+    assert load_config(tmp_path).section("web", Web).limit == 5
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_work_as_people_save_them(config, encoding):
+    loaded = config('[llm]\r\nmodel = "é ${NAME}"\r\n', '# 注释\r\nexport NAME="模型 🙂"\r\n', encoding)
+    assert loaded.llm("react").model == "é 模型 🙂"
+
+
+def test_a_nodes_section_beats_the_environment_which_beats_llm(config):
+    loaded = config('[llm]\nmodel = "a"\nurl = "u"\n[web]\nmodel = "c"\nlimit = 2', SWITCHBOARD_LLM_MODEL="b")
+    assert (loaded.llm("react").model, loaded.llm("web").model, loaded.llm("web").url) == ("b", "c", "u")
+    assert loaded.section("web", Web).limit == 2
+
+
+def test_a_key_does_not_follow_a_node_to_another_host(config):
+    loaded = config('[llm]\nurl = "http://a.test"\nkey = "k"\n[x]\nurl = "http://b.test"\n[y]\nmodel = "m"')
+    assert (loaded.llm("x").key, loaded.llm("y").key) == ("", "k")
+
+
+def test_variables_are_filled_once(config):
+    loaded = config(dotenv="BOTH=file\nEMPTY=", BOTH="${EMPTY}")
+    assert loaded.expand(["${BOTH}", "${EMPTY}", "${NO_SUCH:-d}", "$${BOTH}", "$BOTH"]) == [
+        "${EMPTY}",
+        "",
+        "d",
+        "${BOTH}",
+        "$BOTH",
+    ]
+
+
+@pytest.mark.parametrize(
+    "toml, message",
+    [
+        ("[web]\nlimit = ", "Invalid value"),
+        ("[web]\nlimt = 1", "web.limt: .*Did you mean 'limit'"),
+        ('[web]\nlimit = "many"', "web.limit: .*integer"),
+        ('[web]\nlimit = "${NO_SUCH}"', "web.limit: NO_SUCH is not set"),
+        ("web = 1", "'web' must be a section"),
+    ],
+)
+def test_a_mistake_names_its_place(config, toml, message):
+    with pytest.raises(InputError, match=f"config.toml: {message}"):
+        config(toml).section("web", Web)
+
+
+def test_every_sections_keys_are_hidden(config):
+    config('[other]\napi_key = "in-toml-1"\n[[many]]\ntoken = "in-list-2"', "MAIL_PASSWORD=in-dotenv-3")
+    assert redact("in-toml-1 in-list-2 in-dotenv-3") == "[redacted] [redacted] [redacted]"
+
+
+def test_a_changed_file_is_read_again(config, tmp_path):
+    assert config("[web]\nlimit = 1").section("web", Web).limit == 1
+    (tmp_path / "config.toml").write_text("[web]\nlimit = 2")
+    os.utime(tmp_path / "config.toml", (1, 1))
+    assert load_config(tmp_path).section("web", Web).limit == 2
