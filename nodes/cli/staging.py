@@ -15,6 +15,8 @@ from common.errors import InputError
 from common.paths import state_dir
 from nodes.cli.wiring import FILE, Dataflow, Node, agent_node
 
+_ENTER = "in-project.sh"
+
 
 def stage(project: Path, broken: dict[str, str]) -> Path:
     """`broken` holds the error of each node that could not start. An agent gives way to a stand-in."""
@@ -35,19 +37,20 @@ def stage(project: Path, broken: dict[str, str]) -> Path:
     folder = state_dir(project) / "dora"
     shutil.rmtree(folder / "out", ignore_errors=True)
     folder.mkdir(exist_ok=True)
+    (folder / _ENTER).write_text('cd -- "$SWITCHBOARD_PROJECT" && exec "$@"\n')
     staged = dataflow.document.data | {"nodes": [_moved(node, project) for node in dataflow.nodes.values()]}
     (folder / FILE).write_text(yaml.safe_dump(staged, sort_keys=False), encoding="utf-8")
     return folder / FILE
 
 
 def _moved(node: Node, project: Path) -> Node:
+    node = {key: value for key, value in node.items() if key != "deploy"}  # `dora run` refuses it
     path = os.path.expandvars(str(node.get("path", "")))
     if node.keys() & {"git", "hub"} or path in ("dynamic", "shell") or "://" in path:
         return node
-    enter = shlex.join(["-c", 'cd -- "$0" && exec "$@"', str(project)])
     program = [str(project / path) if "/" in path or (project / path).is_file() else path]
     command = shlex.join(["python", "-u", *program] if path.endswith(".py") else program)
-    moved = node | {"path": "/bin/sh", "args": f"{enter} {command} {node.get('args') or ''}"}
+    moved = node | {"path": "/bin/sh", "args": f"{_ENTER} {command} {node.get('args') or ''}"}
     if lines := [line for line in str(node.get("build") or "").splitlines() if line.strip()]:
-        moved["build"] = "\n".join(f"/bin/sh {enter} {line}" for line in lines)
+        moved["build"] = "\n".join(f"/bin/sh {_ENTER} {line}" for line in lines)
     return moved

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import shlex
 import site
 import subprocess
 import sys
@@ -121,7 +120,8 @@ def _options(args: Namespace, id: str) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if packages := _packages(args):
         folder = f"{STATE}/venvs/{id}"
-        options["build"] = shlex.join(["switchboard", "venv", folder, *packages])
+        words = [f'"{word}"' if " " in word else word for word in packages]  # dora reads no other quotes
+        options["build"] = " ".join(["switchboard", "venv", folder, *words])
         options["path"] = f"{folder}/bin/switchboard-node"
     if args.machine:
         machine, _, folder = args.machine.partition(":")
@@ -163,6 +163,7 @@ def _editing(project: Path) -> Iterator[Dataflow]:
         fcntl.flock(lock, fcntl.LOCK_EX)
         dataflow = Dataflow.of(project)
         yield dataflow
+        dataflow.anchor(project)
         dataflow.save(project)
         if not launcher.running():
             return

@@ -135,6 +135,14 @@ class Dataflow:
         deploys = [node.get("deploy") for node in self.nodes.values()]
         return {deploy["machine"] for deploy in deploys if isinstance(deploy, dict) and "machine" in deploy}
 
+    def anchor(self, project: Path) -> None:
+        """Once any node names a machine, dora starts the others in a scratch folder unless they name theirs."""
+        for index, node in enumerate(list(self.nodes.values()) if self.machines() else []):
+            if "deploy" not in node:
+                self._load(
+                    yamledit.append(self.text, ("nodes", index), {"deploy": {"working_dir": str(project)}})
+                )
+
     def check(self) -> None:
         """Raises what the agents' wiring lacks, as YAML to paste."""
         problems = []
@@ -151,6 +159,9 @@ class Dataflow:
                 }
                 if lines := {key: value for key, value in lacking.items() if value}:
                     problems.append(f"For '{id}', add to the node '{owner}':\n{yamledit.block(lines)}")
+        if self.machines() and (adrift := [id for id, node in self.nodes.items() if "deploy" not in node]):
+            line = "deploy: {working_dir: /the/project/folder}"
+            problems.append(f"Since some nodes name a machine, add to {', '.join(adrift)}:\n{line}")
         if problems:
             raise InputError("\n".join([f"{FILE} is not fully wired.", *problems]))
 
