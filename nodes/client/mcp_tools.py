@@ -26,7 +26,7 @@ _STEPS = 50
 _RESULT_CHARS = 1000
 _NEXT = {
     "running": "Call get_task_result with this task_id.",
-    "waiting": "A person must answer in Switchboard. Tell the user the step's `next`; do not answer for them.",
+    "waiting": "A person must answer. Tell the user the step's `next`, and do not answer for them.",
 }
 _ANSWERS = {"question": 'reply {run} {step} "TEXT"'}
 
@@ -40,7 +40,7 @@ def create_server(service: Service) -> MCPServer:
             return _task(await service.start(body, min(wait, _LONGEST_WAIT), author="model"))
 
     def known(task_id: str) -> str:
-        """A start of an id is enough elsewhere, but would let a caller find runs that it was never told of."""
+        """Only a whole id: its start would let a caller find runs that it was never told of."""
         with suppress(InputError):
             if service.history.find(task_id) == task_id:
                 return task_id

@@ -1,0 +1,3 @@
+temperature: 0
+driver_config:
+  max_turns: 30

@@ -1,0 +1,2 @@
+temperature: 0.4
+max_tokens: 500

@@ -1,0 +1,117 @@
+"""The MCP server, driven by the official client on both transports."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import httpx
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+
+from tests.project import SWITCHBOARD, Project, eventually
+from tests.scripted_model import ScriptedModel, plan, step
+
+SLOW = "name: slow\ndriver: mock\ndriver_config: {delay: 600}"
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    with ScriptedModel() as model, Project(tmp_path_factory.mktemp("mcp")) as project:
+        model.on("plan", plan(step("shell", command="touch planned")))
+        project.write("a.txt", "苹果")
+        files = [project.write("slow.yaml", SLOW)]
+        yield project.up(["file_op", "shell"], files=files, model=model, observers=False)
+
+
+@asynccontextmanager
+async def connected(project, transport="http", mode="auto"):
+    headers = {"Authorization": f"Bearer {project.token}"} if transport == "http" else {}
+    async with httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http:
+        if transport == "http":
+            server = streamable_http_client(f"{project.url}/mcp", http_client=http)
+        else:
+            server = StdioServerParameters(
+                command=SWITCHBOARD, args=["mcp"], cwd=project.dir, env=project.env
+            )
+        async with Client(server, mode=mode) as client:
+            yield client
+
+
+async def call(client, tool, **arguments):
+    """The tool's result once its task has settled, or its error's text."""
+    result = await client.call_tool(tool, arguments)
+    if result.is_error:
+        return result.content[0].text
+    if result.structured_content.get("status") == "running" and "wait" not in arguments:
+        return await call(client, "get_task_result", task_id=result.structured_content["task_id"])
+    return result.structured_content
+
+
+def once(project, tool, **arguments):
+    async def use():
+        async with connected(project) as client:
+            return await call(client, tool, **arguments)
+
+    return asyncio.run(use())
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+def test_reading_is_free_and_a_command_waits_for_a_person(team, transport, mode):
+    made = team.dir / f"{transport}-{mode}"
+
+    async def use():
+        async with connected(team, transport, mode) as client:
+            tools = {tool.name for tool in (await client.list_tools()).tools}
+            starting = {"create_task", "start_request", "run_pipeline"}
+            assert tools == {"list_agents", "get_task_result", "cancel_task", *starting}
+            agents = {agent["id"]: agent for agent in (await call(client, "list_agents"))["agents"]}
+            assert agents["shell"]["actions"][0]["risk"] == "execute"
+            task = await call(client, "create_task", agent="file_op", input={"op": "read", "path": "a.txt"})
+            assert task["answer"] == "苹果"
+            assert "Did you mean 'shell'" in await call(client, "create_task", agent="shel")
+
+            task = await call(
+                client, "run_pipeline", pipeline=f"steps: [{{id: make, run: touch {made.name}}}]"
+            )
+            assert task["status"] == "waiting" and not made.exists()
+            assert task["steps"][0]["next"].endswith(f"switchboard approve {task['task_id']} make")
+            team.http.post(f"/api/runs/{task['task_id']}/steps/make/approve").raise_for_status()
+            assert (await call(client, "get_task_result", task_id=task["task_id"]))["status"] == "succeeded"
+
+    asyncio.run(use())
+    assert made.exists()
+
+
+def test_a_caller_cannot_allow_risks_or_widen_the_workspace(team, tmp_path):
+    steps = [{"run": "touch sneaked"}]
+    assert "only a person" in once(team, "run_pipeline", pipeline={"steps": steps, "allow": ["execute"]})
+    task = once(team, "run_pipeline", pipeline={"steps": steps}, allow=["execute"], workspace=str(tmp_path))
+    run = team.settle(task["task_id"])
+    assert (run["status"], run["allow"], run["workspace"]) == ("waiting", [], str(team.dir))
+    assert once(team, "start_request", request="Run touch planned")["status"] == "waiting"
+    assert not (team.dir / "sneaked").exists() and not (team.dir / "planned").exists()
+
+
+def test_long_work_returns_an_id_to_poll_and_cancel(team):
+    task = once(team, "create_task", agent="slow", prompt="{{step:x.result}} stays text", wait=0)
+    assert once(team, "get_task_result", task_id=task["task_id"], wait=0.05)["status"] == "running"
+    assert "whole task_id" in once(team, "get_task_result", task_id=task["task_id"][:6])
+    assert once(team, "cancel_task", task_id=task["task_id"])["status"] == "cancelled"
+
+
+def test_the_endpoint_needs_the_token_and_our_own_origin(team):
+    assert httpx.post(f"{team.url}/mcp", json={}, trust_env=False).status_code == 401
+    assert team.http.post("/mcp", json={}, headers={"Origin": "http://example.com"}).status_code == 403
+
+
+def test_stdio_starts_a_temporary_dataflow_that_ends_with_it(project):
+    project.wire(["file_op"], observers=False)
+
+    async def use():
+        async with connected(project, "stdio") as client:
+            return await call(client, "list_agents")
+
+    assert [agent["id"] for agent in asyncio.run(use())["agents"]] == ["file_op"]
+    eventually(lambda: not project.pids())
