@@ -45,10 +45,11 @@ async def _add_text(hit: Hit, settings: WebSettings) -> None:
         {"request": "Read the page https://example.com/post", "input": {"url": "https://example.com/post"}}
     ],
 )
-async def open_page(url: str) -> Page:
+async def open_page(url: str, links: Annotated[bool, ADVANCED] = True) -> Page:
     """Get the text of one web page."""
     async with Reader(web_settings()) as reader:
-        return await reader.open(url)
+        page = await reader.open(url)
+    return page if links else page.model_copy(update={"links": []})
 
 
 @agent.action(

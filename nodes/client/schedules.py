@@ -1,6 +1,7 @@
 """Starts pipelines on their `schedule`: those in the project's folder, and anywhere under `pipelines/`."""
 
 import asyncio
+import math
 import re
 import sqlite3
 import time
@@ -20,6 +21,7 @@ from nodes.client.service import Service
 
 _LOOK_SECONDS = 1
 _CHECK_SECONDS = 5  # between looks at a pipeline that the router refused, as it may for an agent that is down
+_FILE_CLOCK_SECONDS = 0.05  # a file's time lags the clock
 
 
 class Progress(BaseModel):
@@ -35,6 +37,7 @@ class Entry:
     file: str
     source: str
     name: str
+    modified: float
     schedule: Schedule | None = None
     error: str | None = None
     check_at: float = 0
@@ -74,6 +77,7 @@ class Schedules:
 
     async def _advance(self, entry: Entry, progress: Progress, now: float) -> None:
         if entry.error or not entry.check_at:
+            self._check_author(entry)
             await self.service.command("check", source=entry.source, file=entry.file)
             entry.error, entry.check_at = None, now
         if progress.schedule.after(progress.done).timestamp() > now or self._unfinished(entry):
@@ -82,6 +86,20 @@ class Schedules:
         key = f"schedule {entry.file} {progress.schedule.latest(now).timestamp()}"
         run = await self.service.start(StartBody(source=entry.source, file=entry.file), id=key)
         progress.done, progress.run = now, run["id"]
+
+    def _check_author(self, entry: Entry) -> None:
+        """A scheduled pipeline runs as a person's, so leave to write files must not be enough to make one."""
+        history, saved = self.service.history, entry.modified
+        sql = "SELECT id FROM runs WHERE created <= ? AND (ended IS NULL OR ended >= ?)"
+        for (id,) in list(history.query(sql, saved + _FILE_CLOCK_SECONDS, saved)):
+            for step in history.run(id)["steps"]:
+                start, end = step["started"] or math.inf, step["ended"] or math.inf
+                during = start - _FILE_CLOCK_SECONDS <= saved <= end
+                if during and step["author"] == "model" and step["risk"] == "write":
+                    raise InputError(
+                        f"{entry.file} changed while a model was writing files, in run {id}. "
+                        "Read it, and save it again to confirm it."
+                    )
 
     def _unfinished(self, entry: Entry) -> tuple[str, str] | None:
         """The id and status of a run of this pipeline that has not ended, whoever started it."""
@@ -113,14 +131,14 @@ class Schedules:
                     self.files[path] = before[path]
                 elif path.is_file():
                     self.files[path] = (stamp, None)
-                    self.files[path] = (stamp, _entry(str(file), read_text(path)))
+                    self.files[path] = (stamp, _entry(str(file), read_text(path), path.stat().st_mtime))
         return [entry for _, entry in self.files.values() if entry]
 
 
-def _entry(file: str, source: str) -> Entry | None:
+def _entry(file: str, source: str, modified: float) -> Entry | None:
     if "schedule" not in source:
         return None
-    entry = Entry(file, source, name=file)
+    entry = Entry(file, source, file, modified)
     try:
         document = parse_yaml(source, file)
         data = document.data if isinstance(document.data, dict) else {}

@@ -1,4 +1,4 @@
-"""Tells targets with `on` that a run has ended or waits. The journal is the queue: each has its offset in it."""
+"""Tells targets with `on` that a run has ended or waits. The journal is their queue."""
 
 import asyncio
 import json
