@@ -15,6 +15,7 @@ from nodes.client import schedules, webhooks
 from nodes.client.mcp import McpEndpoint
 from nodes.client.routes import api
 from nodes.client.service import Service
+from nodes.client.workbench.openapi import complete_description
 from nodes.client.workbench.routes import workbench
 
 # Each runs for as long as the node does.
@@ -27,6 +28,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(api)
     app.router.routes.append(Route("/mcp", McpEndpoint(service)))
     app.include_router(workbench)
+    complete_description(app)
     for kind in (InputError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _refuse)
     return app

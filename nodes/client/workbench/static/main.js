@@ -17,7 +17,14 @@ import { pipelinesView } from "./views/pipelines.js";
 import { runView } from "./views/run.js";
 import { signInView } from "./views/signin.js";
 
-const SECTIONS = { Ask: "/", Inbox: "/inbox", History: "/history", Pipelines: "/pipelines", Agents: "/agents", Insights: "/insights" };
+const SECTIONS = {
+  Ask: "/",
+  Inbox: "/inbox",
+  History: "/history",
+  Pipelines: "/pipelines",
+  Agents: "/agents",
+  Insights: "/insights",
+};
 // A view takes (address, redraw, signal) and returns what draws it. The signal aborts when it is left.
 const PAGES = new Map([
   ["", ["Ask", askView]],
@@ -37,7 +44,9 @@ const main = () => app.querySelector("main");
 let [section, leave, inbox, online] = ["", null, null, true];
 
 function toggleTheme() {
-  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const dark = root.dataset.theme
+    ? root.dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   localStorage.setItem("theme", (root.dataset.theme = dark ? "light" : "dark"));
 }
 
@@ -45,20 +54,46 @@ function drawFrame() {
   if (!localStorage.getItem("token")) return render(app, signInView());
   const waiting = inbox?.value?.length ?? 0;
   const item = ([name, path]) =>
-    h("a", { href: link(path), "aria-current": name === section && "page" }, icon(name.toLowerCase()), h("span", {}, name), name === "Inbox" && waiting > 0 && h("span.count", {}, waiting));
-  const tool = (symbol, label, work) => button(h("span", {}, label), work, { key: symbol, symbol, kind: "quiet", "aria-label": label });
+    h(
+      "a",
+      { href: link(path), "aria-current": name === section && "page" },
+      icon(name.toLowerCase()),
+      h("span", {}, name),
+      name === "Inbox" && waiting > 0 && h("span.count", {}, waiting),
+    );
+  const tool = (symbol, label, work) =>
+    button(h("span", {}, label), work, { key: symbol, symbol, kind: "quiet", "aria-label": label });
   document.title = `${waiting ? `(${waiting}) ` : ""}${section} · Switchboard`;
-  render(app,
+  render(
+    app,
     button("Skip to content", () => main().focus(), { kind: "skip" }),
-    h("header.side", {},
-      h("a.brand", { href: link("/") }, h("img", { src: "/static/icon.svg", alt: "", width: 26, height: 26 }), "Switchboard"),
+    h(
+      "header.side",
+      {},
+      h(
+        "a.brand",
+        { href: link("/") },
+        h("img", { src: "/static/icon.svg", alt: "", width: 26, height: 26 }),
+        "Switchboard",
+      ),
       h("nav", {}, Object.entries(SECTIONS).map(item)),
-      h("div.tools", {},
-        canNotify && tool("bell", notifying() ? "Mute notifications" : "Notify me", () => toggleNotifications().then(drawFrame)),
-        tool("theme", "Switch theme", toggleTheme))),
-    h("div.body", {},
+      h(
+        "div.tools",
+        {},
+        canNotify &&
+          tool("bell", notifying() ? "Mute notifications" : "Notify me", () =>
+            toggleNotifications().then(drawFrame),
+          ),
+        tool("theme", "Switch theme", toggleTheme),
+      ),
+    ),
+    h(
+      "div.body",
+      {},
       !online && h("div.offline", {}, notice("running", "Connection lost. Reconnecting…")),
-      h("main", { tabindex: -1, fill() {} })));
+      h("main", { tabindex: -1, fill() {} }),
+    ),
+  );
 }
 
 function navigate() {

@@ -51,7 +51,7 @@ export async function* events(path, { lastId, signal, onOpen }) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   onOpen?.();
   let [rest, id, data] = ["", lastId, ""];
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = chunk.value.split("\n");
     lines[0] = rest + lines[0];
     rest = lines.pop();

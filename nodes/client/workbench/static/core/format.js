@@ -19,7 +19,8 @@ export function duration(seconds) {
 export const elapsed = (start, end) => duration((end ?? now()) - start);
 
 /** A step that is to run again still carries its last attempt's start. */
-export const isTimed = (step) => Boolean(step?.started) && !["pending", "waiting", "skipped"].includes(step.status);
+export const isTimed = (step) =>
+  Boolean(step?.started) && !["pending", "waiting", "skipped"].includes(step.status);
 export const took = (step) => (isTimed(step) ? elapsed(step.started, step.ended) : "");
 
 export function ago(time) {

@@ -5,7 +5,8 @@ import { get, runPath } from "./api.js";
 import { onNews } from "./feed.js";
 
 export const canNotify = "Notification" in window;
-export const notifying = () => canNotify && Notification.permission === "granted" && !localStorage.getItem("muted");
+export const notifying = () =>
+  canNotify && Notification.permission === "granted" && !localStorage.getItem("muted");
 
 export async function toggleNotifications() {
   if (notifying()) return localStorage.setItem("muted", "yes");

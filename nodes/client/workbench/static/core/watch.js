@@ -20,6 +20,7 @@ export function watchRun(id, redraw, signal) {
       listen();
     } catch (error) {
       live.error = error;
+      if (!error.status || error.status >= 500) sleep(2000).then(live.reload);
     }
     paint();
   });

@@ -31,23 +31,56 @@ export const answerCard = component("section.card.answer", ({ run: { id } }, red
 
   return ({ run, answer }) => {
     const copy = () => navigator.clipboard.writeText(asText(answer)).then(() => toast("Copied."));
-    const prose = typeof answer === "string" && !run.plan_only;
+    const planOnly = run.steps.length > 0 && run.steps.every((step) => step.status === "pending");
+    const prose = typeof answer === "string" && !planOnly; // a plan's answer is its YAML
     return [
-      h("header", {}, h("h2", {}, "Answer"),
-        run.status === "succeeded" && h("div.actions", {},
-          iconButton("copy", "Copy the answer", copy), rate("good", "Good answer"), rate("bad", "Bad answer"),
-          button("Feedback…", toggle, { kind: "quiet", "aria-expanded": writing }))),
-      writing && h("form.inline", { onsubmit: act(prefer) },
-        h("input", { name: "text", required: true, autofocus: true, maxlength: 500, "aria-label": "Feedback", placeholder: "What should be different next time?" }),
-        submit("Save feedback")),
+      h(
+        "header",
+        {},
+        h("h2", {}, "Answer"),
+        run.status === "succeeded" &&
+          h(
+            "div.actions",
+            {},
+            iconButton("copy", "Copy the answer", copy),
+            rate("good", "Good answer"),
+            rate("bad", "Bad answer"),
+            button("Feedback…", toggle, { kind: "quiet", "aria-expanded": writing }),
+          ),
+      ),
+      writing &&
+        h(
+          "form.inline",
+          { onsubmit: act(prefer) },
+          h("input", {
+            name: "text",
+            required: true,
+            autofocus: true,
+            maxlength: 500,
+            "aria-label": "Feedback",
+            placeholder: "What should be different next time?",
+          }),
+          submit("Save feedback"),
+        ),
       prose ? markdown({ text: answer }) : resultView(answer),
     ];
   };
 });
 
 export function followUp(run) {
-  const send = async ({ query }) => go(runLink((await post("/runs", { query, continue: run.id, workspace: run.workspace })).id));
-  return h("form.card.follow", { onsubmit: act(send) },
-    h("textarea", { name: "query", rows: 1, required: true, "aria-label": "Follow up", placeholder: "Follow up on this run…", onkeydown: sendOnEnter }),
-    submit("Send"));
+  const send = async ({ query }) =>
+    go(runLink((await post("/runs", { query, continue: run.id, workspace: run.workspace })).id));
+  return h(
+    "form.card.follow",
+    { onsubmit: act(send) },
+    h("textarea", {
+      name: "query",
+      rows: 1,
+      required: true,
+      "aria-label": "Follow up",
+      placeholder: "Follow up on this run…",
+      onkeydown: sendOnEnter,
+    }),
+    submit("Send"),
+  );
 }

@@ -5,7 +5,10 @@ import { ago, capital } from "../core/format.js";
 import { icon } from "./icons.js";
 
 export function toast(message, tone = "") {
-  const note = Object.assign(document.createElement("div"), { className: `toast ${tone}`, textContent: message });
+  const note = Object.assign(document.createElement("div"), {
+    className: `toast ${tone}`,
+    textContent: message,
+  });
   document.getElementById("toasts").replaceChildren(note);
   setTimeout(() => note.remove(), tone ? 8000 : 3000);
 }
@@ -14,7 +17,8 @@ export function toast(message, tone = "") {
 export const act = (work) => async (event) => {
   const source = event.currentTarget;
   event.preventDefault();
-  if (source.ariaBusy) return;
+  // A double click's second half may land on the next card's Approve, which has moved up.
+  if (source.ariaBusy || (event.detail > 1 && source.matches(".primary"))) return;
   source.ariaBusy = "true";
   try {
     await work(source instanceof HTMLFormElement ? Object.fromEntries(new FormData(source)) : {}, source);
@@ -26,15 +30,29 @@ export const act = (work) => async (event) => {
 };
 
 export const button = (label, work, { kind, symbol, ...props } = {}) =>
-  h("button.button", { type: "button", class: kind, key: label, onclick: act(work), ...props }, symbol && icon(symbol), label);
+  h(
+    "button.button",
+    { type: "button", class: kind, key: label, onclick: act(work), ...props },
+    symbol && icon(symbol),
+    label,
+  );
 
 export const iconButton = (symbol, label, work, props) =>
-  h("button.button.quiet.square", { type: "button", title: label, "aria-label": label, onclick: act(work), ...props }, icon(symbol));
+  h(
+    "button.button.quiet.square",
+    { type: "button", title: label, "aria-label": label, onclick: act(work), ...props },
+    icon(symbol),
+  );
 
 export const submit = (label, kind = "primary") => h("button.button", { class: kind }, label);
-export const field = (label, control, hint) => h("label.field", {}, h("span", {}, label), control, hint && h("small", {}, hint));
+export const field = (label, control, hint) =>
+  h("label.field", {}, h("span", {}, label), control, hint && h("small", {}, hint));
 export const select = (props, options) =>
-  h("select", props, Object.entries(options).map(([value, label]) => h("option", { value, key: value }, label)));
+  h(
+    "select",
+    props,
+    Object.entries(options).map(([value, label]) => h("option", { value, key: value }, label)),
+  );
 
 /** Enter sends a text area's form, and Shift+Enter starts a new line. */
 export function sendOnEnter(event) {
@@ -47,7 +65,14 @@ export function sendOnEnter(event) {
 export function arrowKeys(event) {
   const items = [...event.currentTarget.querySelectorAll("button[tabindex]")];
   const at = items.indexOf(event.target);
-  const moves = { ArrowRight: at + 1, ArrowDown: at + 1, ArrowLeft: at - 1, ArrowUp: at - 1, Home: 0, End: items.length - 1 };
+  const moves = {
+    ArrowRight: at + 1,
+    ArrowDown: at + 1,
+    ArrowLeft: at - 1,
+    ArrowUp: at - 1,
+    Home: 0,
+    End: items.length - 1,
+  };
   if (at < 0 || !(event.key in moves)) return;
   event.preventDefault();
   items[moves[event.key]]?.focus();
@@ -55,24 +80,49 @@ export function arrowKeys(event) {
 
 export function tabs(labels, chosen, choose) {
   const tab = ([name, label]) =>
-    h("button", { type: "button", role: "tab", key: name, "aria-selected": name === chosen, tabindex: name === chosen ? 0 : -1, onclick: () => choose(name) }, label);
+    h(
+      "button",
+      {
+        type: "button",
+        role: "tab",
+        key: name,
+        "aria-selected": name === chosen,
+        tabindex: name === chosen ? 0 : -1,
+        onclick: () => choose(name),
+      },
+      label,
+    );
   return h("div.tabs", { role: "tablist", onkeydown: arrowKeys }, Object.entries(labels).map(tab));
 }
 
-export const statusIcon = (status) => h("span.status", { class: status, role: "img", "aria-label": status }, icon(status));
-export const statusBadge = (status) => h("span.badge.state", { class: status }, icon(status), capital(status));
+export const statusIcon = (status) =>
+  h("span.status", { class: status, role: "img", "aria-label": status }, icon(status));
+export const statusBadge = (status) =>
+  h("span.badge.state", { class: status }, icon(status), capital(status));
 export const riskBadge = (risk) => h("span.badge", { class: risk, title: "Risk" }, risk);
 export const when = (time) => h("time", { title: new Date(time * 1000).toLocaleString() }, ago(time));
 
 export const pageHead = (title, text, ...actions) =>
-  h("header.page-head", {}, h("div", {}, h("h1", {}, title), h("p.muted", {}, text)), h("div.actions", {}, actions));
+  h(
+    "header.page-head",
+    {},
+    h("div", {}, h("h1", {}, title), h("p.muted", {}, text)),
+    h("div.actions", {}, actions),
+  );
 
 export const empty = (symbol, title, text, action) =>
   h("div.empty", {}, icon(symbol), h("h2", {}, title), h("p", {}, text), action);
 
 export const notice = (tone, ...content) =>
-  h("div.notice", { class: tone, role: tone === "failed" ? "alert" : "status" }, icon(tone), h("div", {}, content));
+  h(
+    "div.notice",
+    { class: tone, role: tone === "failed" ? "alert" : "status" },
+    icon(tone),
+    h("div", {}, content),
+  );
 
 /** What to show in place of something that has not loaded. */
 export const loading = (error) =>
-  error ? notice("failed", error.message) : h("div.loading", { role: "status", "aria-label": "Loading" }, icon("running"));
+  error
+    ? notice("failed", error.message)
+    : h("div.loading", { role: "status", "aria-label": "Loading" }, icon("running"));

@@ -8,7 +8,9 @@ const LONGEST_COLOURED = 500;
 
 function coloured(line) {
   if (line.length > LONGEST_COLOURED) return line;
-  return line.split(TOKENS).map((text, at) => (text && at % 4 ? h("span", { class: KINDS[at % 4] }, text) : text));
+  return line
+    .split(TOKENS)
+    .map((text, at) => (text && at % 4 ? h("span", { class: KINDS[at % 4] }, text) : text));
 }
 
 function keepIndent(event) {
@@ -20,9 +22,15 @@ function keepIndent(event) {
 }
 
 export function editor({ source, badLine, change }) {
-  const lines = source.split("\n").map((line, at) => h("div", { class: at + 1 === badLine && "bad" }, coloured(line)));
-  return h("div.editor", {},
-    h("div.sheet", {},
+  const lines = source
+    .split("\n")
+    .map((line, at) => h("div", { class: at + 1 === badLine && "bad" }, coloured(line)));
+  return h(
+    "div.editor",
+    {},
+    h(
+      "div.sheet",
+      {},
       h("div.lines", { "aria-hidden": true }, lines),
       h("textarea", {
         value: source,
@@ -33,5 +41,7 @@ export function editor({ source, badLine, change }) {
         "aria-invalid": Boolean(badLine),
         oninput: (event) => change(event.target.value),
         onkeydown: keepIndent,
-      })));
+      }),
+    ),
+  );
 }

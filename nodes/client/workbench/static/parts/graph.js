@@ -6,6 +6,7 @@ import { arrowKeys, empty, iconButton, statusIcon } from "./controls.js";
 import { layout, NODE } from "./layout.js";
 
 const MOST_STEPS = 2000;
+const LEGIBLE = 0.6; // a graph that fits only at a smaller scale scrolls instead
 
 export const graph = component("div.graph", (_, redraw, element) => {
   let [zoom, room, placed, source] = [null, 0];
@@ -15,34 +16,75 @@ export const graph = component("div.graph", (_, redraw, element) => {
   }).observe(element);
 
   const pan = (event) => {
-    if (event.buttons === 1 && event.pointerType === "mouse") event.currentTarget.scrollBy(-event.movementX, -event.movementY);
+    if (event.buttons === 1 && event.pointerType === "mouse")
+      event.currentTarget.scrollBy(-event.movementX, -event.movementY);
   };
+
+  let revealed = null;
+  function reveal(id) {
+    if (id === revealed) return;
+    revealed = id;
+    requestAnimationFrame(() => {
+      const viewport = element.querySelector(".viewport");
+      const target = viewport?.querySelector("[tabindex='0']");
+      if (!target) return;
+      // Not scrollIntoView, which would move the page too.
+      const [inner, outer] = [target, viewport].map((each) => each.getBoundingClientRect());
+      const offset = (start, end) =>
+        inner[start] < outer[start] || inner[end] > outer[end]
+          ? (inner[start] + inner[end] - outer[start] - outer[end]) / 2
+          : 0;
+      viewport.scrollBy(offset("left", "right"), offset("top", "bottom"));
+    });
+  }
 
   return ({ steps, chosen, choose }) => {
     const top = steps.filter((step) => !step.parent);
     if (top.length > MOST_STEPS) {
-      return empty("pipelines", count(top.length, "step"), `The graph draws up to ${number(MOST_STEPS)}. A run's timeline lists them all.`);
+      return empty(
+        "pipelines",
+        count(top.length, "step"),
+        `The graph draws up to ${number(MOST_STEPS)}. A run's timeline lists them all.`,
+      );
     }
     if (source !== steps) [source, placed] = [steps, layout(top)];
     const { nodes, edges, width, height } = placed;
     const fitted = Math.min(1, ((room || element.clientWidth) - 1) / width);
-    const scale = zoom ?? Math.max(0.75, fitted);
+    const scale = zoom ?? (fitted < LEGIBLE ? 0.85 : fitted);
     const zoomTo = (value) => () => {
       zoom = Math.min(1.5, Math.max(0.2, value));
       redraw();
     };
     const children = Map.groupBy(steps, (step) => step.parent);
-    const stop = top.find((step) => step.id === chosen) ?? nodes[0]?.step;
-    const line = ({ from, to, path }) => h("path", { d: path, class: to.status === "running" ? "active" : [from.id, to.id].includes(chosen) && "near" });
+    // The step that Tab reaches, and that is kept in sight.
+    const notable =
+      top.find((step) => step.id === chosen) ??
+      top.find((step) => ["failed", "waiting"].includes(step.status));
+    const stop = notable ?? nodes[0]?.step;
+    if (notable) reveal(notable.id);
+    const line = ({ from, to, path }) =>
+      h("path", {
+        d: path,
+        class: to.status === "running" ? "active" : [from.id, to.id].includes(chosen) && "near",
+      });
     return [
-      h("div.viewport", { onpointermove: pan, onkeydown: arrowKeys, role: "group", "aria-label": "Steps" },
-        h("div.canvas", { style: { width: `${width}px`, height: `${height}px`, zoom: scale } },
+      h(
+        "div.viewport",
+        { onpointermove: pan, onkeydown: arrowKeys, role: "group", "aria-label": "Steps" },
+        h(
+          "div.canvas",
+          { style: { width: `${width}px`, height: `${height}px`, zoom: scale } },
           h("svg.edges", { width, height, "aria-hidden": true }, edges.map(line)),
-          nodes.map((node) => box(node, children.get(node.step.id), { chosen, choose, stop })))),
-      h("div.zoom", {},
+          nodes.map((node) => box(node, children.get(node.step.id), { chosen, choose, stop })),
+        ),
+      ),
+      h(
+        "div.zoom",
+        {},
         iconButton("minus", "Zoom out", zoomTo(scale / 1.25)),
         iconButton("fit", "Fit to width", zoomTo(fitted)),
-        iconButton("plus", "Zoom in", zoomTo(scale * 1.25))),
+        iconButton("plus", "Zoom in", zoomTo(scale * 1.25)),
+      ),
     ];
   };
 });
@@ -63,8 +105,22 @@ function box({ step, x, y }, children, { chosen, choose, stop }) {
     tabindex: step === stop ? 0 : -1,
     "aria-pressed": step.id === chosen,
     onclick: () => choose(step.id === chosen ? "" : step.id),
-    style: { left: `${x}px`, top: `${y - NODE.height / 2}px`, width: `${NODE.width}px`, height: `${NODE.height}px` },
+    style: {
+      left: `${x}px`,
+      top: `${y - NODE.height / 2}px`,
+      width: `${NODE.width}px`,
+      height: `${NODE.height}px`,
+    },
   };
-  const aside = took(step) ? h("span.aside", {}, took(step)) : step.risk !== "read" && h("span.aside", { class: step.risk }, step.risk);
-  return h("button.node", props, statusIcon(step.status), h("strong", {}, step.id), h("small", {}, details.filter(Boolean).join(" · ")), aside);
+  const aside = took(step)
+    ? h("span.aside", {}, took(step))
+    : step.risk !== "read" && h("span.aside", { class: step.risk }, step.risk);
+  return h(
+    "button.node",
+    props,
+    statusIcon(step.status),
+    h("strong", {}, step.id),
+    h("small", {}, details.filter(Boolean).join(" · ")),
+    aside,
+  );
 }

@@ -10,7 +10,8 @@ const PATHS = {
   inbox: "M3 11l2-7h10l2 7v5H3zM3 11h4l1 2h4l1-2h4",
   history: `${RING}M10 6v4l3 2`,
   pipelines: `${ring(4.5, 10, 2)}${ring(15.5, 5, 2)}${ring(15.5, 15, 2)}M6.5 10c4 0 3-5 7-5M6.5 10c4 0 3 5 7 5`,
-  agents: "M5 7h10a1 1 0 0 1 1 1v7a1 1 0 0 1-1 1H5a1 1 0 0 1-1-1V8a1 1 0 0 1 1-1zM10 7V3.5M7.5 11v1M12.5 11v1",
+  agents:
+    "M5 7h10a1 1 0 0 1 1 1v7a1 1 0 0 1-1 1H5a1 1 0 0 1-1-1V8a1 1 0 0 1 1-1zM10 7V3.5M7.5 11v1M12.5 11v1",
   insights: "M4 16v-5M10 16V4M16 16V8",
   succeeded: `${RING}M6.8 10.2l2.2 2.3 4.2-4.8`,
   failed: `${RING}M7.5 7.5l5 5M12.5 7.5l-5 5`,

@@ -1,11 +1,13 @@
 // Places a DAG in columns, left to right.
 
-export const NODE = { width: 184, height: 54 };
-const [GAP_X, GAP_Y, LANE, MARGIN] = [52, 14, 4, 24];
+export const NODE = { width: 172, height: 54 };
+const [GAP_X, GAP_Y, LANE, MARGIN] = [44, 14, 4, 24];
 
 /** Each step's column and direct dependencies, in dependency order. Edges that others imply are left out. */
 function rank(steps) {
-  const nodes = new Map(steps.map((step, at) => [step.id, { step, bit: 1n << BigInt(at), next: [], height: NODE.height }]));
+  const nodes = new Map(
+    steps.map((step, at) => [step.id, { step, bit: 1n << BigInt(at), next: [], height: NODE.height }]),
+  );
   for (const node of nodes.values()) {
     node.from = [...new Set(node.step.after)].map((id) => nodes.get(id)).filter(Boolean);
     node.unmet = node.from.length;
@@ -57,7 +59,10 @@ function stack(slots, column) {
   for (const slot of slots) {
     const levels = slot.from.map((source) => source.y);
     // Below a tall column, the middle would be far out of sight.
-    slot.y = Math.min(levels.reduce((sum, y) => sum + y, 0) / (levels.length || 1), Math.min(...levels) + 170);
+    slot.y = Math.min(
+      levels.reduce((sum, y) => sum + y, 0) / (levels.length || 1),
+      Math.min(...levels) + 170,
+    );
     slot.x = MARGIN + column * (NODE.width + GAP_X);
   }
   let top = MARGIN;

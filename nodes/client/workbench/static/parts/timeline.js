@@ -11,7 +11,11 @@ function criticalPath(steps, children, end) {
   const byId = new Map(steps.map((step) => [step.id, step]));
   const last = (some) => some.filter(isTimed).reduce((a, b) => (a && end(a) >= end(b) ? a : b), null);
   const path = new Set();
-  for (let step = last(children.get(null) ?? []); step && !path.has(step); step = last(step.after.map((id) => byId.get(id)))) {
+  for (
+    let step = last(children.get(null) ?? []);
+    step && !path.has(step);
+    step = last(step.after.map((id) => byId.get(id)))
+  ) {
     for (let part = step; part; part = last(children.get(part.id) ?? [])) path.add(part);
   }
   return path;
@@ -32,26 +36,57 @@ export const timeline = component("div.timeline", (_, redraw) => {
     const share = (seconds) => `${(100 * seconds) / span}%`;
     const children = Map.groupBy(run.steps, (step) => step.parent);
     const critical = criticalPath(run.steps, children, end);
-    const nested = (parent, depth) => (children.get(parent) ?? []).flatMap((step) => [{ step, depth }, ...nested(step.id, depth + 1)]);
+    const nested = (parent, depth) =>
+      (children.get(parent) ?? []).flatMap((step) => [{ step, depth }, ...nested(step.id, depth + 1)]);
     const rows = nested(null, 0);
 
     const row = ({ step, depth }, at) =>
-      h("button.lane", { key: step.id, type: "button", class: step.status, tabindex: at ? -1 : 0, "aria-pressed": step.id === chosen, onclick: () => choose(step.id) },
+      h(
+        "button.lane",
+        {
+          key: step.id,
+          type: "button",
+          class: step.status,
+          tabindex: at ? -1 : 0,
+          "aria-pressed": step.id === chosen,
+          onclick: () => choose(step.id),
+        },
         h("span.name", { style: { "--depth": depth } }, statusIcon(step.status), h("span", {}, step.id)),
-        h("span.track", {}, isTimed(step) && h("span.bar", {
-          class: critical.has(step) && "critical",
-          title: critical.has(step) && "On the critical path",
-          style: { left: share(step.started - first), width: share(end(step) - step.started) },
-        })),
-        h("span.took", {}, took(step)));
+        h(
+          "span.track",
+          {},
+          isTimed(step) &&
+            h("span.bar", {
+              class: critical.has(step) && "critical",
+              title: critical.has(step) && "On the critical path",
+              style: { left: share(step.started - first), width: share(end(step) - step.started) },
+            }),
+        ),
+        h("span.took", {}, took(step)),
+      );
 
     return [
-      h("div.lane.axis", {},
+      h(
+        "div.lane.axis",
+        {},
         h("span.legend", {}, h("span.swatch"), "Critical path"),
-        h("span.ticks", {}, [0, 0.5, 1].map((part) => h("span", {}, part ? duration(span * part) : "0")))),
-      h("div.lanes", { onkeydown: arrowKeys },
+        h(
+          "span.ticks",
+          {},
+          [0, 0.5, 1].map((part) => h("span", {}, part ? duration(span * part) : "0")),
+        ),
+      ),
+      h(
+        "div.lanes",
+        { onkeydown: arrowKeys },
         rows.slice(0, shown).map(row),
-        rows.length > shown && h("button.link", { type: "button", onclick: more }, `Show more (${count(rows.length - shown, "step")} left)`)),
+        rows.length > shown &&
+          h(
+            "button.link",
+            { type: "button", onclick: more },
+            `Show more (${count(rows.length - shown, "step")} left)`,
+          ),
+      ),
     ];
   };
 });

@@ -11,10 +11,23 @@ const typesOf = (schema) => (schema.anyOf ?? [schema]).flatMap((option) => optio
 
 function control(name, schema, required) {
   const types = typesOf(schema);
-  const choices = schema.enum ?? schema.anyOf?.find((option) => option.enum)?.enum ?? (types[0] === "boolean" && [true, false]);
+  const choices =
+    schema.enum ??
+    schema.anyOf?.find((option) => option.enum)?.enum ??
+    (types[0] === "boolean" && [true, false]);
   const props = { name, required };
-  if (choices) return select(props, Object.fromEntries([["", required ? "Choose…" : "Default"], ...choices.map((choice) => [asText(choice), asText(choice)])]));
-  const placeholder = schema.default == null ? types.filter((type) => !["string", "null"].includes(type)).join(" or ") : asText(schema.default);
+  if (choices)
+    return select(
+      props,
+      Object.fromEntries([
+        ["", required ? "Choose…" : "Default"],
+        ...choices.map((choice) => [asText(choice), asText(choice)]),
+      ]),
+    );
+  const placeholder =
+    schema.default == null
+      ? types.filter((type) => !["string", "null"].includes(type)).join(" or ")
+      : asText(schema.default);
   return h("textarea", { ...props, placeholder, rows: 1, spellcheck: "false" });
 }
 
@@ -34,14 +47,18 @@ export const trial = component("div.stack", ({ agent, action }, redraw) => {
   let [run, busy] = [null, false];
 
   async function start(texts) {
-    const given = entries.filter(([name]) => texts[name]).map(([name, schema]) => [name, parse(name, texts[name], schema)]);
+    const given = entries
+      .filter(([name]) => texts[name])
+      .map(([name, schema]) => [name, parse(name, texts[name], schema)]);
     const values = Object.fromEntries(given);
     const op = agent.actions.length ? { op: action.name } : {};
     const input = schemas ? { ...op, ...values } : (values.input ?? op);
     [run, busy] = [null, true];
     redraw();
     try {
-      run = await settle({ pipeline: { name: `Try ${agent.id}`, steps: [{ id: "try", agent: agent.id, input }] } });
+      run = await settle({
+        pipeline: { name: `Try ${agent.id}`, steps: [{ id: "try", agent: agent.id, input }] },
+      });
     } finally {
       busy = false;
       redraw();
@@ -49,12 +66,24 @@ export const trial = component("div.stack", ({ agent, action }, redraw) => {
   }
 
   return () => [
-    h("form.stack", { onsubmit: act(start) },
+    h(
+      "form.stack",
+      { onsubmit: act(start) },
       entries.map(([name, schema]) => {
         const required = action.schema.required?.includes(name);
-        return field([name, !required && h("span.muted", {}, " optional")], control(name, schema, required), schema.description);
+        return field(
+          [name, !required && h("span.muted", {}, " optional")],
+          control(name, schema, required),
+          schema.description,
+        );
       }),
-      h("div.actions", {}, submit(`Run ${action.name}`), action.risk !== "read" && h("small.muted", {}, "It runs at once, with no approval."))),
+      h(
+        "div.actions",
+        {},
+        submit(`Run ${action.name}`),
+        action.risk !== "read" && h("small.muted", {}, "It runs at once, with no approval."),
+      ),
+    ),
     busy && loading(),
     run && [
       h("div.actions", {}, statusBadge(run.status), h("a", { href: runLink(run.id) }, "Open the run")),

@@ -5,7 +5,6 @@ import { asText, number, terminal, visible } from "../core/format.js";
 
 const SHOWN = 20_000;
 const isRecord = (value) => value && typeof value === "object" && !Array.isArray(value);
-const isTemplate = (value) => Array.isArray(value?.parts) && Array.isArray(value.values) && value.parts.length === value.values.length + 1;
 
 const folded = component("div.folded", (_, redraw) => {
   let whole = false;
@@ -15,21 +14,25 @@ const folded = component("div.folded", (_, redraw) => {
   };
   return ({ text, clean }) => [
     h("pre", { tabindex: 0 }, clean(whole ? text : text.slice(0, SHOWN))),
-    !whole && text.length > SHOWN && h("button.link", { type: "button", onclick: unfold }, `Show all ${number(text.length)} characters`),
+    !whole &&
+      text.length > SHOWN &&
+      h("button.link", { type: "button", onclick: unfold }, `Show all ${number(text.length)} characters`),
   ];
 });
 
-function block(value, clean) {
-  if (!isTemplate(value)) return folded({ text: asText(value), clean });
-  const inserted = (text) => h("mark", { title: "Inserted as data" }, clean(asText(text)));
-  return h("pre", { tabindex: 0 }, value.parts.map((part, at) => [clean(asText(part)), at < value.values.length && inserted(value.values[at])]));
-}
+const block = (value, clean) => folded({ text: asText(value), clean });
 
 function fields(value, clean, keep) {
   if (!isRecord(value)) return block(value, clean);
   const entries = Object.entries(value).filter(([, item]) => keep(item));
   if (!entries.length) return h("p.muted", {}, "Empty");
-  return h("dl.fields", {}, entries.map(([name, item]) => h("div", { key: name }, h("dt", {}, clean(name)), h("dd", {}, block(item, clean)))));
+  return h(
+    "dl.fields",
+    {},
+    entries.map(([name, item]) =>
+      h("div", { key: name }, h("dt", {}, clean(name)), h("dd", {}, block(item, clean))),
+    ),
+  );
 }
 
 /** Exactly what an agent gets, with nothing left out or disguised. */
@@ -57,5 +60,9 @@ export function diffView(diff) {
     return (body && { "+": "added", "-": "removed", "@": "hunk", " ": "" }[line[0]]) ?? "";
   };
   const lines = diff.replace(/\n$/, "").split(/\r?\n/);
-  return h("pre.diff", { tabindex: 0, "aria-label": "The change" }, lines.map((line) => h("span", { class: kind(line) }, `${visible(line)}\n`)));
+  return h(
+    "pre.diff",
+    { tabindex: 0, "aria-label": "The change" },
+    lines.map((line) => h("span", { class: kind(line) }, `${visible(line)}\n`)),
+  );
 }

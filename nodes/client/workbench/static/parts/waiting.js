@@ -25,38 +25,97 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
   };
   if (step.wait.kind !== "question") {
     // Without the diff, the card shows the whole input.
-    get(`${path}/diff`).then((reply) => {
-      diff = reply.diff;
-      redraw();
-    }, () => {});
+    get(`${path}/diff`).then(
+      (reply) => {
+        diff = reply.diff;
+        redraw();
+      },
+      () => {},
+    );
   }
 
   const back = () => button("Back", open(""), { kind: "quiet" });
   const reject = () => button(step.wait.kind === "question" ? "Decline…" : "Reject…", open("reject"));
   const forms = {
-    reject: () => h("form.inline", { key: "reject", onsubmit: act((body) => answer("reject", body)) },
-      h("input", { name: "reason", autofocus: true, "aria-label": "Reason", placeholder: "Reason (optional); a replan will see it" }),
-      submit("Reject", "danger"), back()),
-    edit: () => h("form.stack", { key: "edit", onsubmit: act(({ input }) => answer("approve", { input: JSON.parse(input) })) },
-      field("Input, as JSON", h("textarea.code", { name: "input", rows: 6, autofocus: true, spellcheck: "false", value: asText(step.wait.template) })),
-      h("div.actions", {}, submit("Approve with this input"), back())),
+    reject: () =>
+      h(
+        "form.inline",
+        { key: "reject", onsubmit: act((body) => answer("reject", body)) },
+        h("input", {
+          name: "reason",
+          autofocus: true,
+          "aria-label": "Reason",
+          placeholder: "Reason (optional); a replan will see it",
+        }),
+        submit("Reject", "danger"),
+        back(),
+      ),
+    edit: () =>
+      h(
+        "form.stack",
+        { key: "edit", onsubmit: act(({ input }) => answer("approve", { input: JSON.parse(input) })) },
+        field(
+          "Input, as JSON",
+          h("textarea.code", {
+            name: "input",
+            rows: 6,
+            autofocus: true,
+            spellcheck: "false",
+            value: asText(step.wait.template),
+          }),
+        ),
+        h("div.actions", {}, submit("Approve with this input"), back()),
+      ),
   };
-  const reply = () => h("form.inline", { key: "reply", onsubmit: act((body) => answer("reply", body)) },
-    h("textarea", { name: "text", rows: 1, required: true, "aria-label": "Your reply", placeholder: "Your reply", onkeydown: sendOnEnter }),
-    submit("Reply"), reject());
-  const decide = () => h("div.actions", {},
-    button(step.wait.kind === "unknown" ? "Run it again" : "Approve", () => answer("approve"), { kind: "primary" }),
-    reject(),
-    step.wait.template && button("Edit…", open("edit")),
-    step.wait.kind === "approval" && step.agent && step.author === "model" &&
-      button(`Approve and allow ${step.agent} for this run`, () => answer("approve", { allow_agent: true }), { kind: "quiet" }));
-  const subject = () => (diff ? [diffView(diff), h("details", {}, h("summary", {}, "Exact input"), inputView(step.input))] : step.agent && inputView(step.input));
+  const reply = () =>
+    h(
+      "form.inline",
+      { key: "reply", onsubmit: act((body) => answer("reply", body)) },
+      h("textarea", {
+        name: "text",
+        rows: 1,
+        required: true,
+        "aria-label": "Your reply",
+        placeholder: "Your reply",
+        onkeydown: sendOnEnter,
+      }),
+      submit("Reply"),
+      reject(),
+    );
+  const decide = () =>
+    h(
+      "div.actions",
+      {},
+      button(step.wait.kind === "unknown" ? "Run it again" : "Approve", () => answer("approve"), {
+        kind: "primary",
+      }),
+      reject(),
+      step.wait.template && button("Edit…", open("edit")),
+      step.wait.kind === "approval" &&
+        step.agent &&
+        step.author === "model" &&
+        button(
+          `Approve and allow ${step.agent} for this run`,
+          () => answer("approve", { allow_agent: true }),
+          { kind: "quiet" },
+        ),
+    );
+  const subject = () =>
+    diff
+      ? [diffView(diff), h("details", {}, h("summary", {}, "Exact input"), inputView(step.input))]
+      : step.agent && inputView(step.input);
 
   return () => {
     const asks = step.wait.kind === "question";
     return [
-      h("header", {}, statusIcon("waiting"), h("h2", {}, TITLES[step.wait.kind]),
-        h("span.muted", {}, [step.id, step.agent].filter(Boolean).join(" · ")), !asks && riskBadge(step.risk)),
+      h(
+        "header",
+        {},
+        statusIcon("waiting"),
+        h("h2", {}, TITLES[step.wait.kind]),
+        h("span.muted", {}, [step.id, step.agent].filter(Boolean).join(" · ")),
+        !asks && riskBadge(step.risk),
+      ),
       step.wait.message && h("p.plain", {}, step.wait.message),
       !asks && subject(),
       (forms[form] ?? (asks ? reply : decide))(),

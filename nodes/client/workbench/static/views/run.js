@@ -40,28 +40,53 @@ export function runView({ id, query }, redraw, signal) {
     const broken = ["failed", "cancelled"].includes(run.status);
     const done = run.steps.filter((step) => step.status === "succeeded").length;
     const edit = link("/editor", broken ? { retry: run.id } : { from: run.id });
-    return h("header.page-head", {},
-      h("div", {},
+    return h(
+      "header.page-head",
+      {},
+      h(
+        "div",
+        {},
         h("h1", { title: run.title }, run.title || "Untitled"),
-        h("div.meta", {}, statusBadge(run.status),
+        h(
+          "div.meta",
+          {},
+          statusBadge(run.status),
           h("span", {}, `${capital(run.mode)} mode`),
           run.steps.length > 0 && h("span", {}, `${done} of ${count(run.steps.length, "step")}`),
           h("span", {}, elapsed(run.created, run.ended)),
           run.tokens > 0 && h("span", {}, count(run.tokens, "token")),
           when(run.created),
-          run.follows && h("a", { href: runLink(run.follows) }, "Follows an earlier run"))),
-      h("div.actions", {},
+          run.follows && h("a", { href: runLink(run.follows) }, "Follows an earlier run"),
+        ),
+      ),
+      h(
+        "div.actions",
+        {},
         isOpen(run) && button("Cancel run", () => command("cancel"), { symbol: "cancelled" }),
-        !isOpen(run) && run.steps.length > 0 && h("a.button", { href: edit }, icon("edit"), broken ? "Edit and retry" : "Open as pipeline"),
-        broken && button("Retry", () => retry(), { symbol: "retry", kind: "primary" })));
+        !isOpen(run) &&
+          run.steps.length > 0 &&
+          h("a.button", { href: edit }, icon("edit"), broken ? "Edit and retry" : "Open as pipeline"),
+        broken && button("Retry", () => retry(), { symbol: "retry", kind: "primary" }),
+      ),
+    );
   }
 
   function failure(run) {
     const failed = run.steps.find((step) => step.status === "failed" && !step.tolerated && !step.replaced_by);
-    return notice("failed", h("p.plain", {}, run.error), run.hint && h("p.muted", {}, run.hint),
-      failed && h("div.actions", {},
-        button(`Show ${failed.id}`, () => choose(failed.id)),
-        run.mode === "pipeline" && button("Retry in agent mode", () => retry({ mode: "agent" }))));
+    return notice(
+      "failed",
+      h("p.plain", {}, run.error),
+      failed &&
+        h(
+          "div.actions",
+          {},
+          button(`Show ${failed.id}`, () => choose(failed.id)),
+          run.mode === "pipeline" &&
+            button("Retry in agent mode", () => retry({ mode: "agent" }), {
+              title: "A model diagnoses the failure and repairs it",
+            }),
+        ),
+    );
   }
 
   function board(run) {
@@ -76,9 +101,24 @@ export function runView({ id, query }, redraw, signal) {
     };
     const tab = Object.hasOwn(panes, shown.tab) ? shown.tab : "graph";
     const labels = Object.fromEntries(Object.entries(panes).map(([name, [label]]) => [name, label]));
-    return h("section.card.board", {},
-      h("div.pane", {}, tabs(labels, tab, (tab) => show({ tab })), panes[tab][1]()),
-      step && stepPanel({ step, steps: run.steps, attempts: live.attempts.get(step.id), choose, retry: !isOpen(run) && retry }));
+    return h(
+      "section.card.board",
+      {},
+      h(
+        "div.pane",
+        {},
+        tabs(labels, tab, (tab) => show({ tab })),
+        panes[tab][1](),
+      ),
+      step &&
+        stepPanel({
+          step,
+          steps: run.steps,
+          attempts: live.attempts.get(step.id),
+          choose,
+          retry: !isOpen(run) && retry,
+        }),
+    );
   }
 
   return () => {
@@ -87,34 +127,88 @@ export function runView({ id, query }, redraw, signal) {
     const waiting = run.steps.filter((step) => step.wait && step.status === "waiting");
     const answer = isOpen(run) ? (live.seq >= run.seq ? live.draft : run.draft) || null : run.answer;
     const doing = live.remark || (run.thinking && `${THINKING[run.thinking] ?? run.thinking}…`);
-    return h("div.page.wide", {},
+    return h(
+      "div.page.wide",
+      {},
       head(run),
       run.error && run.status === "failed" && failure(run),
       waiting.slice(0, MOST_CARDS).map((step) => waitingCard(run.id, step, live.reload)),
-      waiting.length > MOST_CARDS && notice("waiting", h("a", { href: link("/inbox") }, `${waiting.length - MOST_CARDS} more in the inbox`)),
+      waiting.length > MOST_CARDS &&
+        notice(
+          "waiting",
+          h("a", { href: link("/inbox") }, `${waiting.length - MOST_CARDS} more in the inbox`),
+        ),
       run.steps.length > 0 && board(run),
       isOpen(run) && doing && notice("running", doing),
       answer != null && answerCard({ run, answer }),
-      !isOpen(run) && followUp(run));
+      !isOpen(run) && followUp(run),
+    );
   };
 }
 
-const stepLinks = (ids, choose) => h("div.chips", {}, ids.map((id) => h("button.chip", { type: "button", onclick: () => choose(id) }, id)));
+const stepLinks = (ids, choose) =>
+  h(
+    "div.chips",
+    {},
+    ids.map((id) => h("button.chip", { type: "button", onclick: () => choose(id) }, id)),
+  );
 
 function rounds(run, choose) {
-  if (!run.rounds.length) return empty("retry", "No repairs", "In agent mode a failure is retried, then patched, then planned again. Each round shows here.");
-  return h("ol.entries", {}, run.rounds.map(({ round, action, message }) =>
-    h("li", {}, h("span.badge", {}, `Round ${round}`),
-      h("div", {}, h("strong", {}, capital(action)), h("p.plain", {}, message),
-        stepLinks(run.steps.filter((step) => step.round === round && !step.parent).map((step) => step.id), choose)))));
+  if (!run.rounds.length)
+    return empty(
+      "retry",
+      "No repairs",
+      "In agent mode a failure is retried, then patched, then planned again. Each round shows here.",
+    );
+  return h(
+    "ol.entries",
+    {},
+    run.rounds.map(({ round, action, message }) =>
+      h(
+        "li",
+        {},
+        h("span.badge", {}, `Round ${round}`),
+        h(
+          "div",
+          {},
+          h("strong", {}, capital(action)),
+          h("p.plain", {}, message),
+          stepLinks(
+            run.steps.filter((step) => step.round === round && !step.parent).map((step) => step.id),
+            choose,
+          ),
+        ),
+      ),
+    ),
+  );
 }
 
 function sharedState(run, choose) {
-  if (!run.state.length) return empty("file", "Nothing shared", "Decisions, facts, artifacts and issues that steps report show here.");
-  return h("ul.entries", {}, run.state.map((entry) =>
-    h("li", {}, h("span.badge", {}, entry.kind),
-      h("div", {}, entry.key && h("strong", {}, entry.key), h("p.plain", {}, entry.text), stepLinks(entry.steps, choose)),
-      entry.conflict && h("span.badge.failed", {}, "conflict"))));
+  if (!run.state.length)
+    return empty(
+      "file",
+      "Nothing shared",
+      "Decisions, facts, artifacts and issues that steps report show here.",
+    );
+  return h(
+    "ul.entries",
+    {},
+    run.state.map((entry) =>
+      h(
+        "li",
+        {},
+        h("span.badge", {}, entry.kind),
+        h(
+          "div",
+          {},
+          entry.key && h("strong", {}, entry.key),
+          h("p.plain", {}, entry.text),
+          stepLinks(entry.steps, choose),
+        ),
+        entry.conflict && h("span.badge.failed", {}, "conflict"),
+      ),
+    ),
+  );
 }
 
 function details(run) {
@@ -125,10 +219,19 @@ function details(run) {
     File: run.file,
     Workspace: run.workspace,
     Allowed: run.allow.join(", "),
-    Model: calls > 0 && `${count(calls, "call")}, ${count(prompt_tokens, "token")} in, ${count(completion_tokens, "token")} out`,
+    Model:
+      calls > 0 &&
+      `${count(calls, "call")}, ${count(prompt_tokens, "token")} in, ${count(completion_tokens, "token")} out`,
   };
   return [
-    h("dl.entries", {}, Object.entries(facts).map(([name, value]) => value && h("div", {}, h("dt", {}, name), h("dd.plain", {}, value)))),
-    run.advice && adviceView(run.advice, h("span.badge", {}, run.advice.followed ? "followed" : "not followed")),
+    h(
+      "dl.entries",
+      {},
+      Object.entries(facts).map(
+        ([name, value]) => value && h("div", {}, h("dt", {}, name), h("dd.plain", {}, value)),
+      ),
+    ),
+    run.advice &&
+      adviceView(run.advice, h("span.badge", {}, run.advice.followed ? "followed" : "not followed")),
   ];
 }

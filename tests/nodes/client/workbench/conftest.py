@@ -1,0 +1,53 @@
+import os
+import shutil
+
+import pytest
+
+from tests.project import PATIENCE, Project
+from tests.scripted_model import ScriptedModel
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with ScriptedModel() as model, Project(tmp_path_factory.mktemp("workbench")) as project:
+        yield project.up(agents=["shell", "file_op"], model=model, observers=False), model
+
+
+@pytest.fixture
+def project(running):
+    """One dataflow for the module. None leaves a run open for the next."""
+    project = running[0]
+    yield project
+    for run in project.http.get("/api/runs").json():
+        if run["ended"] is None:
+            project.http.post(f"/api/runs/{run['id']}/cancel", params={"wait": PATIENCE})
+
+
+@pytest.fixture
+def model(running):
+    running[1].reset()
+    return running[1]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (path := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
+        pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
+    playwright.expect.set_options(timeout=60_000)
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser, project):
+    """A signed-in page. The test fails if `page.errors` holds anything at its end."""
+    with browser.new_context(base_url=project.url) as context:
+        context.set_default_timeout(60_000)
+        page = context.new_page()
+        page.errors = []
+        context.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
+        context.on("weberror", lambda failure: page.errors.append(failure.error.stack))
+        page.goto(f"/#token={project.token}")
+        yield page
+        assert page.errors == []

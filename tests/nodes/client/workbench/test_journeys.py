@@ -1,0 +1,274 @@
+"""What people do in the workbench, in Chromium, against a real dataflow."""
+
+import json
+import re
+import threading
+
+import pytest
+
+from tests.project import eventually
+from tests.scripted_model import Reply, direct, plan, step
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def expect_status(page, status):
+    expect(page.locator(".page-head .state")).to_have_text(status)
+
+
+def node(page, name):
+    return page.locator(".node").filter(has=page.get_by_text(name, exact=True))
+
+
+def hold_until(name):
+    return f"until [ -e {name} ]; do sleep 0.05; done"
+
+
+def test_ask_approve_and_read_the_answer_as_it_streams(page, project, model):
+    notes, rest = project.write("notes.md", "old line\n"), threading.Event()
+    write = step("file_op.write", path="notes.md", content="new line\n")
+    model.on("plan", plan(step("file_op.read", path="notes.md"), write), direct("You are welcome."))
+    model.on("answer", Reply(["The notes are **updated** and ", rest, "saved."]))
+
+    page.get_by_label("Request").fill("Update the notes")
+    page.keyboard.press("Enter")
+    expect(page.locator(".diff .removed")).to_have_text("-old line")
+    expect(page.locator(".diff .added")).to_have_text("+new line")
+    assert notes.read_text() == "old line\n"
+    click(page, "Approve")
+    expect(page.locator(".answer strong")).to_have_text("updated")
+    expect_status(page, "Running")
+    rest.set()
+    expect_status(page, "Succeeded")
+    expect(page.locator(".markdown")).to_have_text("The notes are updated and saved.")
+    assert notes.read_text() == "new line\n"
+
+    click(page, "Feedback…")
+    page.keyboard.type("Answer briefly\n")
+    expect(page.locator(".toast")).to_contain_text("Saved")
+    page.get_by_label("Follow up").fill("Thanks")
+    click(page, "Send")
+    expect(page.locator(".markdown")).to_have_text("You are welcome.")
+    assert all(text in model.calls("plan")[-1].text for text in ("Update the notes", "Answer briefly"))
+
+
+def test_edit_run_fail_and_retry(page, project):
+    source = (
+        "# ships it\nsteps:\n  - id: build\n    run: echo once >> built\n  - id: ship\n    run: cat permit\n"
+    )
+    click(page, "Pipelines", "link")
+    click(page, "New pipeline", "link")
+    editor = page.get_by_label("Pipeline source")
+    editor.fill(source + "    after: [biuld]\n")
+    expect(page.get_by_role("alert")).to_contain_text("Did you mean 'build'?")
+    expect(page.locator(".lines .bad")).to_have_text("after: [biuld]")
+    editor.fill(source + "    after: [build]\n")
+    page.reload()
+    expect(page.locator(".node strong")).to_have_text(["build", "ship"])
+    page.get_by_label("File name").fill("ship")
+    page.keyboard.press("Control+s")
+    expect(page.locator(".toast")).to_have_text("Saved ship.yaml.")
+
+    click(page, "Run")
+    expect_status(page, "Failed")
+    click(page, "Show ship")
+    expect(page.get_by_label("Output")).to_contain_text("No such file")
+    click(page, "Retry from this step")
+    expect(node(page, "ship")).to_contain_text("×2")
+    expect(page.locator(".step summary")).to_contain_text("Attempt 1: exit code 1")
+
+    click(page, "Edit and retry", "link")
+    expect(editor).to_have_value(re.compile("^# ships it"))
+    editor.fill(editor.input_value().replace("cat permit", "echo shipped"))
+    click(page, "Save")
+    eventually(lambda: "echo shipped" in (project.dir / "ship.yaml").read_text())
+    click(page, "Retry with these edits")
+    expect_status(page, "Succeeded")
+    expect(page.locator(".answer")).to_contain_text("shipped")
+    assert (project.dir / "built").read_text() == "once\n"
+
+
+def test_a_reload_and_a_dropped_connection_lose_and_double_nothing(page, project, model):
+    script = f"echo one; {hold_until('two')}; echo two; {hold_until('three')}; echo three"
+    second, third = threading.Event(), threading.Event()
+    model.on("plan", plan(step("shell", command=script)))
+    model.on("answer", Reply(["First part, ", second, "second part, ", third, "third part."]))
+    run = project.run("Count to three", wait=0, allow=["execute"])
+
+    def drop_while(happen):
+        # Watched from before the kill, since the notice goes again as soon as the node is back.
+        page.evaluate("""() => {
+            window.dropped = false;
+            const look = () => (dropped ||= document.querySelector(".offline") !== null);
+            new MutationObserver(look).observe(document.body, {childList: true, subtree: true});
+        }""")
+        project.kill("client")
+        eventually(lambda: page.evaluate("dropped"))
+        happen()
+        expect(page.locator(".offline")).not_to_be_attached()
+
+    page.goto(f"/#/runs/{run['id']}")
+    page.locator(".node").click()
+    output, answer = page.get_by_label("Output"), page.locator(".markdown")
+    expect(output).to_have_text("one")
+    page.reload()
+    expect(output).to_have_text("one")
+    drop_while(lambda: project.write("two", ""))
+    expect(output).to_have_text("one two")
+    project.write("three", "")
+    expect(answer).to_have_text("First part,")
+    drop_while(second.set)
+    expect(answer).to_have_text("First part, second part,")
+    page.reload()
+    expect(answer).to_have_text("First part, second part,")
+    third.set()
+    expect_status(page, "Succeeded")
+    expect(answer).to_have_text("First part, second part, third part.")
+    expect(output).to_have_text("one two three")
+    # Chromium itself logs each connection that fails while the node is down.
+    page.errors[:] = [error for error in page.errors if "Failed to load resource: net::ERR_" not in error]
+
+
+def test_the_inbox_answers_edits_and_rejects_and_keeps_half_typed_text(page, project):
+    gated = {"run": "echo as written", "approve": True}
+    asking = project.run([{"id": "title", "question": "Which title?"}])
+    click(page, "Inbox 1", "link")
+    page.get_by_label("Your reply").fill("Half typed")
+    edited, rejected = project.run([{"id": "edit-me", **gated}]), project.run([{"id": "refuse-me", **gated}])
+    expect(page.locator(".wait")).to_have_count(3)
+    page.keyboard.type(", then finished\n")
+
+    card = page.locator(".wait", has_text="edit-me")
+    expect(card.locator("pre")).to_have_text("echo as written")
+    click(card, "Edit…")
+    card.get_by_label("Input, as JSON").fill('{"command": "echo edited"}')
+    click(card, "Approve with this input")
+    click(page.locator(".wait", has_text="refuse-me"), "Reject…")
+    page.keyboard.type("Not today\n")
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    assert project.settle(asking["id"])["answer"] == "Half typed, then finished"
+    assert project.settle(edited["id"])["answer"]["stdout"] == "edited\n"
+    assert "Not today" in project.settle(rejected["id"])["error"]
+
+
+def test_a_sentence_gives_a_recommendation_and_a_pipeline_and_runs_nothing(page, project, model):
+    model.on("plan", plan(step("shell", command="touch planned")))
+    page.get_by_label("Request").fill("Make a file")
+    click(page, "Preview plan and mode")
+    expect(page.locator(".advice")).to_contain_text(re.compile(r"Recommended mode: (agent|pipeline)\w+"))
+    expect(page.locator(".node")).to_contain_text("execute")
+    click(page, "Pipelines", "link")
+    page.get_by_label("Describe a pipeline").fill("Make a file")
+    click(page, "Generate")
+    expect(page.get_by_label("Pipeline source")).to_have_value(re.compile("touch planned"))
+    expect(page.get_by_text("Valid: 1 step.")).to_be_visible()
+    assert not (project.dir / "planned").exists()
+
+
+def test_the_timeline_marks_the_critical_path_and_a_run_can_be_cancelled(page, project):
+    steps = [{"id": "first", "run": "true"}, {"id": "quick", "run": "true", "after": ["first"]}]
+    run = project.run([*steps, {"id": "slow", "run": hold_until("never"), "after": ["first"]}], wait=0)
+    page.goto(f"/#/runs/{run['id']}")
+    expect(node(page, "quick").get_by_label("succeeded")).to_be_visible()
+    click(page, "Cancel run")
+    expect_status(page, "Cancelled")
+    page.get_by_role("tab", name="Graph").focus()
+    for key in ("ArrowRight", "Enter", "Tab", "End", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".lane:has(.critical) .name")).to_have_text(["first", "slow"])
+    expect(page.get_by_label("Step slow")).to_be_visible()
+
+
+def test_repair_rounds_and_shared_state_are_shown(page, project, model):
+    entry = json.dumps({"kind": "decision", "text": "Use a marker file"})
+    model.on("patch", plan(step("shell", command="touch marker")))
+    steps = [{"id": "need", "run": f"cat marker && echo '{entry}' > $SWITCHBOARD_OUTBOX"}]
+    page.goto(f"/#/runs/{project.run(steps, mode='agent', allow=['execute'])['id']}?tab=rounds")
+    expect(page.locator(".entries strong").last).to_have_text("Patch")
+    page.get_by_role("tab", name="Shared state").click()
+    expect(page.locator(".entries")).to_contain_text("Use a marker file")
+
+
+def test_try_an_agent_and_manage_preferences(page, project):
+    project.write("hello.txt", "hello from a file")
+    click(page, "Agents", "link")
+    page.get_by_role("button", name=re.compile("^file_op Ready")).click()
+    click(page, "read", "tab")
+    page.get_by_label("path").fill("hello.txt")
+    click(page, "Run read")
+    expect(page.locator(".agent pre")).to_have_text("hello from a file")
+
+    def stated():
+        return [each["text"] for each in project.http.get("/api/preferences").json()]
+
+    page.get_by_label("Preference").fill("Prefer tables")
+    click(page, "Add")
+    eventually(lambda: "Prefer tables" in stated())
+    click(page, 'Forget "Prefer tables"')
+    eventually(lambda: "Prefer tables" not in stated())
+
+
+def test_history_is_searched_filtered_and_exported(page, project):
+    for name, command in [("needle good", "true"), ("needle bad", "false"), ("hay", "false")]:
+        project.run({"name": name, "steps": [{"id": "a", "run": command}]})
+    click(page, "History", "link")
+    page.get_by_label("Search runs").fill("needle")
+    expect(page.locator(".run-row strong")).to_have_text(["needle bad", "needle good"])
+    page.get_by_label("Status").select_option("failed")
+    page.reload()
+    expect(page.locator(".run-row strong")).to_have_text(["needle bad"])
+    with page.expect_download() as download:
+        click(page, "Export as JSON")
+    assert [run["title"] for run in json.loads(download.value.path().read_text())] == ["needle bad"]
+    click(page, "Insights", "link")
+    expect(page.get_by_role("rowheader", name="shell")).to_be_visible()
+    expect(page.locator(".day")).to_have_count(7)
+
+
+def test_a_notification_says_that_a_run_waits_or_ends(page, project):
+    # Headless Chromium shows none, so this records what the page asks it to show.
+    page.add_init_script("""window.shown = [];
+        window.Notification = class { static permission = "granted";
+            constructor(title, {body}) { shown.push(`${title}: ${body}`); } };""")
+    with page.expect_response("**/api/events"):
+        page.reload()
+    run = project.run({"name": "Deploy", "steps": [{"id": "go", "run": "true", "approve": True}]})
+    eventually(lambda: page.evaluate("shown") == ["A run is waiting for you: Deploy"])
+    project.http.post(f"/api/runs/{run['id']}/approve")
+    eventually(lambda: page.evaluate("shown")[1:] == ["Run succeeded: Deploy"])
+
+
+def test_more_tabs_than_the_browser_has_connections_all_stay_live(page, project):
+    tabs = [page.context.new_page() for _ in range(6)]
+    for tab in tabs:
+        tab.goto("/#/inbox")
+    page.close()  # the one that listened for the others
+    project.run([{"id": "ask", "question": "Still there?"}])
+    for tab in tabs:
+        expect(tab.get_by_text("Still there?")).to_be_visible()
+
+
+def test_every_view_fits_a_phone(page, project):
+    steps = [{"id": "a" * 60, "run": f"echo {'b' * 300}", "approve": True}]
+    run = project.run({"name": "c" * 150, "steps": steps})
+    page.set_viewport_size({"width": 360, "height": 700})
+    views = {
+        "": ".run-row",
+        "inbox": ".wait",
+        "history": ".run-row",
+        "pipelines": ".follow",
+        "editor": ".node",
+    }
+    views |= {
+        "agents": ".agent",
+        "insights": ".day",
+        f"runs/{run['id']}?tab=timeline&step={'a' * 60}": ".step",
+    }
+    for path, drawn in views.items():
+        page.goto(f"/#/{path}")
+        expect(page.locator(drawn).first).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
