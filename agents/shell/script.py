@@ -58,8 +58,8 @@ def with_values(script: str, values: list[str], file: Path) -> str:
         return script
     file.write_bytes("".join(f"{value}\0" for value in values).encode())
     read = "LC_ALL=C IFS= read -rd '' _switchboard_$_switchboard"
-    # On the script's own first line, so that bash's messages have the right line numbers.
-    return f"for _switchboard in {{0..{len(values) - 1}}}; do {read}; done <{shlex.quote(str(file))} || exit; {script}"
+    loop = f"for _switchboard in {{0..{len(values) - 1}}}; do {read}; done <{shlex.quote(str(file))}"
+    return f"{loop} || exit; {script}"  # on one line, so that bash's messages keep their line numbers
 
 
 def _refuse(value: str, place: str, fix: str) -> NoReturn:
