@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from common.llm import Message, count_tokens
+from common.llm import count_tokens
 from common.llm.schemas import inlined
 from common.protocol import Schema
 from common.text import one_line
@@ -43,7 +43,10 @@ class Verb:
         if self.nested:
             return {"properties": {"input": whole}, "required": ["input"]}
         fields = {name: f if isinstance(f, dict) else {} for name, f in whole.get("properties", {}).items()}
-        fields = {name: field for name, field in fields.items() if name != "op" or self.op is None}
+        hidden = {
+            name for name, field in fields.items() if field.get("x-advanced") or (self.op and name == "op")
+        }
+        fields = {name: field for name, field in fields.items() if name not in hidden}
         required = [name for name in whole.get("required", []) if name in fields]
         return {"properties": {name: fields[name] for name in required} | fields, "required": required}
 
@@ -60,7 +63,7 @@ class Verb:
         action, agent = self.capability.action, self.capability.agent
         about = one_line(action.description or agent.description, 400)
         if self.op is None and action.description and agent.description not in ("", action.description):
-            about = f"{one_line(agent.description, 200)} {about}"
+            about = f"{about} {one_line(agent.description, 200)}"
         notes = (
             f"\n  {name}: {one_line(field['description'], 200)}"
             for name, field in self.schema["properties"].items()
@@ -123,17 +126,6 @@ def shortlist(verbs: list[Verb], request: str, tokens: int) -> list[Verb]:
 def listing(verbs: list[Verb], own: list[str]) -> str:
     lines = [f"{name}({OWN_VERBS[name][0]}): {OWN_VERBS[name][1]}" for name in own]
     return "\n".join([*(verb.entry for verb in verbs), *lines])
-
-
-def lessons(verbs: list[Verb], tokens: int) -> list[Message]:
-    """The agents' own examples as earlier turns, as many as fit."""
-    turns: list[Message] = []
-    for request, step in (verb.examples[0] for verb in verbs if verb.examples):
-        reply = compact({"steps": [step]})
-        if (tokens := tokens - count_tokens(request + reply) - 10) < 0:
-            break
-        turns += [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
-    return turns
 
 
 def _words(text: str) -> set[str]:

@@ -7,20 +7,19 @@ from typing import Any
 from common.errors import InputError, ModelError, StepError
 from common.llm import LLM, Message, count_tokens, fit_text
 from common.llm.schemas import closed_object
-from common.text import clip, one_line
+from common.text import clip
 from router.plan import Step
+from router.planner.briefing import Briefing
 from router.planner.digest import background, digest
 from router.planner.draft import Draft, is_same
-from router.planner.grammar import plan_schema
-from router.planner.menu import OWN_VERBS, Verb, compact, lessons, listing, shortlist, verbs_of
+from router.planner.guided import GuidedBriefing
+from router.planner.menu import Verb, compact, verbs_of
 from router.planner.prompts import prompt
-from router.planner.reader import StepReader
+from router.planner.writer import write
 from router.situation import Outcome, Situation, Verdict
 from router.templates import Reference, descend, references, render
 
-_TRIES = 3
 _REPLY_TOKENS = 8000  # kept free for the reply, or a quarter of a smaller context
-_MENU_TOKENS = 24_000
 _VERDICT = closed_object({"reason": {"type": "string"}, "met": {"type": "boolean"}})
 
 
@@ -34,8 +33,8 @@ class Planner:
     async def plan(self, on_step: Callable[[Step], None]) -> str | None:
         """Hands over each step as soon as it is written. Returns the answer if no step is needed."""
         draft = Draft(self.situation, self.verbs, on_step, repair=False)
-        room = await self._room()
-        await self._write(draft, "plan", self._request(room // 2), self.spec.query)
+        request = self._request(await self._room() // 2)
+        await self._write(draft, "plan", request)
         if draft.steps:
             return None
         if "reply" in draft.said:
@@ -62,12 +61,7 @@ class Planner:
 
     async def replan(self) -> list[Step]:
         """Steps that take another way."""
-        steps = await self._repair("replan", shortfall=clip(self.situation.shortfall, 600))
-        for failed in (each.step for each in self.situation.steps if each.status == "failed"):
-            free = [step for step in steps if not step.replaces and self._stands_in(step, failed)]
-            if free and all(step.replaces != failed.id for step in steps):
-                free[-1].replaces = failed.id
-        return steps
+        return await self._repair("replan", shortfall=clip(self.situation.shortfall, 600))
 
     async def compose(self, step: Step) -> dict[str, Any]:
         """A step's whole input, now that the results it depends on are known."""
@@ -101,13 +95,14 @@ class Planner:
         return Verdict(**await self.llm.json(messages, _VERDICT, phase="judge"))
 
     async def answer(self, on_text: Callable[[str], None]) -> str:
-        messages, cut = await self._about(self._in_voice(prompt("answer")), "")
+        messages, cut = await self._about(prompt("answer") + self._voice(), "")
         reply = await self.llm.chat(messages, on_text=on_text, phase="answer")
         if not reply.text.strip():
             raise ModelError("The model wrote no answer. `switchboard show` has the steps' results.")
         note = "\n\n(The answer stops here, at the model's token limit.)" if reply.truncated else ""
         if cut:
-            note += f"\n\n(Part of the results of {clip(', '.join(cut), 200)} was left out to fit the model's context.)"
+            names = clip(", ".join(cut), 200)
+            note += f"\n\n(Part of the results of {names} was left out to fit the model's context.)"
         if note:
             on_text(note)
         return reply.text + note
@@ -116,56 +111,12 @@ class Planner:
         draft = Draft(self.situation, self.verbs, lambda _step: None, repair=True)
         room, outcomes = await self._room(), self.situation.steps
         task = prompt(phase, steps=digest(outcomes, room // 3).text, number=len(outcomes) + 1, **values)
-        errors = " ".join(clip(each.error, 300) for each in outcomes if each.error)
-        await self._write(
-            draft, phase, f"{self._request(room // 5)}\n\n{task}", f"{self.spec.query} {errors}"
-        )
+        await self._write(draft, phase, f"{self._request(room // 5)}\n\n{task}")
         return draft.added
 
-    async def _write(self, draft: Draft, phase: str, task: str, topic: str) -> None:
-        """Has the model add steps to a draft, and asks again while its reply is not a valid plan."""
-        own = list(OWN_VERBS) if phase == "plan" else ["ask"]
-        room = await self._room() - count_tokens(task)
-        rules = prompt("rules") + "\n"
-        frame = self._in_voice(prompt("plan", rules=rules, actions=listing([], own)))
-        room = min(room - count_tokens(frame), _MENU_TOKENS)
-        verbs = shortlist(self.verbs, topic, room)
-        system = self._in_voice(prompt("plan", rules=rules, actions=listing(verbs, own)))
-        examples = lessons(verbs, room - count_tokens(listing(verbs, [])))
-        opening: list[Message] = [{"role": "system", "content": system}, *examples]
-        schema = plan_schema(verbs, own, replaces=phase == "replan")
-        resumed = f"\n\n{self._continuation(draft)}" if draft.kept else ""
-        turns: list[Message] = [{"role": "user", "content": task + resumed}]
-        for _ in range(_TRIES):
-            draft.begin()
-            reader = StepReader(draft.add)
-            try:
-                reply = await self.llm.chat(
-                    [*opening, *turns], schema=schema, on_text=reader.feed, phase=phase
-                )
-                return reader.finish(reply)
-            except InputError as error:
-                problem = str(error)
-            again = prompt("again", problem=problem, next=self._continuation(draft))
-            turns[1:] = [
-                {"role": "assistant", "content": fit_text(reader.text, 120) or "(nothing)"},
-                {"role": "user", "content": again},
-            ]
-        wrote = "" if problem.startswith("step") else f' It wrote: "{one_line(reader.text)}".'
-        raise ModelError(
-            f"The model wrote no valid plan in {_TRIES} tries: {problem}{wrote} "
-            "Reword the request, or choose a stronger model under [llm] in config.toml.",
-            retryable=False,
-        )
-
-    def _continuation(self, draft: Draft) -> str:
-        kept = list(enumerate(draft.steps, 1))[draft.first :]
-        lines = (
-            f"{n}. {step.agent or 'ask'} {one_line(step.question or step.input, 100)}" for n, step in kept
-        )
-        if not kept:
-            return 'Write it again, as {"steps":[...]}.'
-        return prompt("continue", steps=fit_text("\n".join(lines), 300), number=len(draft.steps) + 1)
+    async def _write(self, draft: Draft, phase: str, task: str) -> None:
+        kind = GuidedBriefing if await self.llm.is_small() else Briefing
+        await write(self.llm, kind(self.verbs, phase, task, self._voice()), draft, await self._room())
 
     async def _about(
         self, system: str, task: str, only: list[str] | None = None
@@ -194,23 +145,10 @@ class Planner:
         known = background(self.situation, max(tokens - count_tokens(request), 0))
         return f"{known}The request now: {request}" if known else request
 
-    def _in_voice(self, system: str) -> str:
+    def _voice(self) -> str:
         agents = sorted(self.situation.catalog.agents.items())
         persona = next((agent.persona for _, agent in agents if agent.persona and not agent.error), "")
-        return (
-            f"{system}\n\nWhen you speak to the user, this is who you are:\n{clip(persona, 4000)}"
-            if persona
-            else system
-        )
-
-    def _stands_in(self, step: Step, failed: Step) -> bool:
-        """Unless the model says so, only the same step again, or the same look-up elsewhere, counts."""
-        catalog = self.situation.catalog
-        with suppress(InputError):
-            capability = catalog.select(step.agent, step.input)
-            alike = capability.risk == "read" and capability is catalog.select(failed.agent, failed.input)
-            return alike or is_same(step, failed)
-        return False
+        return persona and f"\n\n{prompt('persona', persona=clip(persona, 4000))}"
 
     def _result(self, reference: Reference) -> Any:
         results = {each.step.id: each.result for each in self.situation.steps}

@@ -32,7 +32,7 @@ class Linker:
         self.live = 0  # references that the router must fill
 
     def link(self, value: Any, code: bool = False, named: bool = False) -> Any:
-        """`code` marks text with a `$1` of its own. `named` names the step in place of inserting its result."""
+        """`code` marks text with a `$1` of its own. `named` puts in the step's name, not its result."""
         if isinstance(value, dict):
             return {key: self.link(item) for key, item in value.items()}
         if isinstance(value, list):
