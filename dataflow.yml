@@ -16,6 +16,7 @@ nodes:
     max_restart_delay: 2
     restart_window: 20
     inputs:
+      keepalive: dora/timer/secs/60  # without a timer, dora stops a dataflow that is idle for two minutes
       query: {source: client/query, queue_size: 10000, queue_policy: backpressure}
       register_file_op: file_op/register_file_op
       result_file_op: {source: file_op/result_file_op, queue_size: 10000, queue_policy: backpressure}
@@ -58,6 +59,8 @@ nodes:
   - id: status-node
     path: switchboard-node
     args: status
+    max_log_size: 16MB
+    max_rotated_files: 1
     restart_policy: on-failure
     restart_delay: 0.05
     max_restart_delay: 2

@@ -52,6 +52,7 @@ class Hub:
         self.settled: dict[str, Scheduler] = {}  # since the last commit
         self.unmirrored: dict[str, Scheduler] = {}
         self.replies: list[str] = []
+        self.promises: list[str] = []  # replies that report a change, and so wait for its commit
         self.broadcast: list[str] = []
         self.recent = deque(
             (r["title"], r["status"] == "failed") for r in self.journal.runs(limit=_RECENT_RUNS)
@@ -86,13 +87,14 @@ class Hub:
                 del touched[run]
             self.dispatcher.pump()
         if not self.commit():
-            return
+            return self.send_replies()
         for worker in self.registry.workers.values():
             if worker.outbox:
                 rows, worker.outbox = worker.outbox, []
                 self.link.send(worker.node, rows)
         if self.settled:
             self._announce()
+        self.replies, self.promises = self.replies + self.promises, []
         self.send_replies()
         if self.broadcast and not self.gathering:
             self.gathering = True
@@ -123,7 +125,7 @@ class Hub:
     def answer(self, reply: Reply) -> None:
         """A run too large for one message is left for the client to read from the journal."""
         row = reply.row()
-        self.replies.append(
+        (self.promises if reply.run or self.fault is None else self.replies).append(
             row if len(row) * 4 < limits.MESSAGE_BYTES else Reply(id=reply.id, run=reply.run).row()
         )
 

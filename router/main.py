@@ -51,7 +51,8 @@ async def serve(link: Link) -> None:
 
 async def _tick(hub: Hub, desk: Desk) -> None:
     for count in itertools.count():
-        if count % _TICKS_PER_INIT == 0 and hub.registry.missing:
+        # The rare `init` also shows dora that a dataflow without a timer has not finished.
+        if count % (_TICKS_PER_INIT if hub.registry.missing else 30 * _TICKS_PER_INIT) == 0:
             hub.link.send("init", ["{}"])
         desk.take([])
         hub.tick()

@@ -1,0 +1,28 @@
+"""A node with nothing of Switchboard's: `ping` times round trips to `pong`, and `idle` only connects."""
+
+import sys
+import time
+from pathlib import Path
+
+import pyarrow as pa
+import pydantic  # noqa: F401
+from dora import Node
+
+node, role = Node(), sys.argv[1]
+row = pa.array(["x"], pa.string())
+if role == "ping":
+    batches = []
+    for _ in range(21):
+        start = time.perf_counter()
+        for _ in range(100):
+            node.send_output("out", row)
+            node.next()["value"].to_pylist()
+        batches.append(time.perf_counter() - start)
+    Path("times").write_text(" ".join(map(str, batches[1:])))
+else:
+    if role == "idle":
+        Path(f"ready-{sys.argv[2]}").touch()
+    for event in node:
+        if event["type"] == "INPUT" and role == "pong":
+            event["value"].to_pylist()
+            node.send_output("out", row)

@@ -1,0 +1,103 @@
+"""Kills random nodes with signal 9 during runs whose steps append to a ledger, and audits the outcome."""
+
+import json
+import random
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
+
+from benchmarks.stage import AGENT, folder, table
+from nodes.cli.api import route
+from router.history import History
+from tests.project import eventually
+
+SEED = 4
+CALLERS = 8
+
+
+def main(quick):
+    with folder() as project:
+        counts = storm(project, *((10, 100) if quick else (100, 1000)))
+    table(list(counts), [counts.values()])
+
+
+def storm(project, kills, runs, seed=SEED):
+    """Runs keep coming until both counts are reached. Raises AssertionError if a promise is broken."""
+    project.up(["shell"], [AGENT])
+    ledger, calm, killed = project.write("ledger", ""), threading.Event(), Counter()
+
+    def call(caller):
+        accepted = {}
+        while not calm.is_set() or len(accepted) < runs / CALLERS:
+            name = f"{caller}-{len(accepted)}"
+            # As the CLI does, a call is repeated under one key until it is answered.
+            run = project.launcher.api.post(route("runs", wait=1), pipeline={"steps": _steps(ledger, name)})
+            accepted[run["id"]] = name
+        return accepted
+
+    with ThreadPoolExecutor(CALLERS) as pool:
+        callers = [pool.submit(call, caller) for caller in range(CALLERS)]
+        try:
+            dice, nodes, dead = random.Random(seed), sorted(project.pids()), set()
+            while killed.total() < kills:
+                time.sleep(dice.uniform(0.2, 2))
+                node = dice.choice(nodes)
+                pid = eventually(lambda node=node: (pid := project.pids().get(node)) not in dead and pid)
+                with suppress(psutil.NoSuchProcess):
+                    psutil.Process(pid).kill()
+                    killed[node] += 1
+                dead.add(pid)
+        finally:
+            calm.set()
+        accepted = {id: name for caller in callers for id, name in caller.result().items()}
+    return {"Kills": killed.total(), "Of the router": killed["router"], **_audit(project, accepted, ledger)}
+
+
+def _steps(ledger, name):
+    def note(id, *after):
+        input = {"op": "note", "path": str(ledger), "line": f"{name}/{id}"}
+        return {"id": id, "agent": "idle", "input": input, "after": list(after)}
+
+    look = {"id": "look", "agent": "idle", "input": {"op": "lookup", "key": "k@0.02"}, "after": "a"}
+    return [
+        note("a"),
+        look,
+        {"id": "b", "run": f"echo {name}/b >> ledger", "after": "a"},
+        note("c", "look", "b"),
+    ]
+
+
+def _audit(project, accepted, ledger):
+    ended = {name: project.settle(id) for id, name in accepted.items()}
+    listed = project.http.get("/api/runs?limit=100000").json()
+    assert {run["id"] for run in listed} == accepted.keys(), "a run was lost, or started twice"
+    lines = Counter(ledger.read_text().split())
+    assert max(lines.values()) == 1, f"done twice: {lines.most_common(3)}"
+    for name, run in ended.items():
+        assert run["status"] in ("succeeded", "waiting"), run
+        for step in (step for step in run["steps"] if step["id"] != "look"):
+            if step["status"] == "waiting":
+                assert step["wait"]["kind"] == "unknown", run
+            else:
+                assert lines[f"{name}/{step['id']}"] == (step["status"] == "succeeded"), run
+    last = History(project.dir).last_offset()
+    eventually(lambda: recorded(project)[-1] == last)
+    offsets = recorded(project)
+    assert offsets == list(range(offsets[0], last + 1)), "the record node missed or repeated an event"
+    statuses = Counter(run["status"] for run in ended.values())
+    return {
+        "Runs": len(ended),
+        "Succeeded": statuses["succeeded"],
+        "Waiting, outcome unknown": statuses["waiting"],
+        "Side effects": len(lines),
+    }
+
+
+def recorded(project):
+    """The offsets of the record node's whole lines."""
+    files = sorted((project.dir / ".switchboard/records").iterdir())
+    return [json.loads(line)["offset"] for file in files for line in file.read_bytes().split(b"\n")[:-1]]

@@ -1,0 +1,105 @@
+"""The scheduler's world, with no process in it: tests choose what finishes when, and how."""
+
+from common.commands import PipelineBody
+from common.protocol import Action, NodeDescriptor, Usage, WorkflowLog
+from router import pipeline, thoughts
+from router.catalog import Catalog
+from router.scheduler import Scheduler
+from router.show import run_view
+from router.state import Run
+
+
+def catalog():
+    agents = Catalog()
+    text = {"type": "object", "properties": {"text": {"type": "string"}, "count": {"type": "integer"}}}
+    command = {"type": "object", "properties": {"command": {"type": "string", "x-template": True}}}
+    agents.add(NodeDescriptor(id="look"))
+    agents.add(NodeDescriptor(id="change", risk="write"))
+    agents.add(NodeDescriptor(id="shell", risk="execute", inputs=command))
+    strict = Action(name="write", schema=text | {"required": ["text"], "additionalProperties": False})
+    agents.add(NodeDescriptor(id="writer", aggregate=True, uses_model=True, actions=[strict]))
+    return agents
+
+
+def load(source, author="person", **params):
+    body = {"source": source, "file": "p.yml"} if isinstance(source, str) else {"pipeline": source}
+    return pipeline.load(PipelineBody(**body, params=params), catalog(), author)
+
+
+class Simulation:
+    def __init__(self, steps, author="person", **fields):
+        self.catalog = catalog()
+        self.rows, self.ready, self.replies, self.sent = [], [], [], {}
+        self.clock = 1.0
+        self.run = Scheduler("run", self)
+        self.run.accept(*load({"steps": steps, **fields}, author))
+        self.advance()
+
+    def advance(self):
+        self.run.advance()
+        while self.ready:
+            state = self.ready.pop(0)
+            if row := self.run.start(state, "worker", "first"):
+                self.sent[state.step.id] = row
+            self.run.advance()
+
+    def finish(self, id, result=None, error=None, report=None):
+        assert id in self.running, f"{id} is not among {self.running}"
+        self.run.end(self.run.steps[id], result, error, report)
+        self.advance()
+
+    def thought(self, value):
+        thoughts.conclude(self.run, next(iter(self.run.thinking)), value, None, Usage(calls=1))
+        self.advance()
+
+    def restart(self):
+        """A new router, whose agents still hold their steps."""
+        self.ready.clear()
+        self.run = Scheduler("run", self, self.events)
+        self.advance()
+
+    @property
+    def running(self):
+        return [id for id, state in self.run.running.items() if state.step.for_each is None]
+
+    @property
+    def events(self):
+        return [WorkflowLog.model_validate_json(row) for row in self.rows]
+
+    @property
+    def view(self):
+        assert run_view(Run("run", self.events)) == run_view(self.run)
+        return run_view(self.run)
+
+    @property
+    def statuses(self):
+        return {step["id"]: step["status"] for step in self.view["steps"]}
+
+    def now(self):
+        self.clock += 1
+        return self.clock
+
+    def record(self, run, event):
+        self.rows.append(event.row())
+
+    def queue(self, run, state, delay):
+        self.ready.append(state)
+
+    def cancel(self, run, state, reason):
+        run.end(state, error=reason)
+
+    def reply(self, run, state, ref, result, error):
+        self.replies.append((ref, result, error))
+        return True
+
+    def think(self, run, phase, step_id):
+        pass
+
+    def glob(self, run, step, pattern):
+        return [pattern]
+
+    def preferences(self, agent):
+        return []
+
+    def recent_failures(self, run):
+        return 0
