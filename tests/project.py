@@ -10,8 +10,8 @@ from pathlib import Path
 
 import httpx
 
-from nodes.cli.launcher import Launcher
 from common.processes import find_nodes
+from nodes.cli.launcher import Launcher
 from nodes.cli.sources import nodes_for
 from nodes.cli.wiring import Dataflow, bundled_file
 

@@ -6,14 +6,14 @@ import textwrap
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from common.config import ModelSettings, load_config
+from common.config import Config, ModelSettings, load_config
 from common.errors import SwitchboardError, did_you_mean
 from common.llm import LLM
 from common.paths import project_dir
 from nodes.cli.api import route
 from nodes.cli.launcher import Launcher
+from nodes.cli.sources import is_built_in
 from nodes.cli.terminal import put
 from nodes.cli.wiring import Dataflow
 
@@ -40,18 +40,22 @@ class _Findings:
 
 def doctor(_: Namespace) -> int:
     project, findings = project_dir(), _Findings()
-    dataflow = None
+    dataflow, sections = None, {}
     with findings.checking("wiring"):
         dataflow = Dataflow.of(project)
         dataflow.check()
         findings.note("ok", "wiring", f"{len(dataflow.nodes)} nodes")
     with findings.checking("configuration"):
-        _check_models(project, dataflow, findings)
+        sections = (config := load_config(project)).tables
+        _check_models(config, dataflow, findings)
     launcher = Launcher(project)
     if dataflow and "wiring" not in findings.failed and (launcher.running() or not dataflow.machines()):
         with findings.checking("dataflow"), launcher.attached() as api:
             for agent in api.get(route("status"))["agents"]:
-                findings.note("FAIL" if agent["error"] else "ok", agent["id"], agent["error"] or "registered")
+                # A built-in agent that nobody has set up yet, such as notify, is no fault.
+                unused = is_built_in(agent["id"]) and agent["id"] not in sections
+                verdict = "ok" if not agent["error"] else "-" if unused else "FAIL"
+                findings.note(verdict, agent["id"], agent["error"] or "registered")
     for tool in _TOOLS:
         path = shutil.which(tool)
         findings.note(
@@ -60,8 +64,7 @@ def doctor(_: Namespace) -> int:
     return int(bool(findings.failed))
 
 
-def _check_models(project: Path, dataflow: Dataflow | None, findings: _Findings) -> None:
-    config = load_config(project)
+def _check_models(config: Config, dataflow: Dataflow | None, findings: _Findings) -> None:
     nodes = ["router", *(dataflow.nodes if dataflow else ())]
     for name, table in config.tables.items():
         config.expand(table, (name,))

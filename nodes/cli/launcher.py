@@ -79,8 +79,7 @@ class Launcher:
         with self.lease("callers.lock") as lease:
             try:
                 if not self._ready():
-                    while not self.running():
-                        self._start("callers.lock")
+                    self._start("callers.lock")
                     self.wait_ready()
                 yield self.api
             finally:
@@ -137,7 +136,7 @@ class Launcher:
         """Starts the nodes of the current dataflow.yml in place of the running ones."""
         before = self.api.get(route("status"))["dataflow"]
         if not self._signal(signal.SIGHUP):
-            self._dora("stop", before)
+            self._stop_foreign(restarting=True)
             self._dora("build", "dataflow.yml")
             self._dora("start", "dataflow.yml", "--detach")
         self.wait_ready(other_than=before)
@@ -151,8 +150,11 @@ class Launcher:
     def _start(self, lease: str) -> bool:
         import subprocess
 
-        if self.running() or (lock := try_lock(self.state / "runner.lock")) is None:
-            return False
+        lock = None
+        while lock is None:  # a command that looks whether the lock is held holds it for a moment
+            if self.running():
+                return False
+            lock = try_lock(self.state / "runner.lock")
         try:
             os.ftruncate(lock, 0)
             (self.state / LOG).unlink(missing_ok=True)
@@ -199,13 +201,15 @@ class Launcher:
                 os.kill(int(fields[0]), number)
         return bool(fields)
 
-    def _stop_foreign(self) -> None:
+    def _stop_foreign(self, restarting: bool = False) -> None:
         """A daemon may run other dataflows too, but `dora run` runs only this one."""
         from common.processes import find_nodes
 
         for node in find_nodes(self.project)[:1]:
             if (parent := node.process.parent()) and "daemon" in parent.cmdline():
                 self._dora("stop", node.dataflow)
+            elif restarting:
+                raise SwitchboardError("dataflow.yml is saved. Start `dora run` again to use it.")
             elif parent and "run" in parent.cmdline():
                 parent.send_signal(signal.SIGINT)
 

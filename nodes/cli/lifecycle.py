@@ -11,12 +11,12 @@ from typing import Any
 
 from common.errors import SwitchboardError
 from common.paths import project_dir
+from common.processes import find_nodes
 from nodes.cli.api import Unreachable, route
 from nodes.cli.launcher import LOG, Launcher
-from common.processes import find_nodes
 from nodes.cli.terminal import interactive, put, put_json, put_table, tell
 
-_NODE_LINE = re.compile(r"^(\S+) (?:STDOUT|ERROR) (?:status-node: )?(.*)$", re.MULTILINE)
+_NODE_LINE = re.compile(r"^\S+ (?:STDOUT|ERROR) (?:status-node: )?(.*)$", re.MULTILINE)
 
 
 def up(args: Namespace) -> None:
@@ -24,7 +24,7 @@ def up(args: Namespace) -> None:
     with nullcontext() if args.detach else launcher.lease("up.lock"):
         launcher.up("" if args.detach else "up.lock")
         try:
-            tell_unavailable(launcher.api.get(route("status")))
+            tell_unavailable(launcher.api.get(route("status"))["agents"])
             link = _link(launcher)
             put(f"Workbench: {link}")
             if interactive() and not args.no_open and _has_screen():
@@ -58,6 +58,8 @@ def status(args: Namespace) -> None:
     if not state["ready"]:
         return put("\nThe dataflow is starting.")
     put(f"\nRuns: {state['running']} running, {state['waiting']} waiting.{' Paused.' * state['paused']}")
+    if state["error"]:
+        put(state["error"])
     put(f"Workbench: {_link(launcher)}")
 
 
@@ -67,8 +69,8 @@ def mcp(_: Namespace) -> None:
     main()
 
 
-def tell_unavailable(state: dict[str, Any]) -> None:
-    for agent in state["agents"]:
+def tell_unavailable(agents: list[dict[str, Any]]) -> None:
+    for agent in agents:
         if agent["error"]:
             tell(f"The agent '{agent['id']}' is unavailable: {agent['error']}")
 
@@ -94,8 +96,8 @@ def _print_log(launcher: Launcher) -> None:
         while launcher.running():
             if log.tell() > os.fstat(log.fileno()).st_size:  # the runner has rotated it
                 log.seek(0)
-            for clock, line in _NODE_LINE.findall(log.read()):
-                tell(f"{clock} {line}")
+            for line in _NODE_LINE.findall(log.read()):
+                tell(line)
             time.sleep(0.1)
     if launcher.exit_code():
         raise SwitchboardError(f"The dataflow ended by itself. From its log:\n{launcher.log_tail(10)}")

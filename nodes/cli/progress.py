@@ -76,6 +76,11 @@ class Progress:
         self.held.clear()
 
 
+def advice_line(advice: dict[str, Any]) -> str:
+    unused = "" if advice["followed"] else f" `--mode {advice['mode']}` uses it."
+    return f"Recommended mode: {advice['mode']} ({'; '.join(advice['reasons'])}).{unused}"
+
+
 def _line(event: dict[str, Any], step: str, data: dict[str, Any]) -> str:
     status, message = event["status"], event.get("message") or ""
     if status == "started":
@@ -88,6 +93,8 @@ def _line(event: dict[str, Any], step: str, data: dict[str, Any]) -> str:
         return f"{_THINKING[data['phase']]}..."
     if status == "round":
         return f"Repairing ({data.get('action')}): {message}"
-    if status in ("advice", "log", "stopping", "waiting") and message:
+    if status == "advice" and event.get("total_steps"):
+        return advice_line(data)
+    if status in ("log", "stopping", "waiting") and message:
         return f"{step} {status}: {message}" if step else message
     return ""

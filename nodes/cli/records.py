@@ -11,14 +11,14 @@ from nodes.cli.api import route
 from nodes.cli.follow import outcome
 from nodes.cli.launcher import attached
 from nodes.cli.terminal import answer_text, put, put_json, put_table, tell
-from router.history import History
 
 if TYPE_CHECKING:
+    from router.history import History
     from router.views import Preference, StepView
 
 
 def runs(args: Namespace) -> None:
-    found = History(project_dir()).runs(q=args.search, status=args.status or "", limit=args.limit)
+    found = _history().runs(q=args.search, status=args.status or "", limit=args.limit)
     if args.json:
         return put_json(found)
     if not found:
@@ -31,7 +31,7 @@ def runs(args: Namespace) -> None:
 
 
 def show(args: Namespace) -> None:
-    history = History(project_dir())
+    history = _history()
     if args.pipeline:
         return put(history.pipeline(args.run), end="")
     run = history.run(args.run)
@@ -80,6 +80,12 @@ def preferences(args: Namespace) -> None:
             raise InputError("Use `preferences`, `preferences add AGENT TEXT` or `preferences forget ID`.")
     with attached() as api:
         _put_preferences(api.call(*call), args.json)
+
+
+def _history() -> "History":
+    from router.history import History
+
+    return History(project_dir())
 
 
 def _put_preferences(found: list["Preference"], as_json: bool) -> None:

@@ -169,9 +169,10 @@ def _editing(project: Path) -> Iterator[Dataflow]:
             return
         launcher.wait_ready()
         api = launcher.api
-        if api.get(route("status"))["temporary"]:
+        if (before := api.get(route("status")))["temporary"]:
             return tell("The change applies from the next command that starts a dataflow.")
         dataflow.check()
+        known = [agent for agent in before["agents"] if agent["error"]]
         try:
             api.post(route("pause"))
             if busy := api.get(route("status"))["in_flight"]:
@@ -182,5 +183,5 @@ def _editing(project: Path) -> Iterator[Dataflow]:
         finally:
             if launcher.running():
                 api.post(route("resume"))
-        tell_unavailable(api.get(route("status")))
+        tell_unavailable([agent for agent in api.get(route("status"))["agents"] if agent not in known])
         tell("The change is live.")

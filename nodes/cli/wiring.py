@@ -136,7 +136,7 @@ class Dataflow:
         return {deploy["machine"] for deploy in deploys if isinstance(deploy, dict) and "machine" in deploy}
 
     def anchor(self, project: Path) -> None:
-        """Once any node names a machine, dora starts the others in a scratch folder unless they name theirs."""
+        """Once a node names a machine, dora starts the others in a scratch folder unless told theirs."""
         for index, node in enumerate(list(self.nodes.values()) if self.machines() else []):
             if "deploy" not in node:
                 self._load(

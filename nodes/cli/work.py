@@ -13,7 +13,7 @@ from common.text import one_line, read_text
 from nodes.cli.api import Api, route
 from nodes.cli.follow import conclude, follow, watch
 from nodes.cli.launcher import attached
-from nodes.cli.progress import Progress
+from nodes.cli.progress import Progress, advice_line
 from nodes.cli.terminal import put, put_json, put_table, tell
 
 
@@ -37,8 +37,7 @@ def run(args: Namespace) -> int:
             for step in checked["steps"]
         ]
         put_table([["STEP", "AGENT", "RISK", "AFTER", "INPUT"], *rows])
-        advice = checked["advice"]
-        tell(f"Recommended mode: {advice['mode']} ({'; '.join(advice['reasons'])}).")
+        tell(advice_line(checked["advice"]))
     return 0
 
 
