@@ -72,9 +72,6 @@ def test_commands_attach_to_a_dataflow_that_dora_started(project, cluster):
     status = json.loads(project.cli("status", "--json").stdout)
     assert not status["temporary"] and len(status["nodes"]) == 5
     eventually(lambda: "greeting" in cluster.dora("logs", status["dataflow"], "--node", "status-node").stdout)
-
-    assert project.cli("add", TOY).returncode == 0
-    assert project.run([{"agent": "toy", "input": {"op": "echo", "value": 1}}])["answer"] == 1
     assert project.cli("down").returncode == 0 and project.pids() == {}
 
 
@@ -84,7 +81,6 @@ def test_a_second_daemon_runs_an_agent_in_its_own_folder_and_a_replica_that_shar
     (remote := tmp_path / "remote").mkdir()
     (remote / "there.txt").write_text("from afar")
     project.wire(files=[TOY], observers=False)
-    assert project.cli("add", TOY, "--id", "toy_2", "--machine", f"far:{remote}").returncode == 0
     assert project.cli("add", "file_op", "--machine", f"far:{remote}").returncode == 0
     cluster.dora("coordinator", "--store", "memory", wait=False)
     cluster.dora("daemon", "--local-listen-port", cluster.ports[0], wait=False)
@@ -95,6 +91,7 @@ def test_a_second_daemon_runs_an_agent_in_its_own_folder_and_a_replica_that_shar
     )
     assert done.stdout == "from afar\n"
 
+    assert project.cli("add", TOY, "--id", "toy_2", "--machine", f"far:{remote}").returncode == 0
     append = {"op": "append", "path": "ledger", "line": "line {{item}}"}
     run = project.run([{"agent": "toy", "input": append, "for_each": list(range(100)), "max_parallel": 100}])
     here, there = ((folder / "ledger").read_text().splitlines() for folder in (project.dir, remote))

@@ -132,12 +132,13 @@ class Launcher:
             raise Unreachable("The router is not running.")
         return dict(self.api.once("GET", route("status")))
 
-    def restart(self) -> None:
+    def restart(self, build: bool) -> None:
         """Starts the nodes of the current dataflow.yml in place of the running ones."""
         before = self.api.get(route("status"))["dataflow"]
         if not self._signal(signal.SIGHUP):
+            if build:  # across machines, dora fails a build that has nothing to do
+                self._dora("build", "dataflow.yml")
             self._stop_foreign(restarting=True)
-            self._dora("build", "dataflow.yml")
             self._dora("start", "dataflow.yml", "--detach")
         self.wait_ready(other_than=before)
 

@@ -95,6 +95,8 @@ def _line(event: dict[str, Any], step: str, data: dict[str, Any]) -> str:
         return f"Repairing ({data.get('action')}): {message}"
     if status == "advice" and event.get("total_steps"):
         return advice_line(data)
-    if status in ("log", "stopping", "waiting") and message:
-        return f"{step} {status}: {message}" if step else message
+    if status == "waiting":
+        return f"{step} waits for a person"
+    if status in ("log", "stopping") and message:
+        return f"{step}: {message}" if step else message
     return ""

@@ -179,7 +179,7 @@ def _editing(project: Path) -> Iterator[Dataflow]:
                 tell(f"Waiting for running steps to end ({busy}).")
             while api.get(route("status"))["in_flight"]:
                 time.sleep(0.1)
-            launcher.restart()
+            launcher.restart(build=any("build" in node for node in dataflow.nodes.values()))
         finally:
             if launcher.running():
                 api.post(route("resume"))
