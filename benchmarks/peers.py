@@ -30,7 +30,7 @@ async def _async_node(_state):
     return {"done": 1}
 
 
-def _graph(steps, node, saver):
+def graph_of(steps, node, saver):
     graph = StateGraph(State)
     for step in steps:
         graph.add_node(step["id"], node)
@@ -38,7 +38,7 @@ def _graph(steps, node, saver):
     return graph.compile(checkpointer=saver)
 
 
-def _config():
+def new_thread():
     return {"configurable": {"thread_id": uuid.uuid4().hex}, "recursion_limit": 10_000}
 
 
@@ -47,11 +47,11 @@ async def langgraph(folder, steps, runs):
     """Graphs are compiled beforehand, while Switchboard is timed checking its pipeline on every run."""
 
     def in_loop(saver, **options):
-        graph = _graph(steps, _async_node, saver)
+        graph = graph_of(steps, _async_node, saver)
 
         async def work():
             ends = await asyncio.gather(
-                *(graph.ainvoke({"done": 0}, _config(), **options) for _ in range(runs))
+                *(graph.ainvoke({"done": 0}, new_thread(), **options) for _ in range(runs))
             )
             assert {end["done"] for end in ends} == {len(steps)}
 
@@ -59,10 +59,10 @@ async def langgraph(folder, steps, runs):
 
     db = sqlite3.connect(folder / "blocking.db", check_same_thread=False)
     db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-    blocking_graph = _graph(steps, _node, SqliteSaver(db))
+    blocking_graph = graph_of(steps, _node, SqliteSaver(db))
 
     async def blocking():
-        assert {blocking_graph.invoke({"done": 0}, _config())["done"] for _ in range(runs)} == {len(steps)}
+        assert {blocking_graph.invoke({"done": 0}, new_thread())["done"] for _ in range(runs)} == {len(steps)}
 
     async with (
         AsyncSqliteSaver.from_conn_string(str(folder / "default.db")) as default,

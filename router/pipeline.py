@@ -146,7 +146,7 @@ class _Loader:
         for index, name in enumerate(step.after):
             self.known(name, ("after", index))
         mentioned = []
-        for field in _TEMPLATED[2:] if step.literal else _TEMPLATED:
+        for field in _TEMPLATED[3:] if step.literal else _TEMPLATED:
             if value := getattr(step, field):
                 mentioned += self.mentioned(value, (field,), step)
         if step.until:

@@ -88,7 +88,8 @@ class Scheduler(LiveRun):
         elif state.item and step.max_parallel and not self._admit(state, step.max_parallel):
             return
         elif step.question is not None:
-            self.wait(state, "question", as_text(render(step.question, Scope(self, state))))
+            question = step.question if step.literal else render(step.question, Scope(self, state))
+            self.wait(state, "question", as_text(question))
         elif not step.agent:
             if step.approve and not state.approved:
                 return self.wait(state, "approval", "This step asks for approval.")

@@ -9,9 +9,9 @@ A request's `phase` is plan, compose, patch, replan, judge or answer for the rou
 `queue` replies are used once each, in order, and come first. The last reply given to `on` repeats.
 A reply is text, a Reply, a JSON value, or a function from the Request to one of these.
 
-Plans, patches and replans are all written with `plan`. `$N` is the result of the run's Nth step, and a planned
-step's id is `ACTION-N`, such as `read-1`. A judge's reply is `{"reason": ..., "met": ...}`, and a composed input
-is the input itself.
+Plans, patches and replans are all written with `plan`. `$N` is the result of the run's Nth step, and a
+planned step's id is `ACTION-N`, such as `read-1`. A judge's reply is `{"reason": ..., "met": ...}`, and a
+composed input is the input itself.
 """
 
 import json
@@ -59,6 +59,12 @@ class Reply:
     tool_calls: list = field(default_factory=list)  # (name, arguments)
     status: int = 200  # with any other, `text` is the error's message
     finish: str | None = "stop"  # None drops the connection instead
+
+    @property
+    def call_tokens(self):
+        """A model writes each tool call as a JSON object."""
+        calls = [{"name": name, "arguments": arguments} for name, arguments in self.tool_calls]
+        return len(json.dumps(calls, separators=(",", ":"))) // CHARS_PER_TOKEN
 
 
 def tool_call(name, /, **arguments):
@@ -173,13 +179,13 @@ class ScriptedModel:
                 if (delay := due - time.monotonic()) > 0:
                     time.sleep(delay)
                 yield piece[start : start + CHARS_PER_TOKEN]
-        written = len(json.dumps(reply.tool_calls)) // CHARS_PER_TOKEN
+        written = reply.call_tokens
         due += written / self.tokens_per_second if self.tokens_per_second else 0
         time.sleep(max(0, due - time.monotonic()))
 
     def usage(self, request, written, reply):
         prompt = len(json.dumps([request.messages, request.body.get("tools")])) // CHARS_PER_TOKEN
-        written += len(json.dumps(reply.tool_calls)) // CHARS_PER_TOKEN
+        written += reply.call_tokens
         with self.lock:
             self.prompt_tokens += prompt
             self.completion_tokens += written

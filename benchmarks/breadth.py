@@ -1,0 +1,113 @@
+"""Each kind of work through each interface, at its usual size and at ten times that."""
+
+import asyncio
+import json
+import subprocess
+import threading
+import time
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from benchmarks.stage import AGENT, DEFAULT, Client, alternate, chain, folder, spread, table
+from nodes.cli.wiring import Dataflow
+from tests.project import SWITCHBOARD, eventually
+from tests.scripted_model import ScriptedModel
+
+SENTENCE = "The survey of the northern coast went on through the winter, and found number {} unchanged. "
+
+
+class Files(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+def cases(project, model, site, scale):
+    entries = "".join(
+        f"<item><title>Story {n}</title><link>{site}/{n}</link><description>{SENTENCE.format(n) * 3}</description></item>"
+        for n in range(100 * scale)
+    )
+    project.write(
+        f"feed{scale}.xml", f'<rss version="2.0"><channel><title>News</title>{entries}</channel></rss>'
+    )
+    text = "".join(f"<p>{SENTENCE.format(n) * 5}</p>" for n in range(200 * scale))
+    project.write(
+        f"page{scale}.html", f"<html><title>Survey</title><body><article>{text}</article></body></html>"
+    )
+    model.on("agent", lambda request: "abc " * int(request.last.partition("tokens=")[2].split()[0]))
+    return {
+        "No-op chain (10 steps)": chain(10 * scale),
+        "Result (1 MB)": [{"agent": "idle", "input": {"op": "text", "size": scale * 1_000_000}}],
+        "Shell output (100,000 lines)": [{"run": f"seq {scale * 100_000}"}],
+        "Commands (10)": [{"for_each": list(range(10 * scale)), "run": "echo {{item}}"}],
+        "Token stream (500)": [{"agent": "react", "input": {"task": f"tokens={500 * scale} ", "rounds": 0}}],
+        "Feed (100 entries)": [{"agent": "rss", "input": {"url": f"{site}/feed{scale}.xml", "limit": 100}}],
+        "Page (100 KB)": [
+            {"agent": "web_search", "input": {"op": "open", "url": f"{site}/page{scale}.html"}}
+        ],
+    }
+
+
+def main(quick):
+    with ScriptedModel() as model, folder() as project:
+        server = ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=project.dir))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        project.write("config.toml", '[web]\nallow_hosts = ["127.0.0.1"]\n')
+        project.wire(DEFAULT, [AGENT], model=model)
+        _wire_relay(project)
+        asyncio.run(
+            measure(project.start(), model, f"http://127.0.0.1:{server.server_port}", 2 if quick else 5)
+        )
+
+
+def _wire_relay(project):
+    queue = {"queue_size": 10000, "queue_policy": "backpressure"}
+    data = Dataflow.of(project.dir).document.data
+    data["nodes"][0]["inputs"]["query_relay"] = "relay/query"
+    inputs = {"workflow_status": {"source": "router/workflow_status", **queue}}
+    script = str(Path(__file__).with_name("relay_node.py"))
+    data["nodes"].append(
+        {"id": "relay", "path": "python", "args": script, "inputs": inputs, "outputs": ["query"]}
+    )
+    project.write("dataflow.yml", json.dumps(data))
+
+
+async def measure(project, model, site, repeats):
+    client = Client(project)
+    eventually((project.dir / "relay.sock").exists)
+    reader, writer = await asyncio.open_unix_connection(project.dir / "relay.sock")
+
+    async def dora(steps):
+        command = {"command": "start", "id": f"r{time.time_ns()}", "pipeline": {"steps": steps}}
+        writer.write(f"{json.dumps(command)}\n".encode())
+        assert await reader.readline() == b"succeeded\n"
+
+    async def cli(steps):
+        command = [SWITCHBOARD, "run", project.write("work.yml", json.dumps({"steps": steps}))]
+        subprocess.run(command, cwd=project.dir, env=project.env, capture_output=True, check=True)
+
+    async def mcp(steps):
+        """Commands wait for a person here, and the approval over HTTP is part of the time."""
+        call = {"name": "run_pipeline", "arguments": {"pipeline": {"steps": steps}}}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+        text = project.http.post(
+            "/mcp", json=body, headers={"Accept": "application/json, text/event-stream"}
+        ).text
+        task = json.loads(text[text.index("{") :])["result"]["structuredContent"]
+        if task["status"] == "waiting":
+            task = project.http.post(f"/api/runs/{task['task_id']}/approve?wait=60").json()
+        assert task["status"] == "succeeded", task
+
+    async def http(steps):
+        await client.run(pipeline={"steps": steps})
+
+    interfaces = {"HTTP": http, "dora client": dora, "MCP": mcp, "CLI": cli}
+    small, large = (cases(project, model, site, scale) for scale in (1, 10))
+    rows = []
+    for name in small:
+        for label, steps in ((name, small[name]), ("× 10", large[name])):
+            times = await alternate({key: partial(call, steps) for key, call in interfaces.items()}, repeats)
+            rows.append([label, *map(spread, times.values())])
+    table(["ms", *interfaces], rows)
+    client.close()
+    writer.close()
