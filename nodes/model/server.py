@@ -1,4 +1,4 @@
-"""Runs llama.cpp's server on the first model that can be had. Writes `Notice` lines, and ends with its stdin."""
+"""Runs llama.cpp on the first model that can be had. Writes `Notice` lines, and ends with its stdin."""
 
 import os
 import secrets
@@ -73,6 +73,8 @@ def _start(settings: EmbeddedSettings, say: Callable[[str], None]) -> tuple[obje
 
 
 def _load(path: Path, name: str, settings: EmbeddedSettings) -> tuple[object, Served]:
+    # Threads that spin while they wait were twelve times slower on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     import xllamacpp
 
     key = secrets.token_urlsafe(32)  # the server lets any web page call it

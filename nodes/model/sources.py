@@ -61,7 +61,7 @@ def _download(repository: str, patterns: list[str], say: Say, offline: bool) -> 
     import httpx2
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import HFValidationError
-    from tqdm import tqdm
+    from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Progress(tqdm):  # type: ignore[misc]
         said = 0.0
