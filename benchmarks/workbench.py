@@ -16,7 +16,7 @@ from playwright.sync_api import Browser, sync_playwright
 
 from tests.project import TOY, Project
 
-STEPS, RUNS, REPEATS = 500, 10_000, 5
+STEPS, RUNS = 500, 10_000
 SHAPES = {
     "chain": lambda n: [n - 1],
     "fan-out": lambda n: [0],
@@ -43,7 +43,8 @@ def open_once(browser: Browser, project: Project, path: str, selector: str, coun
         return float(page.evaluate(PAINTED, [selector, count]))
 
 
-def main() -> None:
+def main(quick: bool = False) -> None:
+    repeats = 1 if quick else 5
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
         project = Project(folder)
         try:
@@ -64,9 +65,9 @@ def main() -> None:
 
             browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
             print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Chromium {browser.version}")
-            print(f"| Page | Median of {REPEATS} | Slowest |\n|---|---|---|")
+            print(f"| Page | Median of {repeats} | Slowest |\n|---|---|---|")
             for name, page in pages.items():
-                times = [open_once(browser, project, *page) for _ in range(REPEATS)]
+                times = [open_once(browser, project, *page) for _ in range(repeats)]
                 print(f"| {name} | {statistics.median(times):.2f} s | {max(times):.2f} s |", flush=True)
             start = time.perf_counter()
             http.get("/api/export.csv").raise_for_status()

@@ -21,7 +21,7 @@ _SUFFIXES = (".yaml", ".yml")
 _SKIPPED = {"node_modules", "site-packages", "__pycache__"}
 _FOLDERS = 5_000  # a project may be a home folder
 # By its text, so that a pipeline with a mistake in it can still be opened and put right.
-_STEPS = re.compile(r"""(?:^|\A\{.*?)["']?(?:steps|stages)["']?[ \t]*:""", re.MULTILINE | re.DOTALL)
+_STEPS = re.compile(r"""(?:^|\r|\A\{.*?)["']?(?:steps|stages)["']?[ \t]*:""", re.MULTILINE | re.DOTALL)
 
 
 class PipelineEntry(TypedDict):
@@ -84,7 +84,7 @@ def save_file(project: Path, path: str, source: str, version: str | None) -> Pip
 
 def top_level(source: str) -> dict[str, Any]:
     """A file's top-level keys; none if it does not parse."""
-    with suppress(InputError):
+    with suppress(InputError, UnicodeError):
         if isinstance(data := parse_yaml(source, "").data, dict):
             return data
     return {}

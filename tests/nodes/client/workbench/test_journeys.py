@@ -199,7 +199,7 @@ def test_try_an_agent_and_manage_preferences(page, project):
     page.get_by_role("button", name=re.compile("^file_op Ready")).click()
     click(page, "read", "tab")
     page.get_by_label("path").fill("hello.txt")
-    click(page, "Run read")
+    click(page, "Try it")
     expect(page.locator(".agent pre")).to_have_text("hello from a file")
 
     def stated():

@@ -68,6 +68,20 @@ def test_bad_input_gets_its_cause(project, method, path, body, cause):
     assert response.is_client_error and cause in response.json()["detail"]
 
 
+@pytest.mark.parametrize("call", ["POST markdown", "POST pipelines/review", "PUT pipelines/file"])
+def test_half_a_character_is_refused_with_a_cause(project, call):
+    method, path = call.split()
+    fields = {
+        "markdown": '"text"',
+        "pipelines/review": '"source"',
+        "pipelines/file": '"path": "half", "source"',
+    }
+    body = f'{{{fields[path]}: "steps: \\ud83d"}}'
+    headers = {"Content-Type": "application/json"}
+    reply = project.http.request(method, f"/api/{path}", content=body, headers=headers).json()
+    assert "valid" in reply.get("problem", reply)["detail"]
+
+
 def test_the_openapi_description_matches_every_call(project, model):
     spec, called = project.http.get("/openapi.json").json(), set()
 

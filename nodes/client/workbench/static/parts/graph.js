@@ -9,9 +9,10 @@ const MOST_STEPS = 2000;
 const LEGIBLE = 0.6; // a graph that fits only at a smaller scale scrolls instead
 
 export const graph = component("div.graph", (_, redraw, element) => {
-  let [zoom, room, placed, source] = [null, 0];
-  new ResizeObserver(([entry]) => {
-    room = entry.contentRect.width;
+  let [zoom, room, placed, source] = [null, element.clientWidth];
+  new ResizeObserver(() => {
+    if (room === element.clientWidth) return;
+    room = element.clientWidth;
     requestAnimationFrame(redraw);
   }).observe(element);
 
@@ -49,7 +50,7 @@ export const graph = component("div.graph", (_, redraw, element) => {
     }
     if (source !== steps) [source, placed] = [steps, layout(top)];
     const { nodes, edges, width, height } = placed;
-    const fitted = Math.min(1, ((room || element.clientWidth) - 1) / width);
+    const fitted = Math.min(1, (room - 1) / width);
     const scale = zoom ?? (fitted < LEGIBLE ? 0.85 : fitted);
     const zoomTo = (value) => () => {
       zoom = Math.min(1.5, Math.max(0.2, value));

@@ -67,7 +67,7 @@ export const trial = component("div.stack", ({ agent, action }, redraw) => {
 
   return () => [
     h(
-      "form.stack",
+      "form.trial",
       { onsubmit: act(start) },
       entries.map(([name, schema]) => {
         const required = action.schema.required?.includes(name);
@@ -80,7 +80,7 @@ export const trial = component("div.stack", ({ agent, action }, redraw) => {
       h(
         "div.actions",
         {},
-        submit(`Run ${action.name}`),
+        submit("Try it"),
         action.risk !== "read" && h("small.muted", {}, "It runs at once, with no approval."),
       ),
     ),

@@ -4,6 +4,7 @@ import { component, h } from "../core/dom.js";
 import { asText, number, terminal, visible } from "../core/format.js";
 
 const SHOWN = 20_000;
+const COLOURED_LINES = 2000;
 const isRecord = (value) => value && typeof value === "object" && !Array.isArray(value);
 
 const folded = component("div.folded", (_, redraw) => {
@@ -60,6 +61,7 @@ export function diffView(diff) {
     return (body && { "+": "added", "-": "removed", "@": "hunk", " ": "" }[line[0]]) ?? "";
   };
   const lines = diff.replace(/\n$/, "").split(/\r?\n/);
+  if (lines.length > COLOURED_LINES) return block(diff, visible);
   return h(
     "pre.diff",
     { tabindex: 0, "aria-label": "The change" },
