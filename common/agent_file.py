@@ -79,6 +79,12 @@ class AgentFile(Section):
             [value] if isinstance(value, str) and value.lower() not in ("yes", "no", "on", "off") else value
         )
 
+    @field_validator("skills", mode="before")
+    @classmethod
+    def _named_skills(cls, value: Any) -> Any:
+        """A bare name then gets the message that says what a skill needs."""
+        return [{"name": v} if isinstance(v, str) else v for v in value] if isinstance(value, list) else value
+
     @property
     def folder(self) -> Path:
         """Where the files that this one names are looked for."""

@@ -40,6 +40,7 @@ class Session:
         self.on_progress = on_progress
         self.text = self.error = self.unparsed = self.pending = ""
         self.finished = self.blocked_edits = False
+        self.exit_code: int | None = None
         self.usage = Usage()
         self.tools: list[str] = []
         self.denied: list[str] = []
@@ -66,7 +67,7 @@ class Session:
         return [*program, *self.flags, *self.sandbox[access], *([f"--model={model}"] if model else [])]
 
     async def run(self, argv: list[str], cwd: Path, env: Mapping[str, str], prompt: str) -> None:
-        code = await spawn(argv, cwd, env, redact(prompt), self.feed, self.note)
+        code = self.exit_code = await spawn(argv, cwd, env, redact(prompt), self.feed, self.note)
         self.feed("\n")
         if code or self.error or not self.finished:
             cause = self.error or self.unparsed.strip() or "it ended without a result"

@@ -62,14 +62,15 @@ class Coding(Driver):
             except StepError as error:
                 failure = error
             finally:
-                ctx.partial = {"text": session.text}
+                ctx.partial = {"stdout": session.text, "exit_code": None}
                 ctx.usage.add(session.usage)
             files, diff = await changes.end()
         if access == "write" and not changes.before:
             files = sorted(
                 {os.path.relpath(ctx.workspace / name, ctx.workspace) for name in session.edited()}
             )
-        content = {"text": session.text, "files": files, "diff": diff}
+        # Shaped as a command's result, so that its last words are the step's output and the run's answer.
+        content = {"stdout": session.text, "exit_code": session.exit_code, "files": files, "diff": diff}
         _report(session, files, ctx)
         if failure:
             raise StepError(str(failure), content, failure.retryable)

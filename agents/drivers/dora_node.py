@@ -15,10 +15,11 @@ from agents.drivers.driver import Driver, Result
 from common import Context, Prompt, StepError
 from common.agent_file import AgentFile, Command, Section
 from common.errors import SwitchboardError, describe
-from common.link import connect
+from common.link import Link, connect, run_node
 from common.protocol import ADVANCED
 
-_PAUSE_SECONDS = 5  # between starts of a node that fails
+_PAUSE_SECONDS = 20  # between starts of a node that fails
+_START_SECONDS = 10  # without another failure, after which it counts as well again
 
 
 class NodeSettings(Section):
@@ -77,7 +78,7 @@ class DoraNode(Driver):
             self.reply.set_result(rows)
 
     def on_failure(self, rows: list[Any]) -> None:
-        self.failure, self.failed_until = rows[0], time.monotonic() + _PAUSE_SECONDS * 2
+        self.failure, self.failed_until = rows[0], time.monotonic() + _START_SECONDS
         if self.reply and not self.reply.done():
             self.reply.set_exception(StepError(self.failure))
 
@@ -91,8 +92,17 @@ def main() -> None:
         failure = f"the node {node.config.path} exited with code {code}. Its output is in dora's log."
     except (SwitchboardError, OSError) as error:
         failure = describe(error)
-    link = connect()
-    for _ in range(_PAUSE_SECONDS * 2):  # repeated, since the agent may be starting too
+    run_node(_stand_in(connect(), failure))
+
+
+async def _stand_in(link: Link, failure: str) -> None:
+    async def until_stopped() -> None:
+        while all(event.type != "STOP" for event in await link.receive()):
+            pass
+
+    stopped = asyncio.create_task(until_stopped())
+    for _ in range(_PAUSE_SECONDS):  # repeated, since the agent may be starting too
         link.send("node_failure", [failure])
-        time.sleep(0.5)
-    sys.exit(1)
+        if (await asyncio.wait([stopped], timeout=1))[0]:
+            return
+    raise SwitchboardError(failure)  # dora starts this node again

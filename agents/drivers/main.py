@@ -80,7 +80,7 @@ class YamlAgent(Agent):
         fields["description"] = file.role or one_line(file.system_prompt) or file.alias or file.name
         fields["persona"] = file.system_prompt or file.role if file.name == "assistant" else ""
         self.info = self.info.model_copy(update=fields)
-        self.listeners = driver.listeners
+        self.listeners |= driver.listeners
 
     def counted(self, handler: Handler) -> Handler:
         """A driver is not replaced under a running step. A function in a thread does not need it."""
@@ -97,6 +97,8 @@ class YamlAgent(Agent):
 
 
 def main() -> None:
-    connect()
+    inputs = connect().inputs
     agent = YamlAgent(Path(" ".join(sys.argv[1:])))
+    # An adapted node may speak before there is a driver to hear it.
+    agent.listeners = {name: lambda _rows: None for name in inputs.keys() & {"node_reply", "node_failure"}}
     agent.serve(agent.refresh, agent.refresh)

@@ -135,6 +135,12 @@ class Connection:
             http = httpx2.AsyncClient(
                 headers=server.headers, timeout=timeout, trust_env=not is_local(server.url)
             )
+
+            async def note(response: httpx2.Response) -> None:  # the SDK's error leaves the status out
+                if response.is_error and not self.client:
+                    print(f"(HTTP {response.status_code})", file=log, flush=True)
+
+            http.event_hooks["response"].append(note)
             await stack.enter_async_context(http)
             return streamable_http_client(
                 server.url, http_client=http, max_sse_event_size=limits.MESSAGE_BYTES

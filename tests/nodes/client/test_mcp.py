@@ -1,6 +1,7 @@
 """The MCP server, driven by the official client on both transports."""
 
 import asyncio
+import json
 from contextlib import asynccontextmanager
 
 import httpx
@@ -9,8 +10,11 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from agents.drivers.main import YamlAgent
+from common.errors import SwitchboardError
 from tests.project import SWITCHBOARD, Project, eventually
 from tests.scripted_model import ScriptedModel, plan, step
+from tests.steps import Step
 
 SLOW = "name: slow\ndriver: mock\ndriver_config: {delay: 600}"
 
@@ -99,6 +103,23 @@ def test_long_work_returns_an_id_to_poll_and_cancel(team):
     assert once(team, "get_task_result", task_id=task["task_id"], wait=0.05)["status"] == "running"
     assert "whole task_id" in once(team, "get_task_result", task_id=task["task_id"][:6])
     assert once(team, "cancel_task", task_id=task["task_id"])["status"] == "cancelled"
+
+
+def test_the_mcp_driver_reaches_a_server_over_http(team, tmp_path):
+    agent = YamlAgent(tmp_path / "peer.yaml")
+
+    async def use(token):
+        config = {"url": f"{team.url}/mcp", "headers": {"Authorization": f"Bearer {token}"}}
+        agent.path.write_text(json.dumps({"name": "peer", "driver": "mcp", "driver_config": config}))
+        try:
+            await agent.refresh()
+            return await Step(agent, tmp_path).start(op="list_agents")
+        finally:
+            await agent.driver.close()
+
+    with pytest.raises(SwitchboardError, match=r"peer\.yaml: the MCP server .* 401"):
+        asyncio.run(use("wrong"))
+    assert "slow" in [each["id"] for each in asyncio.run(use(team.token))["agents"]]
 
 
 def test_the_endpoint_needs_the_token_and_our_own_origin(team):
