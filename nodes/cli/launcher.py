@@ -31,6 +31,7 @@ DORA = [
     "-c",
     "import sys, dora_cli; sys.argv[0] = 'dora'; sys.exit(dora_cli.py_main())",
 ]
+_DYING_SECONDS = 3  # what is left of a killed dataflow is gone by then
 _READY_SECONDS = 600  # a first start may build an agent's environment
 
 
@@ -64,9 +65,11 @@ class Launcher:
 
     def up(self, lease: str = "") -> None:
         """Starts the dataflow and waits until it is ready. With a lease, it ends when that is given up."""
-        with self.lease("callers.lock"):  # waits for a temporary dataflow that is stopping
-            if not self._start(lease):
+        deadline = time.monotonic() + _DYING_SECONDS
+        while not self._start(lease):
+            if time.monotonic() > deadline:
                 raise InputError("A dataflow is already running in this folder. `switchboard down` stops it.")
+            time.sleep(0.05)
         try:
             self.wait_ready()
         except BaseException:
@@ -78,9 +81,7 @@ class Launcher:
         """The running dataflow, or a temporary one that stops when its last caller has left."""
         with self.lease("callers.lock") as lease:
             try:
-                if not self._ready():
-                    self._start("callers.lock")
-                    self.wait_ready()
+                self.wait_ready(or_start=True)
                 yield self.api
             finally:
                 if self._runner_fields()[1:] == ["callers.lock"]:
@@ -94,10 +95,12 @@ class Launcher:
             fcntl.flock(file, fcntl.LOCK_SH)
             yield file.fileno()
 
-    def wait_ready(self, other_than: str = "") -> None:
+    def wait_ready(self, other_than: str = "", or_start: bool = False) -> None:
         deadline = time.monotonic() + _READY_SECONDS
         while not self._ready(other_than):
-            if not self.running():
+            if or_start:
+                or_start = not self._start("callers.lock")
+            elif not self.running():
                 _, refused, reason = self.log_tail(1000).partition(REFUSAL)
                 if refused:
                     raise InputError(reason)
@@ -155,7 +158,7 @@ class Launcher:
         while lock is None:  # a command that looks whether the lock is held holds it for a moment
             if self.running():
                 return False
-            lock = try_lock(self.state / "runner.lock")
+            lock = try_lock(state_dir(self.project) / "runner.lock")
         try:
             os.ftruncate(lock, 0)
             (self.state / LOG).unlink(missing_ok=True)

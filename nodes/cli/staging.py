@@ -7,6 +7,7 @@ of its commands first changes to the project's.
 import os
 import shlex
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -15,6 +16,7 @@ from common.errors import InputError
 from common.paths import state_dir
 from nodes.cli.wiring import FILE, Dataflow, Node, agent_node
 
+_SECONDS = {"restart_delay", "max_restart_delay", "restart_window", "health_check_timeout", "startup_timeout"}
 _ENTER = "in-project.sh"
 
 
@@ -45,6 +47,9 @@ def stage(project: Path, broken: dict[str, str]) -> Path:
 
 def _moved(node: Node, project: Path) -> Node:
     node = {key: value for key, value in node.items() if key != "deploy"}  # `dora run` refuses it
+    for key in node.keys() & _SECONDS:  # our reader leaves a number such as 0.50 as text
+        with suppress(ValueError, TypeError):
+            node[key] = float(node[key])
     path = os.path.expandvars(str(node.get("path", "")))
     if node.keys() & {"git", "hub"} or path in ("dynamic", "shell") or "://" in path:
         return node

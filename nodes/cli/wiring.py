@@ -59,8 +59,8 @@ def _router_inputs(node: str, id: str) -> dict[str, Any]:
 
 class Dataflow:
     def __init__(self, text: str) -> None:
-        self._crlf = "\r\n" in text
-        self._load(text.replace("\r\n", "\n").removesuffix("\n") + "\n")
+        self._newline = match[0] if (match := re.search("\r\n?", text)) else "\n"
+        self._load(text.replace(self._newline, "\n").removesuffix("\n") + "\n")
 
     @classmethod
     def of(cls, project: Path) -> "Dataflow":
@@ -169,7 +169,7 @@ class Dataflow:
         """Keeps the file's encoding and line ends."""
         path = (project / FILE).resolve()
         encoding = json.detect_encoding(path.read_bytes()) if path.exists() else "utf-8"
-        text = self.text.replace("\n", "\r\n") if self._crlf else self.text
+        text = self.text.replace("\n", self._newline)
         write_atomic(path, text.encode(encoding), path.stat().st_mode & 0o777 if path.exists() else 0o644)
 
     def _append(self, id: str, key: str, entries: dict[str, Any] | list[Any]) -> None:

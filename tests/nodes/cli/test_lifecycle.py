@@ -54,6 +54,15 @@ def test_nothing_outlives_the_end_of_any_process_that_runs_the_dataflow(project,
     assert "Traceback" not in up.communicate()[1]
 
 
+def test_up_straight_after_a_kill_resumes_the_run(project):
+    project.up(files=[TOY], observers=False)
+    id = project.run([{"agent": "toy", "input": {"op": "hold", "path": "go"}}], wait=0)["id"]
+    psutil.Process(project.pids()["router"]).parent().kill()
+    assert project.cli("up", "--detach").returncode == 0
+    project.write("go", "")
+    assert project.settle(id)["status"] == "succeeded"
+
+
 def test_callers_share_a_temporary_dataflow_that_stops_when_the_last_is_killed(project):
     project.wire(files=[TOY], observers=False)
     first, second = (project.spawn("run", project.write(f"{name}.yaml", HOLD % name)) for name in "ab")
@@ -75,10 +84,10 @@ def test_callers_share_a_temporary_dataflow_that_stops_when_the_last_is_killed(p
 
 
 def test_an_agent_that_exits_before_it_connects_is_unavailable_and_the_others_work(project):
-    project.write("crash.py", "import os\nprint('no licence file', flush=True)\nos._exit(3)")
-    project.up(files=[TOY, ("crash.py", {"path": "python"})], observers=False)
+    project.write("crash.py", "import os\nprint('no $LICENCE file', flush=True)\nos._exit(3)")
+    project.up(files=[TOY, ("crash.py", {"path": "python", "restart_delay": "0.050"})], observers=False)
     errors = {agent["id"]: agent["error"] for agent in project.http.get("/api/agents").json()}
-    assert "no licence file" in errors["crash"]
+    assert "no $LICENCE file" in errors["crash"]
     assert project.run([{"agent": "toy", "input": {"op": "echo", "value": 1}}])["answer"] == 1
     done = project.cli("doctor")
     assert done.returncode == 1 and "FAIL  crash" in done.stdout and "ok    toy" in done.stdout
