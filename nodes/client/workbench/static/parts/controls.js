@@ -1,5 +1,6 @@
 // The small pieces that every view is made of.
 
+import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { ago, capital } from "../core/format.js";
 import { icon } from "./icons.js";
@@ -112,6 +113,9 @@ export const pageHead = (title, text, ...actions) =>
 
 export const empty = (symbol, title, text, action) =>
   h("div.empty", {}, icon(symbol), h("h2", {}, title), h("p", {}, text), action);
+
+export const beforeAnyRun = (symbol, title, text) =>
+  empty(symbol, title, text, h("a.button.primary", { href: link("/") }, "Ask something"));
 
 export const notice = (tone, ...content) =>
   h(

@@ -1,10 +1,10 @@
 // Past and present runs, with search, filters and export.
 
-import { link, remember } from "../core/address.js";
+import { remember } from "../core/address.js";
 import { download, get, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { fresh } from "../core/feed.js";
-import { button, empty, loading, pageHead, select } from "../parts/controls.js";
+import { beforeAnyRun, button, empty, loading, pageHead, select } from "../parts/controls.js";
 import { runList } from "../parts/runs.js";
 
 const PAGE = 50;
@@ -62,11 +62,10 @@ export function historyView({ query }, redraw, signal) {
     }
     if (Object.values(filter).some(Boolean))
       return empty("history", "No run matches", "Try other words, or clear a filter.");
-    return empty(
+    return beforeAnyRun(
       "history",
       "No runs yet",
       "Every run is kept here, whether it came from this page, the command line or a schedule.",
-      h("a.button.primary", { href: link("/") }, "Ask something"),
     );
   }
 

@@ -1,11 +1,10 @@
 // How runs and agents have done.
 
-import { link } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { fresh } from "../core/feed.js";
 import { count, duration, number, percent } from "../core/format.js";
-import { empty, loading, pageHead } from "../parts/controls.js";
+import { beforeAnyRun, loading, pageHead } from "../parts/controls.js";
 
 export function insightsView(_, redraw, signal) {
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
@@ -17,11 +16,10 @@ export function insightsView(_, redraw, signal) {
           h("div.charts", {}, trend(data.days), modes(data)),
           data.agents.length > 0 && agents(data.agents),
         ]
-      : empty(
+      : beforeAnyRun(
           "insights",
           "No figures yet",
           "Success rates, durations and tokens show here after the first run.",
-          h("a.button.primary", { href: link("/") }, "Ask something"),
         );
   return () =>
     h(

@@ -146,69 +146,35 @@ export function runView({ id, query }, redraw, signal) {
   };
 }
 
-const stepLinks = (ids, choose) =>
-  h(
-    "div.chips",
-    {},
-    ids.map((id) => h("button.chip", { type: "button", onclick: () => choose(id) }, id)),
-  );
+function entries(items, choose) {
+  const chip = (id) => h("button.chip", { type: "button", onclick: () => choose(id) }, id);
+  const entry = ({ kind, key, text, steps, conflict }) =>
+    h(
+      "li",
+      {},
+      h("span.badge", {}, kind),
+      h("div", {}, key && h("strong", {}, key), h("p.plain", {}, text), h("div.chips", {}, steps.map(chip))),
+      conflict && h("span.badge.failed", {}, "conflict"),
+    );
+  return h("ul.entries", {}, items.map(entry));
+}
 
 function rounds(run, choose) {
-  if (!run.rounds.length)
-    return empty(
-      "retry",
-      "No repairs",
-      "In agent mode a failure is retried, then patched, then planned again. Each round shows here.",
-    );
-  return h(
-    "ol.entries",
-    {},
-    run.rounds.map(({ round, action, message }) =>
-      h(
-        "li",
-        {},
-        h("span.badge", {}, `Round ${round}`),
-        h(
-          "div",
-          {},
-          h("strong", {}, capital(action)),
-          h("p.plain", {}, message),
-          stepLinks(
-            run.steps.filter((step) => step.round === round && !step.parent).map((step) => step.id),
-            choose,
-          ),
-        ),
-      ),
-    ),
+  const entry = ({ round, action, message }) => {
+    const steps = run.steps.filter((step) => step.round === round && !step.parent).map((step) => step.id);
+    return { kind: `Round ${round}`, key: capital(action), text: message, steps };
+  };
+  if (run.rounds.length) return entries(run.rounds.map(entry), choose);
+  return empty(
+    "retry",
+    "No repairs",
+    "In agent mode a failure is retried, then patched, then planned again.",
   );
 }
 
 function sharedState(run, choose) {
-  if (!run.state.length)
-    return empty(
-      "file",
-      "Nothing shared",
-      "Decisions, facts, artifacts and issues that steps report show here.",
-    );
-  return h(
-    "ul.entries",
-    {},
-    run.state.map((entry) =>
-      h(
-        "li",
-        {},
-        h("span.badge", {}, entry.kind),
-        h(
-          "div",
-          {},
-          entry.key && h("strong", {}, entry.key),
-          h("p.plain", {}, entry.text),
-          stepLinks(entry.steps, choose),
-        ),
-        entry.conflict && h("span.badge.failed", {}, "conflict"),
-      ),
-    ),
-  );
+  if (run.state.length) return entries(run.state, choose);
+  return empty("file", "Nothing shared", "Decisions, facts, artifacts and issues from steps show here.");
 }
 
 function details(run) {
