@@ -31,6 +31,7 @@ class Tool:
     agent: str
     action: Action
     description: str
+    needs_op: bool = True
 
     def offer(self, name: str) -> dict[str, Any]:
         parameters = {"type": "object", "properties": {}} | self.action.inputs
@@ -125,7 +126,9 @@ class Llm(Driver):
             offered = [each for each in agent.actions if not each.hidden]
             for action in offered or [Action(name=agent.id, schema=agent.inputs)]:
                 label = f"{agent.id}__{action.name}" if len(offered) > 1 else agent.id
-                found.append((label, Tool(agent.id, action, action.description or agent.description)))
+                found.append(
+                    (label, Tool(agent.id, action, action.description or agent.description, len(offered) > 1))
+                )
         # Model servers take only such names. On a clash, the agent's own skill stays.
         tools: dict[str, Tool] = {}
         for label, tool in found:
@@ -169,7 +172,7 @@ async def _call(call: ToolCall, tools: dict[str, Tool], ctx: Context) -> str:
         return f"Error: there is no tool '{call.name}'. {did_you_mean(call.name, tools)}"
     if (arguments := _arguments(call)) is None:
         return "Error: the arguments must be one JSON object."
-    op = {} if tool.action.name == tool.agent and not tool.action.hidden else {"op": tool.action.name}
+    op = {"op": tool.action.name} if tool.needs_op else {}
     if "op" not in tool.action.inputs.get("properties", {}):
         arguments = {name: value for name, value in arguments.items() if name != "op"} | op
     try:

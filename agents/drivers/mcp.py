@@ -105,8 +105,7 @@ class Connection:
             raise SwitchboardError(f"{self.name} failed: {self.failure}")
 
     async def close(self) -> None:
-        if self.holder:
-            self.holder.cancel()
+        if self.holder and self.holder.cancel():
             await asyncio.wait([self.holder])
 
     async def hold(self) -> None:
