@@ -5,7 +5,10 @@ from tests.project import Project, eventually
 
 AWKWARD = 'it\'s "a" $(touch ran) `touch ran` {{step:a.result}} * \\n\n\n中文 🙂\n'
 # Children that ignore SIGTERM, leave the session, and lose their parent.
-TREE = "trap '' TERM; sleep 600 & a=$!; b=$(setsid sleep 600 >/dev/null & echo $!); echo $$ $a $b | tee pids; wait"
+TREE = """trap '' TERM
+sleep 600 &
+echo $$ $! $(setsid sleep 600 >/dev/null & echo $!) | tee pids
+wait"""
 
 
 @pytest.fixture(scope="module")
