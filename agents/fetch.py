@@ -11,7 +11,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
 
 import httpx
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from common import limits
 from common.config import Settings, load_config
@@ -28,11 +28,18 @@ Address = IPv4Address | IPv6Address
 class WebSettings(Settings):
     allow_hosts: list[str] = Field(default_factory=list)  # names, addresses or networks
     timeout: float = Field(30, gt=0)  # for one page or feed, redirects included
-    proxy: str = ""
+    proxy: str = Field("", repr=False)
     searxng: str = ""
     region: str = Field("us-en", pattern="^[a-z]+-[a-z]+$")
     browser: str = ""
     browser_sandbox: bool = True
+
+    @field_validator("proxy", "searxng")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        if url and not url.startswith(("http://", "https://")):
+            raise ValueError("it must start with http:// or https://.")
+        return url
 
 
 def web_settings() -> WebSettings:

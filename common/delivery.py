@@ -97,9 +97,9 @@ async def deliver(name: str, target: Target, title: str, text: str, id: str, eve
                 for waits in range(_RATE_LIMIT_WAITS + 1):
                     request = client.build_request("POST", **_request(target, title, part, id, event))
                     reply = await asyncio.wait_for(client.send(request), _SECONDS)
-                    if reply.status_code != 429 or waits == _RATE_LIMIT_WAITS:
+                    if not _is_rate_limit(reply) or waits == _RATE_LIMIT_WAITS:
                         break
-                    await asyncio.sleep(_retry_after(reply))
+                    await asyncio.sleep(_retry_after(reply, 2**waits))
                 _check_reply(target, reply)
                 sent += 1
         return sent
@@ -140,7 +140,8 @@ def _parts(kind: Kind, title: str, text: str) -> list[str]:
         from apprise import NotifyFormat
         from apprise.plugins.slack import NotifySlack
 
-        slack = NotifySlack(token_a="T0", token_b="B0", token_c="unused")  # only to convert
+        tokens = {"token_a": "T0", "token_b": "B0", "token_c": "unused"}  # it only converts
+        slack = NotifySlack(**tokens)  # type: ignore[no-untyped-call]
         text = slack.dialect_convert(text, NotifyFormat.MARKDOWN)
         text = re.sub(r"<(?!https?://|mailto:)", "&lt;", text)
     elif kind in ("feishu", "wecom"):
@@ -191,11 +192,16 @@ def _sign(key: str, message: str) -> str:
     return base64.b64encode(hmac.digest(key.encode(), message.encode(), "sha256")).decode()
 
 
-def _retry_after(reply: "httpx.Response") -> float:
+def _is_rate_limit(reply: "httpx.Response") -> bool:
+    """Feishu has a code of its own, which it gives mostly on the hour, when schedules run."""
+    return reply.status_code == 429 or bool(re.search(r'"code":\s*11232\b', reply.text))
+
+
+def _retry_after(reply: "httpx.Response", default: float) -> float:
     try:
         return min(_SECONDS, float(reply.headers["retry-after"]))
     except (KeyError, ValueError):
-        return 1
+        return default
 
 
 def _check_reply(target: Target, reply: "httpx.Response") -> None:

@@ -45,22 +45,21 @@ class RssSettings(Settings):
 async def pick(topic: str, catalogue: dict[str, Source], ctx: Context) -> list[str]:
     if named := [name for name in catalogue if name.casefold() == topic.strip().casefold()]:
         return named
-    listing = "\n".join(f"{name}: {source.about or source.url}" for name, source in catalogue.items())
-    prompt = _bundled("pick.md").format(feeds=listing, topic=topic, most=_PICKS)
-    names = {"type": "array", "items": {"enum": list(catalogue)}, "maxItems": _PICKS}
-    schema = {
-        "type": "object",
-        "properties": {"feeds": names},
-        "required": ["feeds"],
-        "additionalProperties": False,
+    # The subject comes first in a label, where a small model's own next words would lead it.
+    labels = {
+        f"{source.about} ({name})" if source.about else name: name for name, source in catalogue.items()
     }
+    prompt = _bundled("pick.md").format(feeds="\n".join(labels), topic=topic, most=_PICKS)
+    names = {"type": "array", "items": {"enum": list(labels)}, "maxItems": _PICKS}
+    fields = {"topic": {"type": "string", "maxLength": 60}, "feeds": names}
+    schema = {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
     picked = (await ctx.llm.json([{"role": "user", "content": prompt}], schema))["feeds"]
     if not picked:
         raise StepError(
             f"No feed in the catalogue covers '{topic}'. Give a `url`, or list [rss.feeds] in config.toml.",
             retryable=False,
         )
-    return list(dict.fromkeys(picked))
+    return [labels[label] for label in dict.fromkeys(picked)]
 
 
 def _bundled(name: str) -> str:

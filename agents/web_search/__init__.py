@@ -53,7 +53,6 @@ async def open_page(url: str, links: Annotated[bool, ADVANCED] = True) -> Page:
 
 
 @agent.action(
-    answers=True,
     examples=[
         {
             "request": "Follow the links on https://example.com to find the opening hours",

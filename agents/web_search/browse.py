@@ -1,5 +1,6 @@
-"""The model follows links toward a goal. The answer cites the pages that its notes were taken from."""
+"""The model follows links toward a goal. The answer is quotes, each found on the page that it cites."""
 
+import tomllib
 from importlib.resources import files
 from typing import Any
 
@@ -10,6 +11,7 @@ from common.llm import count_tokens, fit_text
 from common.text import clip
 
 _REPLY_TOKENS = 400
+_SCRIPT_TOKENS = 350  # of browse.toml
 _PROMPT_TOKENS = 12_000  # however large the context: each page costs a call
 _READ_ON = Link(text="Read the rest of this page", url="")
 
@@ -19,23 +21,25 @@ class Trail:
         self.goal = goal
         self.reader = reader
         self.ctx = ctx
-        self.notes: list[tuple[str, Page]] = []
+        self.quotes: list[tuple[str, Page]] = []
         self.tried: set[str | Link] = set()
         self.earlier: list[Link] = []  # links of the pages before, for backing out of a dead end
         self.log: list[str] = []
 
     async def follow(self, page: Page, max_pages: int) -> str:
-        self.room = min(await self.ctx.llm.context_size() - _REPLY_TOKENS, _PROMPT_TOKENS)
+        self.room = min(await self.ctx.llm.context_size() - _REPLY_TOKENS - _SCRIPT_TOKENS, _PROMPT_TOKENS)
         unread = self._arrive(page)
         for left in reversed(range(max_pages)):
             shown = _start(unread, self.room // 2)
             unread = unread[len(shown) :]
             choices = self._choices(page, bool(unread))
             reply = await self._ask(page, shown, list(choices))
-            if (note := reply["notes"].strip()) and note not in [text for text, _ in self.notes]:
-                self.notes.append((note, page))
+            quote = " ".join(reply["quote"].split())
+            genuine = _letters(quote) in _letters(shown)
+            if genuine and _letters(quote) and quote not in [text for text, _ in self.quotes]:
+                self.quotes.append((quote, page))
                 self.ctx.partial = self._answer()
-            if reply["done"] and self.notes:
+            if reply["done"] and genuine and self.quotes:
                 return self._answer()
             if not choices or not left:
                 break
@@ -79,7 +83,7 @@ class Trail:
         return choices
 
     async def _ask(self, page: Page, text: str, choices: list[str]) -> Any:
-        fields: dict[str, Any] = {"notes": {"type": "string", "maxLength": 800}, "done": {"type": "boolean"}}
+        fields: dict[str, Any] = {"quote": {"type": "string", "maxLength": 800}, "done": {"type": "boolean"}}
         if choices:
             fields["next"] = {"enum": choices}
         schema = {
@@ -88,24 +92,24 @@ class Trail:
             "required": [*fields],
             "additionalProperties": False,
         }
-        so_far = "\n".join([*self.log, *(f"Noted: {note}" for note, _ in self.notes)])
+        so_far = "\n".join([*self.log, *(f"Quoted: {quote}" for quote, _ in self.quotes)])
         sections = {
             "So far": fit_text(so_far, self.room // 10),
             f"Page '{clip(page.title, 100)}'": text,
             "Choices": "\n".join(f"- {label}" for label in choices) or "none",
             "Goal": fit_text(self.goal, self.room // 10),
         }
-        rules = files("agents.web_search").joinpath("browse.md").read_text("utf-8")
+        script = tomllib.loads(files("agents.web_search").joinpath("browse.toml").read_text("utf-8"))
         prompt = "\n\n".join(f"{name}:\n{body}" for name, body in sections.items())
-        messages = [{"role": "system", "content": rules}, {"role": "user", "content": prompt}]
+        messages = [*script["messages"], {"role": "user", "content": prompt}]
         return await self.ctx.llm.json(messages, schema, max_tokens=_REPLY_TOKENS)
 
     def _answer(self) -> str:
-        sources = {page.url: page.title for _, page in self.notes}
+        sources = {page.url: page.title for _, page in self.quotes}
         numbers = {url: number for number, url in enumerate(sources, 1)}
-        notes = [f"{note} [{numbers[page.url]}]" for note, page in self.notes]
-        cited = [f"[{numbers[url]}] {title} {url}".strip() for url, title in sources.items()]
-        return "\n\n".join([*notes, "\n".join(cited)])
+        quotes = [f"{quote} [{numbers[page.url]}]" for quote, page in self.quotes]
+        cited = [" ".join(f"[{numbers[url]}] {title} {url}".split()) for url, title in sources.items()]
+        return "\n\n".join([*quotes, "\n".join(cited)])
 
 
 def _start(text: str, tokens: int) -> str:
@@ -113,3 +117,8 @@ def _start(text: str, tokens: int) -> str:
     while count_tokens(text) > tokens:
         text = text[: len(text) * 9 // 10]
     return text
+
+
+def _letters(text: str) -> str:
+    """A model may change the spaces and punctuation of what it copies."""
+    return "".join(filter(str.isalnum, text.casefold()))

@@ -166,10 +166,10 @@ def test_the_model_picks_a_topics_feeds_from_the_catalogue(rss, site, configure,
     feeds = f'[rss.feeds]\nai = {{url = "/ai/new", about = "人工智能"}}\nsport = "{site.url}/sport"\n'
     configure(f'{ALLOW_LOOPBACK}[rss]\nrsshub = "{site.url}"\nrsshub_key = "k"\n{feeds}', model)
     site["/ai/new"], site["/sport"] = feed(entry("robots")), feed(entry("goal"))
-    model.queue({"feeds": ["ai"]}, {"feeds": []})
+    model.queue({"topic": "", "feeds": ["人工智能 (ai)"]}, {"topic": "", "feeds": []})
     assert titles(rss(topic="machine learning")) == ["robots"]
     assert site.hits[0].path == "/ai/new?key=k"
-    assert "ai: 人工智能" in model.requests[0].text
+    assert "machine learning" in model.requests[0].text
     with pytest.raises(StepError, match="No feed in the catalogue covers 'knitting'"):
         rss(topic="knitting")
     assert titles(rss(topic="Sport")) == titles(rss(url="sport")) == ["goal"]

@@ -23,7 +23,7 @@ def web(configure):
 
 
 def go(choice):
-    return {"notes": "", "done": False, "next": choice}
+    return {"quote": "", "done": False, "next": choice}
 
 
 def quote(pattern):
@@ -31,7 +31,7 @@ def quote(pattern):
 
     def reply(request):
         choices = request.schema["properties"].get("next")
-        found = {"notes": re.search(pattern, request.last)[0], "done": True}
+        found = {"quote": re.search(pattern, request.last)[0], "done": True}
         return found | ({"next": choices["enum"][0]} if choices else {})
 
     return reply
@@ -190,6 +190,15 @@ def test_browse_backs_out_of_dead_ends_and_cites_the_page(web, site, configure, 
     assert answer == f"Open from 9 to 5. [1]\n\n[1] Visit us {site.url}/visit"
 
 
+def test_browse_takes_no_quote_that_the_page_does_not_hold(web, site, configure, model):
+    configure(ALLOW_LOOPBACK, model)
+    site["/"], site["/tower"] = '<a href="/tower">Tower</a>', "<p>It is 41 m high.</p>"
+    model.queue({"quote": "It is 100 m high.", "done": True, "next": "Tower"}, quote("It is.*"))
+    assert (
+        web(op="browse", goal="its height", url=site.url) == f"It is 41 m high. [1]\n\n[1] {site.url}/tower"
+    )
+
+
 def test_browse_stops_at_max_pages(web, site, configure, model):
     configure(ALLOW_LOOPBACK, model)
     site["/"] = lambda _hit: f'<a href="/?{len(site.hits)}">On</a>'
@@ -202,7 +211,7 @@ def test_browse_stops_at_max_pages(web, site, configure, model):
 def test_browse_reads_a_long_page_in_parts(web, site, configure, model):
     model.context = 2048
     configure(ALLOW_LOOPBACK, model)
-    site["/"] = f"<p>{'Nothing here. ' * 250}</p><p>The code is 7.</p>"
+    site["/"] = f"<p>{'Nothing here. ' * 170}</p><p>The code is 7.</p>"
     model.queue(go("Read the rest of this page"), quote("The code.*"))
     assert web(op="browse", goal="a number", url=site.url).startswith("The code is 7. [1]")
 

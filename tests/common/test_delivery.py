@@ -121,6 +121,11 @@ def test_a_rate_limit_is_waited_out_and_a_half_sent_text_says_so(site):
     assert site.hits[0].body == site.hits[1].body
 
 
+def test_feishus_rate_limit_inside_a_200_is_waited_out(site):
+    site["/"] = lambda _hit: Answer({"code": 11232 * (len(site.hits) == 1)}, headers={"retry-after": "0"})
+    assert (send(site.url, kind="feishu"), len(site.hits)) == (1, 2)
+
+
 def test_signatures(site):
     def signed(key, message):
         return base64.b64encode(hmac.new(key.encode(), message.encode(), hashlib.sha256).digest()).decode()

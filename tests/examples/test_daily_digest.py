@@ -112,7 +112,7 @@ def test_browse_finds_a_fact_two_links_deep_behind_javascript(project, site, mod
     def visitor(request):
         fact = re.search(r"The lighthouse is .* high\.", request.last)
         return {
-            "notes": fact[0] if fact else "",
+            "quote": fact[0] if fact else "",
             "done": bool(fact),
             "next": request.schema["properties"]["next"]["enum"][0],
         }

@@ -1,0 +1,21 @@
+"""tests/examples/test_daily_digest.py covers signatures, retries and restarts."""
+
+import json
+
+from tests.project import eventually
+from tests.website import Answer
+
+pytest_plugins = ["tests.website"]
+
+
+def test_a_temporary_dataflow_tells_of_its_run_and_a_dead_target_holds_up_no_other(project, site):
+    site["/dead"], site["/chat"] = Answer(status=503), "ok"
+    targets = (
+        f'[notify.{n}]\nurl = "{site.url}/{n}"\nkind = "slack"\non = ["failed"]\n' for n in ("dead", "chat")
+    )
+    project.write("config.toml", "".join(targets))
+    project.write("job.yaml", "name: nightly\nsteps:\n  - run: echo no space left >&2; exit 3\n")
+    done = project.wire(["shell"], observers=False).cli("run", "job.yaml", "--json")
+    (told,) = eventually(lambda: site.posts("/chat"))
+    assert told.json["text"].startswith("*nightly: failed*")
+    assert f"switchboard show {json.loads(done.stdout)['id']}" in told.json["text"]
