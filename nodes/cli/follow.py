@@ -42,7 +42,9 @@ def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView"
     except KeyboardInterrupt:
         tell("\nCancelling. Press Ctrl-C again to leave at once.")
         run = api.get(route("runs", run["id"]))
-        return run if run["ended"] else api.post(route("runs", run["id"], "cancel", wait=4))
+        if not run["ended"]:
+            run = api.post(route("runs", run["id"], "cancel", wait=4))
+        return run
 
 
 def _ask(api: Api, run_id: str) -> bool:
