@@ -41,10 +41,10 @@ def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView"
                 return run
     except KeyboardInterrupt:
         tell("\nCancelling. Press Ctrl-C again to leave at once.")
-        run = api.get(route("runs", run["id"]))
-        if not run["ended"]:
-            run = api.post(route("runs", run["id"], "cancel", wait=4))
-        return run
+        last: RunView = api.get(route("runs", run["id"]))
+        if not last["ended"]:
+            last = api.post(route("runs", run["id"], "cancel", wait=4))
+        return last
 
 
 def _ask(api: Api, run_id: str) -> bool:

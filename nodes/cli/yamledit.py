@@ -63,7 +63,7 @@ def delete(text: str, place: Place) -> str:
 
 
 def _find(text: str, place: Place) -> Any:
-    node = yaml.compose(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    node: Any = yaml.compose(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     for part in place:
         node = node.value[part] if isinstance(part, int) else {k.value: v for k, v in node.value}.get(part)
         if not isinstance(node, yaml.CollectionNode):
