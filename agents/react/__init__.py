@@ -1,6 +1,6 @@
 """Writes a draft, scores it, and revises it with its own critique."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -22,13 +22,10 @@ agent = Agent(
 
 _REVIEW_TOKENS = 150
 _DRAFT_TOKENS = 4096
-_REVIEW: dict[str, Any] = {
+_SCORE = {
     "type": "object",
-    "properties": {
-        "score": {"type": "integer", "minimum": 1, "maximum": 10},
-        "critique": {"type": "string", "maxLength": 240},
-    },
-    "required": ["score", "critique"],
+    "properties": {"score": {"type": "integer", "minimum": 1, "maximum": 10}},
+    "required": ["score"],
     "additionalProperties": False,
 }
 
@@ -39,9 +36,8 @@ class ReactSettings(Settings):
     max_parts: int = Field(12, ge=1, le=200)
 
 
-class Review(BaseModel):
+class Rating(BaseModel):
     score: float = Field(ge=0, le=10)
-    critique: str = ""
 
 
 @agent.action(
@@ -90,26 +86,29 @@ async def _improve(
     def about(draft: Completion, request: str) -> list[dict[str, str]]:
         return [*opening, {"role": "assistant", "content": draft.text}, {"role": "user", "content": request}]
 
-    async def score(draft: Completion) -> Review:
-        reply = await ctx.llm.chat(about(draft, prompt("review")), schema=_REVIEW, max_tokens=_REVIEW_TOKENS)
-        review = Review.model_validate_json(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1])
-        ctx.progress(f"\n\nScore {review.score:g}/10. {review.critique}\n\n")
-        return review
+    async def score(draft: Completion) -> float:
+        """A number alone, so that a good draft costs only a few tokens more."""
+        reply = await ctx.llm.chat(about(draft, prompt("score")), schema=_SCORE, max_tokens=_REVIEW_TOKENS)
+        rating = Rating.model_validate_json(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1])
+        ctx.progress(f"\n\nScore {rating.score:g}/10.\n")
+        return rating.score
 
     try:
-        review = await score(best)
+        top = await score(best)
         for _ in range(rounds):
-            if review.score >= good or not review.critique.strip():
+            if top >= good:
                 break
-            request = prompt("revise").format(critique=review.critique)
+            critique = await ctx.llm.chat(about(best, prompt("critique")), max_tokens=_REVIEW_TOKENS)
+            ctx.progress(f"{critique.text}\n\n")
+            request = prompt("revise").format(critique=critique.text)
             draft = await ctx.llm.chat(about(best, request), max_tokens=tokens, on_text=ctx.progress)
             if draft.text.strip() in ("", best.text.strip()) or draft.truncated:
                 break
-            if (verdict := await score(draft)).score <= review.score:
+            if (points := await score(draft)) <= top:
                 break
-            best, review, ctx.partial = draft, verdict, draft.text
+            best, top, ctx.partial = draft, points, draft.text
     except ValidationError:
-        ctx.progress("\n\nThe review was unusable. Keeping the best draft so far.\n")
+        ctx.progress("\n\nThe score was unusable. Keeping the best draft so far.\n")
     except ModelError as error:
         ctx.progress(f"\n\nThe review failed: {error} Keeping the best draft so far.\n")
     return best

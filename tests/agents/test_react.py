@@ -21,22 +21,22 @@ def react(tmp_path, monkeypatch, model):
 
 
 def score(number):
-    return {"score": number, "critique": f"Fault {number}."}
+    return {"score": number}
 
 
 @pytest.mark.parametrize(
     "replies, best",
     [
         (["one", score(9)], "one"),
-        (["one", score(3), "two", score(8)], "two"),
-        (["one", score(3), "two", score(4), "three", score(5)], "three"),
-        (["one", score(5), "two", score(2)], "one"),
-        (["one", score(3), "one"], "one"),
-        (["one", score(3), Reply("tw", finish="length")], "one"),
-        (["one", '```json\n{"score": 2, "critique": "Dull."}\n```', "two", score(9)], "two"),
+        (["one", score(3), "A fault.", "two", score(8)], "two"),
+        (["one", score(3), "A fault.", "two", score(4), "A fault.", "three", score(5)], "three"),
+        (["one", score(5), "A fault.", "two", score(2)], "one"),
+        (["one", score(3), "A fault.", "one"], "one"),
+        (["one", score(3), "A fault.", Reply("tw", finish="length")], "one"),
+        (["one", '```json\n{"score": 2}\n```', "A fault.", "two", score(9)], "two"),
         (["one", "Looks fine to me!"], "one"),
         (["one", score(85)], "one"),
-        (["one", score(3), "two", score(4), Reply(status=500)], "two"),
+        (["one", score(3), "A fault.", "two", score(4), Reply(status=500)], "two"),
     ],
 )
 def test_the_best_draft_is_returned_and_is_all_that_streams(react, model, replies, best):
@@ -47,9 +47,9 @@ def test_the_best_draft_is_returned_and_is_all_that_streams(react, model, replie
 
 
 def test_a_revision_sees_the_draft_and_its_critique(react, model):
-    model.queue("first draft", score(3), "second", score(9))
+    model.queue("first draft", score(3), "A fault.", "second", score(9))
     react()(task="Write.")
-    assert "first draft" in model.requests[2].text and "Fault 3." in model.requests[2].last
+    assert "first draft" in model.requests[3].text and "A fault." in model.requests[3].last
 
 
 @pytest.mark.parametrize("config, input", [("rounds = 0", {}), ("", {"rounds": 0})])

@@ -12,7 +12,7 @@ def test_local_ci_checks_builds_drafts_and_waits_before_it_publishes(project, mo
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.test", "-c", "commit.gpgsign=false"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Count words"]):
         subprocess.run([*git, *arguments], cwd=project.dir, check=True, capture_output=True)
-    model.on("agent", "It counts words.", {"score": 9, "critique": ""})
+    model.on("agent", "It counts words.", {"score": 9})
     project.up(["shell", "file_op", "react"], model=model, observers=False)
 
     tools = {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
