@@ -24,7 +24,8 @@ class Files(SimpleHTTPRequestHandler):
 
 def cases(project, model, site, scale):
     entries = "".join(
-        f"<item><title>Story {n}</title><link>{site}/{n}</link><description>{SENTENCE.format(n) * 3}</description></item>"
+        f"<item><title>Story {n}</title><link>{site}/{n}</link>"
+        f"<description>{SENTENCE.format(n) * 3}</description></item>"
         for n in range(100 * scale)
     )
     project.write(

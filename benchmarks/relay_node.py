@@ -1,4 +1,4 @@
-"""A plain dora client. It sends each line from its socket as a command, and answers with the run's outcome."""
+"""A plain dora client. It sends each line from its socket as a command, and answers with the outcome."""
 
 import asyncio
 import json

@@ -1,6 +1,7 @@
 """A node's connection to the dataflow. No other module imports dora."""
 
 import asyncio
+import gc
 import os
 import sys
 import traceback
@@ -55,13 +56,13 @@ class Link:
         """Sends an array of any type, for nodes outside the protocol."""
         self._node.send_output(output, pa.array(values))
 
-    async def receive(self) -> list[Event]:
-        """Waits for an event, and returns it with all that are already there."""
+    async def receive(self, unread: str = "") -> list[Event]:
+        """Waits for an event, and returns it with all that are already there. `unread` gets no rows."""
         first = await self._node.recv_async()
         try:
-            return [_event(first), *map(_event, self._node.drain())]
+            return [_event(raw, unread) for raw in (first, *self._node.drain())]
         except RuntimeError:  # the channel closed behind the last event
-            return [_event(first)]
+            return [_event(first, unread)]
 
     def __iter__(self) -> Iterator[Event]:
         """Blocks for each event, until the dataflow stops."""
@@ -72,7 +73,10 @@ class Link:
 @cache
 def connect() -> Link:
     """This process's one link. Call it first: a node that exits unconnected stops the whole dataflow."""
-    return Link()
+    link = Link()
+    gc.freeze()  # what the imports made is never garbage, and walking it stalls a busy node
+    gc.set_threshold(20_000, 10, 10)
+    return link
 
 
 def run_node(main: Coroutine[Any, Any, None]) -> NoReturn:
@@ -95,8 +99,8 @@ def run_node(main: Coroutine[Any, Any, None]) -> NoReturn:
     os._exit(code)
 
 
-def _event(raw: dict[str, Any] | None) -> Event:
+def _event(raw: dict[str, Any] | None, unread: str = "") -> Event:
     if raw is None:
         return Event("STOP", "", [])
-    rows = raw["value"].to_pylist() if raw["type"] == "INPUT" else []
+    rows = raw["value"].to_pylist() if raw["type"] == "INPUT" and raw["id"] != unread else []
     return Event(raw["type"], raw.get("id", ""), rows)

@@ -21,8 +21,9 @@ ADVANCED = Field(json_schema_extra={"x-advanced": True})
 class Row(BaseModel):
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True, defer_build=True)
 
-    def row(self) -> str:
-        return self.__pydantic_serializer__.to_json(self).decode()
+    def row(self, brief: bool = False) -> str:
+        """`brief` leaves out the fields that were never set, in nested rows too."""
+        return self.__pydantic_serializer__.to_json(self, exclude_unset=brief).decode()
 
 
 class Template:

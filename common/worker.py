@@ -117,14 +117,16 @@ class Worker:
             message = FlowMessage.model_validate_json(row)
         except ValidationError as error:
             return print(f"Ignored a malformed message: {error}", file=sys.stderr)
+        if message.kind == "ack":
+            for run, step, number in message.input:
+                self.attempts.pop((run, step, number), None)
+            return
         key = _key(message)
         attempt = self.attempts.get(key)
         if attempt is None:
             if message.kind == "step":
                 attempt = self.attempts[key] = _Attempt()
                 attempt.task = self.loop.create_task(self.run(message, attempt))
-        elif message.kind == "ack":
-            del self.attempts[key]
         elif message.kind == "cancel" and attempt.task and not attempt.cancelled:
             attempt.cancelled = message.error or "cancelled"
             self.loop.call_soon(attempt.task.cancel)  # after the task's first turn, so that it reports

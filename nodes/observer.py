@@ -21,6 +21,7 @@ def observe(
     """
     if not claim(name):
         return
+    os.nice(10)  # on a busy machine the work goes first, and an observer catches up
     history = History(project_dir())
     cursor = os.open(state_dir() / f"{name}.offset", os.O_CREAT | os.O_RDWR, 0o600)
     saved = done() if done else int(os.pread(cursor, 20, 0) or 0)

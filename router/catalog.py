@@ -11,7 +11,7 @@ from common.errors import InputError, Place, did_you_mean, dotted
 from common.protocol import RISKS, Action, NodeDescriptor, Risk, Schema
 from common.text import as_text, clip
 from router.plan import Step
-from router.templates import references
+from router.templates import may_refer, references
 
 
 class Capability:
@@ -120,12 +120,14 @@ class Catalog:
         """Refuses a step whose input cannot fit its agent, whatever its references turn out to be."""
         if not step.agent:
             return
-        step.agent = self.agent(step.agent).id
-        if isinstance(step.input, dict) and any(references(step.input.get("op"))):
+        if step.agent not in self.agents:
+            step.agent = self.agent(step.agent).id
+        if isinstance(step.input, dict) and may_refer(step.input.get("op")):
             step.risk = RISKS[-1]
             return
         capability = self.select(step.agent, step.input)
-        step.risk = capability.risk
+        if step.risk != capability.risk:
+            step.risk = capability.risk
         input = with_prompt(capability, step, step.input, step.prompt)
         capability.validate(capability.coerce(input), pending=True, partial=step.compose is not None)
 

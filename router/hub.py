@@ -32,7 +32,8 @@ from router.thinker import Thinker
 
 _GATHER_SECONDS = 0.01
 _RECENT_RUNS = 50
-_MIRROR_SECONDS = 0.005  # of each tick
+_MIRROR_SECONDS = 0.02  # of an idle tick
+_MIRROR_DELAY_SECONDS = 0.5
 
 
 class Hub:
@@ -50,7 +51,8 @@ class Hub:
         self.runs: dict[str, Scheduler] = {}
         self.watchers: dict[str, list[str]] = {}  # the commands to answer when a run ends or waits
         self.settled: dict[str, Scheduler] = {}  # since the last commit
-        self.unmirrored: dict[str, Scheduler] = {}
+        self.unmirrored: dict[str, tuple[float, Scheduler]] = {}
+        self.offset_at_tick = 0
         self.replies: list[str] = []
         self.promises: list[str] = []  # replies that report a change, and so wait for its commit
         self.broadcast: list[str] = []
@@ -89,9 +91,8 @@ class Hub:
         if not self.commit():
             return self.send_replies()
         for worker in self.registry.workers.values():
-            if worker.outbox:
-                rows, worker.outbox = worker.outbox, []
-                self.link.send(worker.node, rows)
+            if worker.outbox or worker.acks:
+                self.link.send(worker.node, worker.take_rows())
         if self.settled:
             self._announce()
         self.replies, self.promises = self.replies + self.promises, []
@@ -116,7 +117,8 @@ class Hub:
         settled, self.settled = self.settled, {}
         for id, run in settled.items():
             if run.status != "running":
-                self.unmirrored[id] = run
+                self.unmirrored.pop(id, None)  # keeps them in the order that they are due
+                self.unmirrored[id] = (time.monotonic() + _MIRROR_DELAY_SECONDS, run)
                 for command in self.watchers.pop(id, ()):
                     self.answer(Reply(id=command, run=id, result=run_view(run)))
                 if run.ended is not None:
@@ -145,13 +147,17 @@ class Hub:
         for run in [run for run in self.runs.values() if run.spec.max_seconds and run.ended is None]:
             run.overspent()
         self.turn()
-        self.mirror(_MIRROR_SECONDS)
+        idle, self.offset_at_tick = self.offset_at_tick == self.journal.offset, self.journal.offset
+        self.mirror(_MIRROR_SECONDS if idle else 0)
 
     def mirror(self, seconds: float) -> None:
-        """Mirrors are only copies, so they take a bounded share of the time, unless many are due."""
-        deadline = time.monotonic() + seconds
-        while self.unmirrored and (time.monotonic() < deadline or len(self.unmirrored) > 200):
-            write_mirrors(self.unmirrored.pop(next(iter(self.unmirrored))), self.folder)
+        """Mirrors are only copies, so they wait for an idle moment, though not for long."""
+        now = time.monotonic()
+        for id, (due, run) in list(self.unmirrored.items()):
+            if due > now and time.monotonic() >= now + seconds:
+                return
+            write_mirrors(run, self.folder)
+            del self.unmirrored[id]
 
     def scope_of_marks(self, run: Run, state: StepState) -> str:
         return f"{run.spec.name or run.spec.file or title(run)}\n{state.step.agent}"

@@ -30,7 +30,7 @@ def on_result(hub: Hub, worker: Worker, row: Any) -> None:
     flight = worker.match(message)
     if message.kind in ("step", "result"):
         if worker.descriptor.control:
-            worker.tell((message.workflow_id, message.step_id or "", message.attempt or 0), "ack")
+            worker.acks.append((message.workflow_id, message.step_id or "", message.attempt or 0))
         if flight and len(row) > limits.MESSAGE_BYTES:
             _fail(
                 hub, flight, f"The result has over {len(row):,} bytes; the limit is {limits.MESSAGE_BYTES:,}."
@@ -85,7 +85,7 @@ def _refuse(hub: Hub, worker: Worker, row: Any, problem: str) -> None:
     problem += f" Each row must be a FlowMessage as JSON; this one was: {one_line(repr(row))}"
     if len(suspects) == 1:
         if worker.descriptor.control:
-            worker.tell(suspects[0].key, "ack")
+            worker.acks.append(suspects[0].key)
         _fail(hub, suspects[0], problem)
     else:
         print(problem, file=sys.stderr, flush=True)
@@ -108,6 +108,7 @@ def on_log(hub: Hub, node: str, row: Any) -> None:
     log.time, log.seq, log.offset = hub.now(), 0, 0
     if (run := hub.runs.get(log.workflow_id)) and run.ended is None:
         log.seq = run.seq + 1
+        log = WorkflowLog(**dict(log))  # sets every field, so that the row has them all
         run.apply(log)
         hub.record(run, log)
     else:

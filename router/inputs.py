@@ -12,7 +12,7 @@ from router import shared_state
 from router.catalog import Capability, Catalog, with_prompt
 from router.scope import Scope
 from router.state import Run, StepState
-from router.templates import Reference, render, render_apart, split
+from router.templates import Reference, may_refer, render, render_apart, split
 
 _SHOWN_CHARS = 16_000
 
@@ -27,7 +27,7 @@ class Resolved(NamedTuple):
 def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
     step, scope = state.step, Scope(run, state)
     template = step.input if state.composed is None else state.composed
-    literal = step.literal or state.composed is not None
+    literal = step.literal or state.composed is not None or not may_refer((template, step.prompt))
     shown = template if literal else render(template, scope)
     capability = catalog.select(step.agent, shown)
     if step.prompt is not None and state.composed is None:

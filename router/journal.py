@@ -17,8 +17,10 @@ _LONG_ROW = 4096
 _LISTED = frozenset(
     {"accepted", "paused", "finished", "reopened", "approved", "rejected", "replied", "stopping"}
 )
-_SAVE_RUN = """INSERT OR REPLACE INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
-    :error, :step_count, :tokens, :followed, :agents, :dataflow)"""
+_SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
+    :error, :step_count, :tokens, :followed, :agents, :dataflow)
+    ON CONFLICT (number) DO UPDATE SET (status, title, mode, ended, error, step_count, tokens, followed, agents,
+    dataflow) = (:status, :title, :mode, :ended, :error, :step_count, :tokens, :followed, :agents, :dataflow)"""
 
 
 class Journal(History):
@@ -86,12 +88,12 @@ class Journal(History):
         rows, records, outputs = [], [], {}
         for offset, event in enumerate(self.pending, self.offset + 1):
             event.offset = offset
-            rows.append(row := event.row())
+            rows.append(row := event.row(brief=True))
             digest = None
             if len(row) > _LONG_ROW and event.output is not None:
                 value = to_json(event.output, inf_nan_mode="null")
                 outputs[digest := hashlib.sha256(value).digest()] = value
-                row = event.model_copy(update={"output": None}).row()
+                row = event.model_copy(update={"output": None}).row(brief=True)
             number = self.numbers.get(event.workflow_id) or self._number(event)
             records.append((offset, number, event.seq, event.status, row, digest))
         return rows, records, outputs

@@ -16,7 +16,7 @@ from router import conditions
 from router.catalog import Catalog
 from router.pipeline_file import SHORTHANDS, Loop, PipelineFile, Stage, StepFile
 from router.plan import RunSpec, Step, Until
-from router.templates import references
+from router.templates import may_refer, references
 
 _ID = re.compile(r"[\w-]{1,100}")
 _TEMPLATED = ("input", "prompt", "question", "for_each", "when")
@@ -94,7 +94,8 @@ class _Loader:
             raise InputError(f"{dotted(place)}: the id '{name}' {problem}.", (*place, "id"))
         used = given.model_fields_set
         agent, input = given.agent or "", {} if given.input is None else given.input
-        extra = {field: value for field in used & SHORTHANDS if (value := getattr(given, field)) is not None}
+        values = given.__dict__
+        extra = {field: values[field] for field in used & SHORTHANDS if values[field] is not None}
         if given.run is not None:
             agent, extra = agent or "shell", {"command": given.run, **extra}
         if (given.question is not None) == bool(agent) and (agent or input or extra or not given.after):
@@ -105,9 +106,10 @@ class _Loader:
                     f"step '{name}': `input` must be a mapping, without {', '.join(extra)}.", place
                 )
             input = defaults | input | extra
-        fields = {field: getattr(given, field) for field in used & _COPIED}
+        fields = {field: values[field] for field in used & _COPIED}
         fields |= {"id": name, "agent": agent, "input": input, "author": self.author, "stage": stage}
-        step = Step(**fields, after=implied if given.after is None else given.after)
+        fields["after"] = implied if given.after is None else given.after
+        step = Step.model_validate(fields)
         if loop := given.until:
             named = [
                 each.name for each, _ in references(loop.condition, (*place, "until")) if each.kind == "step"
@@ -133,7 +135,7 @@ class _Loader:
                 raise InputError(
                     f"step '{step.id}': {error}", (*self.places[step.id], *error.place)
                 ) from None
-            if step.after or mentioned:
+            if mentioned or step.after[1:]:
                 needed = [name for name in mentioned if (step.id, name) not in closers]
                 step.after = list(dict.fromkeys(reversed([*needed, *step.after])))[::-1]
         order = self.ordered()
@@ -147,7 +149,7 @@ class _Loader:
             self.known(name, ("after", index))
         mentioned = []
         for field in _TEMPLATED[3:] if step.literal else _TEMPLATED:
-            if value := getattr(step, field):
+            if (value := getattr(step, field)) and may_refer(value):
                 mentioned += self.mentioned(value, (field,), step)
         if step.until:
             looped = [self.known(name, ("until", "repeat")) for name in step.until.repeat]

@@ -58,6 +58,11 @@ def _reference(body: str) -> Reference:
     return Reference(kind, name, tuple(path), text)
 
 
+def may_refer(value: Any) -> bool:
+    """A quick test that spares most values a walk."""
+    return "{{" in str(value)
+
+
 def references(value: Any, place: Place = ()) -> Iterator[tuple[Reference, Place]]:
     """Every reference in a value, with where it stands."""
     if isinstance(value, str):

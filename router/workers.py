@@ -39,6 +39,7 @@ class Worker:
     flights: dict[Key, Flight] = field(default_factory=dict)
     busy: int = 0
     outbox: list[str] = field(default_factory=list)
+    acks: list[Key] = field(default_factory=list)
     answered: deque[tuple[Any, ...]] = field(default_factory=lambda: deque(maxlen=8))
 
     @property
@@ -50,6 +51,13 @@ class Worker:
     def tell(self, key: Key, kind: Kind, **fields: Any) -> None:
         message = FlowMessage(workflow_id=key[0], step_id=key[1], attempt=key[2], kind=kind, **fields)
         self.outbox.append(message.row())
+
+    def take_rows(self) -> list[str]:
+        """All that there is to send. The acknowledgements share one row."""
+        if self.acks:
+            self.outbox.append(FlowMessage(workflow_id="", kind="ack", input=self.acks).row(brief=True))
+        rows, self.outbox, self.acks = self.outbox, [], []
+        return rows
 
     def match(self, message: FlowMessage) -> Flight | None:
         """The attempt that a message is about. None for a late, repeated or foreign one."""

@@ -37,7 +37,7 @@ class Service:
     async def listen(self) -> None:
         """Until the dataflow stops."""
         while True:
-            for event in await self.link.receive():
+            for event in await self.link.receive(unread="workflow_status"):
                 if event.type == "STOP":
                     return
                 if event.id == "reply":
