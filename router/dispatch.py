@@ -132,6 +132,8 @@ class Dispatcher:
     def gone(self, worker: Worker, error: str | None = None) -> None:
         """The node's process has ended. With an error, it will not be back."""
         worker.down_since = worker.down_since or time.monotonic()
+        if worker.false_starts is not None:
+            worker.false_starts += 1
         for flight in list(worker.flights.values()):
             self._lose(flight, f"{worker.node} stopped while it ran")
         self.registry.mark(worker, error or worker.error)

@@ -19,8 +19,9 @@ _LISTED = frozenset(
 )
 _SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
     :error, :step_count, :tokens, :followed, :agents, :dataflow)
-    ON CONFLICT (number) DO UPDATE SET (status, title, mode, ended, error, step_count, tokens, followed, agents,
-    dataflow) = (:status, :title, :mode, :ended, :error, :step_count, :tokens, :followed, :agents, :dataflow)"""
+    ON CONFLICT (number) DO UPDATE
+    SET (status, title, mode, ended, error, step_count, tokens, followed, agents, dataflow)
+    = (:status, :title, :mode, :ended, :error, :step_count, :tokens, :followed, :agents, :dataflow)"""
 
 
 class Journal(History):

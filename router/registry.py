@@ -12,6 +12,7 @@ from router.journal import Journal
 from router.workers import Worker
 
 _SILENT_SECONDS = 20
+_FALSE_STARTS = 3
 
 
 class Registry:
@@ -51,7 +52,7 @@ class Registry:
                 id=worker.node, error=f"its descriptor is malformed: {invalid(error)}"
             )
         hung = worker.error if any(flight.abandoned for flight in worker.flights.values()) else None
-        worker.descriptor, worker.down_since = descriptor, None
+        worker.descriptor, worker.down_since, worker.false_starts = descriptor, None, None
         worker.error = self.miswired.get(worker.node) or descriptor.error or hung
         stored = descriptor.model_copy(update={"holding": [], "incarnation": ""}).row()
         if not descriptor.error and self.stored.get(worker.node) != stored:
@@ -67,7 +68,11 @@ class Registry:
     def check(self, now: float) -> None:
         for worker in self.workers.values():
             silent = worker.down_since is not None and now - worker.down_since > _SILENT_SECONDS
-            if silent and not worker.error and not worker.flights:
+            if (
+                (silent or (worker.false_starts or 0) >= _FALSE_STARTS)
+                and not worker.error
+                and not worker.flights
+            ):
                 self.mark(
                     worker, f"it does not register. It may crash as it starts: see the log of {worker.node}."
                 )

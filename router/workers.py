@@ -36,6 +36,7 @@ class Worker:
     descriptor: NodeDescriptor
     down_since: float | None  # none while it is registered
     error: str | None = None
+    false_starts: int | None = 0  # restarts before its first registration
     flights: dict[Key, Flight] = field(default_factory=dict)
     busy: int = 0
     outbox: list[str] = field(default_factory=list)
