@@ -1,7 +1,7 @@
 """When a pipeline runs by itself: a cron expression in a time zone."""
 
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Any
+from typing import Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -56,6 +56,14 @@ class Schedule(BaseModel):
             hint = did_you_mean(name, sorted(available_timezones()))
             hint = "Write a name such as Asia/Shanghai or UTC." if hint.startswith("Known") else hint
             raise ValueError(f"unknown time zone '{name}'. {hint}") from None
+
+    @model_validator(mode="after")
+    def _check_local_zone(self) -> Self:
+        try:
+            self._zone()
+        except (KeyError, ValueError):
+            raise ValueError("this machine's time zone has no name. Set `timezone`, such as UTC.") from None
+        return self
 
     def after(self, moment: float) -> datetime:
         """The first slot later than `moment`, which is in Unix seconds."""

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import re
-import sqlite3
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,8 +10,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from common import limits
 from common.commands import StartBody
-from common.errors import InputError, SwitchboardError, describe, invalid
+from common.errors import InputError, describe, invalid
 from common.paths import is_temporary, state_dir, write_atomic
 from common.schedule import Schedule
 from common.text import as_text, read_text
@@ -121,26 +121,28 @@ class Schedules:
 
     def _scan(self) -> list[Entry]:
         project, before, self.files = self.service.project, self.files, {}
-        for path in sorted([*project.glob("*.y*ml"), *project.glob("pipelines/**/*.y*ml")]):
+        for path in sorted([*project.glob("*.[yY]*"), *project.glob("pipelines/**/*.[yY]*")]):
             file = path.relative_to(project)
-            if path.suffix not in (".yaml", ".yml") or any(part.startswith(".") for part in file.parts):
+            if path.suffix.lower() not in (".yaml", ".yml") or any(part[0] == "." for part in file.parts):
                 continue
-            with suppress(OSError, InputError):  # what is not text is no pipeline
-                stamp = (path.stat().st_mtime_ns, path.stat().st_size)
+            with suppress(OSError):  # it has just gone
+                facts = path.stat()
+                stamp = (facts.st_mtime_ns, facts.st_size)
                 if path in before and before[path][0] == stamp:
                     self.files[path] = before[path]
                 elif path.is_file():
-                    self.files[path] = (stamp, None)
-                    self.files[path] = (stamp, _entry(str(file), read_text(path), path.stat().st_mtime))
+                    self.files[path] = (stamp, _entry(path, bytes(file).decode(errors="replace")))
         return [entry for _, entry in self.files.values() if entry]
 
 
-def _entry(file: str, source: str, modified: float) -> Entry | None:
-    if "schedule" not in source:
-        return None
-    entry = Entry(file, source, file, modified)
+def _entry(path: Path, file: str) -> Entry | None:
+    """None for a file without a schedule. A mistake in any other becomes the entry's error."""
+    entry = Entry(file, "", file, path.stat().st_mtime)
     try:
-        document = parse_yaml(source, file)
+        entry.source = read_text(path)
+        if "schedule" not in entry.source:
+            return None
+        document = parse_yaml(entry.source, file)
         data = document.data if isinstance(document.data, dict) else {}
         if data.get("schedule") is None or not data.keys() & {"steps", "stages"}:
             return None
@@ -151,8 +153,12 @@ def _entry(file: str, source: str, modified: float) -> Entry | None:
             except ValidationError as error:
                 raise invalid(error, Schedule.model_fields, ("schedule",)) from None
     except InputError as error:
+        with path.open("rb") as start:
+            text = entry.source or start.read(limits.MIB).decode(errors="replace")
+        if not re.search(r"^schedule\s*:", text, re.MULTILINE):
+            return None
         entry.error = str(error)
-    return entry if entry.schedule or re.search(r"^schedule\s*:", source, re.MULTILINE) else None
+    return entry
 
 
 async def serve(service: Service) -> None:
@@ -162,7 +168,7 @@ async def serve(service: Service) -> None:
     while True:
         try:
             await schedules.tick(time.time())
-        except (OSError, sqlite3.Error, SwitchboardError) as error:
+        except Exception as error:  # such as a full disk; the node has HTTP to serve
             print(f"Schedules are held up: {describe(error)}", flush=True)
             await asyncio.sleep(_CHECK_SECONDS)
         await asyncio.sleep(_LOOK_SECONDS - time.time() % _LOOK_SECONDS)

@@ -101,7 +101,7 @@ def test_a_changed_schedule_owes_nothing_for_the_past(service):
 
 def test_where_files_are_found_and_how_they_may_be_saved(service):
     files = {
-        "pipelines/早报/a.yml": DAILY.replace("\n", "\r\n").encode("utf-16"),
+        "pipelines/早报/a.YML": DAILY.replace("\n", "\r\n").encode("utf-16"),
         "vendor/other.yaml": DAILY.encode(),
         ".hidden.yaml": DAILY.encode(),
         "renovate.yaml": b"schedule: weekly\n",
@@ -111,7 +111,13 @@ def test_where_files_are_found_and_how_they_may_be_saved(service):
         (service.project / name).parent.mkdir(parents=True, exist_ok=True)
         (service.project / name).write_bytes(data)
     tick(service, 1, 7)
-    assert [each["file"] for each in service.schedules] == ["daily.yaml", "pipelines/早报/a.yml"]
+    assert [each["file"] for each in service.schedules] == ["daily.yaml", "pipelines/早报/a.YML"]
+
+
+def test_a_schedule_in_an_unreadable_encoding_is_reported(service):
+    (service.project / "daily.yaml").write_bytes(f"{DAILY}description: 早报".encode("gbk"))
+    tick(service, 1, 7)
+    assert "Save it as UTF-8" in service.schedules[0]["error"]
 
 
 def test_a_temporary_dataflow_runs_no_schedule(service, monkeypatch):
