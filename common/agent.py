@@ -51,7 +51,7 @@ class Agent:
         hidden: bool = ...,
     ) -> Callable[[F], F]: ...
 
-    def action(self, /, *functions: Any, **options: Any) -> Any:
+    def action(self, *functions: Any, **options: Any) -> Any:
         """Makes a function an action. Its signature is the schema, and its docstring the description."""
 
         def register(function: F) -> F:
