@@ -17,7 +17,13 @@ from common.files import TextFile, explained, is_private, load, locate, require_
 from common.paths import STATE, write_atomic
 from common.protocol import ADVANCED
 
-agent = Agent("file_op", "Reads and changes files in the workspace.", concurrency=8, uses_workspace=True)
+agent = Agent(
+    "file_op",
+    "Reads and changes files in the workspace.",
+    concurrency=8,
+    uses_workspace=True,
+    uses_previous=False,
+)
 
 _changes = threading.Lock()  # so that parallel edits of one file all land
 _UMASK = os.umask(0o022)

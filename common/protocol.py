@@ -77,7 +77,8 @@ class NodeDescriptor(Row):
     timeout: float | None = None  # for steps that state none
     uses_model: bool = False  # gets the brief and preferences
     uses_workspace: bool = False  # is never load-balanced
-    uses_context: bool = True  # gets `prev_result` and `context`
+    uses_context: bool = True  # gets `context`
+    uses_previous: bool = True  # gets `prev_result` too, which may be large
     error: str | None = None  # why the agent is unavailable
     incarnation: str = ""
     holding: list[tuple[str, str, int]] = Field(default_factory=list)  # run, step, attempt

@@ -52,7 +52,7 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, pr
     previous = aggregated = context = None
     if agent.uses_context:
         scope = Scope(run, state)
-        previous = next((dependency.result for dependency in reversed(scope.dependencies())), None)
+        previous = scope.previous() if agent.uses_previous else None
         ancestors = scope.ancestors() if agent.aggregate or agent.uses_model else []
         if agent.aggregate:
             aggregated = {a.step.id: _outcome(a) for a in ancestors if a.status != "skipped"}

@@ -93,7 +93,7 @@ class Scheduler(LiveRun):
         elif not step.agent:
             if step.approve and not state.approved:
                 return self.wait(state, "approval", "This step asks for approval.")
-            self.end(state, next((each.result for each in reversed(Scope(self, state).dependencies())), None))
+            self.end(state, Scope(self, state).previous())
         elif step.compose is not None and state.composed is None:
             self.think("compose", state)
         elif (step.author == "person" and not step.approve) or self._cleared(state):

@@ -5,7 +5,7 @@ from typing import Any
 from common.errors import InputError, did_you_mean
 from common.text import as_text
 from router.shared_state import output_of, summary_of
-from router.state import OPEN, Run, StepState
+from router.state import Run, StepState
 from router.templates import Reference, descend, render, tail
 
 
@@ -40,6 +40,10 @@ class Scope:
             return self.run.plan
         return [self.run.steps[name] for name in state.step.after if name in self.run.steps]
 
+    def previous(self) -> Any:
+        """The result of the last dependency."""
+        return next((dependency.result for dependency in reversed(self.dependencies())), None)
+
     def ancestors(self) -> list[StepState]:
         found = set(todo := self.dependencies())
         while todo:
@@ -59,7 +63,7 @@ class Scope:
             state = self.run.steps[state.replaced_by]
         field, *path = reference.path
         if field == "result":
-            absent = state.result is None and (state.status != "succeeded" or state.status in OPEN)
+            absent = state.result is None and state.status != "succeeded"
             return None if absent else descend(state.result, path, reference)
         if field == "output":
             return tail(as_text(output_of(state)), path)

@@ -18,6 +18,7 @@ agent = Agent(
     timeout=1800,
     aggregate=True,
     uses_model=True,
+    uses_previous=False,
 )
 
 _REVIEW_TOKENS = 150

@@ -19,7 +19,7 @@ _AT_ONCE = 8
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
-agent = Agent("rss", "Reads news feeds: RSS, Atom and JSON Feed.", concurrency=8)
+agent = Agent("rss", "Reads news feeds: RSS, Atom and JSON Feed.", concurrency=8, uses_previous=False)
 
 
 @agent.action(

@@ -18,7 +18,9 @@ from common.protocol import ADVANCED
 from common.secrets import keep_secret
 from common.text import as_text
 
-agent = Agent("shell", "Runs shell commands.", concurrency=16, timeout=3600, uses_workspace=True)
+agent = Agent(
+    "shell", "Runs shell commands.", concurrency=16, timeout=3600, uses_workspace=True, uses_previous=False
+)
 
 
 @agent.action(

@@ -13,7 +13,7 @@ from agents.web_search.search import Hit, find
 from common import Agent, Context, StepError
 from common.protocol import ADVANCED
 
-agent = Agent("web_search", "Searches the web and reads pages.", concurrency=8)
+agent = Agent("web_search", "Searches the web and reads pages.", concurrency=8, uses_previous=False)
 
 
 @agent.action(

@@ -60,6 +60,9 @@ def status(args: Namespace) -> None:
     put(f"\nRuns: {state['running']} running, {state['waiting']} waiting.{' Paused.' * state['paused']}")
     if state["error"]:
         put(state["error"])
+    for schedule in state["schedules"]:
+        due = time.strftime("next at %Y-%m-%d %H:%M:%S %Z", time.localtime(schedule["next"]))
+        put(f"Schedule {schedule['name']}: {schedule['error'] or due}")
     put(f"Workbench: {_link(launcher)}")
 
 
