@@ -56,6 +56,10 @@ class Link:
         """Sends an array of any type, for nodes outside the protocol."""
         self._node.send_output(output, pa.array(values))
 
+    def log(self, text: str) -> None:
+        """One record in the node's log, however many lines it has."""
+        self._node.log("info", text)
+
     async def receive(self, unread: str = "") -> list[Event]:
         """Waits for an event, and returns it with all that are already there. `unread` gets no rows."""
         first = await self._node.recv_async()

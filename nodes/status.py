@@ -2,21 +2,28 @@
 
 import sys
 import time
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from common.link import connect
+from common.link import Link, connect
 from common.protocol import WorkflowLog
 from common.text import one_line
 from nodes.observer import Batch, observe
 
+_PRINTED_LINES = 12
+
 
 def main() -> None:
-    observe(connect(), "status", _print)
+    link = connect()
+    observe(link, "status", partial(_print, link))
 
 
-def _print(batch: Batch) -> None:
-    sys.stdout.buffer.write("".join(f"{line(log)}\n" for log, _ in batch).encode())
-    sys.stdout.flush()
+def _print(link: Link, batch: Batch) -> None:
+    text = "\n".join(line(log) for log, _ in batch)
+    if len(batch) > _PRINTED_LINES:
+        link.log(text)  # dora spends as long on each printed line as the router does on a step
+    else:
+        sys.stdout.buffer.write(f"{text}\n".encode())
+        sys.stdout.flush()
 
 
 def line(log: WorkflowLog) -> str:

@@ -30,7 +30,13 @@ def pipeline_source(run: Run) -> str:
     document: dict[str, Any] = {name: value for name, value in head.items() if value}
     if spec.params:
         document["params"] = spec.params
-    return str(yaml.safe_dump(document | {"steps": steps}, sort_keys=False, allow_unicode=True, width=100))
+
+    class Dumper(yaml.SafeDumper):
+        def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
+            return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+    options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 100}
+    return str(yaml.dump(document | {"steps": steps}, Dumper=Dumper, **options))
 
 
 def mermaid(steps: list[Step]) -> str:

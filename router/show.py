@@ -80,7 +80,7 @@ def step_view(state: StepState) -> StepView:
 def agent_counts(run: Run) -> dict[str, dict[str, float]]:
     counts: dict[str, dict[str, float]] = {}
     for state in run.steps.values():
-        if state.worker and state.started and state.ended:
+        if state.worker and state.started and state.ended and state.status != "cancelled":
             if (own := counts.get(state.step.agent)) is None:
                 own = counts[state.step.agent] = {"steps": 0, "failed": 0, "seconds": 0, "tokens": 0}
             own["steps"] += 1

@@ -16,7 +16,10 @@ from nodes.cli.api import Unreachable, route
 from nodes.cli.launcher import LOG, Launcher
 from nodes.cli.terminal import interactive, put, put_json, put_table, tell
 
-_NODE_LINE = re.compile(r"^\S+ (?:STDOUT|ERROR) (?:status-node: )?(.*)$", re.MULTILINE)
+_NODE_LINE = re.compile(
+    r"^(?:\S+ (?:STDOUT|ERROR|INFO(?= status-node: [0-9])) (?:status-node: )?|(?=\S+ \S+ \S+ \[))(.*)$",
+    re.MULTILINE,
+)
 
 
 def up(args: Namespace) -> None:
