@@ -4,16 +4,15 @@ from collections.abc import Callable, Coroutine
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from common.errors import InputError, dotted
 from nodes.client import schedules, webhooks
 from nodes.client.mcp import McpEndpoint
-from nodes.client.routes import api
+from nodes.client.routes import api, refusal
 from nodes.client.service import Service
 from nodes.client.workbench.openapi import complete_description
 from nodes.client.workbench.routes import workbench
@@ -34,7 +33,7 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
-async def _refuse(_request: Request, error: Exception) -> JSONResponse:
+async def _refuse(_request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         place = () if first["type"] == "json_invalid" else tuple(first["loc"][1:])
@@ -42,4 +41,4 @@ async def _refuse(_request: Request, error: Exception) -> JSONResponse:
     elif isinstance(error, HTTPException):
         error = InputError(error.detail, status=422 if error.status_code == 400 else error.status_code)
     assert isinstance(error, InputError)
-    return JSONResponse({"detail": str(error), "line": error.line}, error.status)
+    return refusal(error)

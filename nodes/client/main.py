@@ -15,6 +15,7 @@ from common.paths import claim, project_dir, state_dir, write_atomic
 from nodes.client.app import BACKGROUND, create_app
 from nodes.client.guard import Guard
 from nodes.client.service import Service
+from nodes.client.shortcut import Shortcut
 
 
 class _Server(uvicorn.Server):
@@ -31,7 +32,7 @@ async def serve(link: Link) -> None:
         return
     service = Service(link, project_dir())
     listener, token = _listen()
-    app = Guard(create_app(service), token)
+    app = Guard(Shortcut(create_app(service), service), token)
     options: dict[str, Any] = {
         "lifespan": "off",
         "ws": "none",

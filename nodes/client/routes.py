@@ -9,6 +9,7 @@ from sse_starlette import EventSourceResponse
 from typing_extensions import TypedDict
 
 from common import commands as c
+from common.errors import InputError
 from common.protocol import NodeDescriptor, WorkflowLog
 from nodes.client.service import Service
 from router.show import step_view, summary
@@ -48,14 +49,20 @@ def service_of(request: Request) -> Service:
     return service
 
 
-def _json(value: Any) -> Response:
+def reply_with(value: Any) -> Response:
     """A view is built to its type already, so it is not validated again."""
     return Response(to_json(value, inf_nan_mode="null"), media_type="application/json")
 
 
+def refusal(error: InputError) -> Response:
+    return Response(
+        to_json(Problem(detail=str(error), line=error.line)), error.status, media_type="application/json"
+    )
+
+
 @api.post("/runs", response_model=RunView)
 async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Key = "") -> Response:
-    return _json(await service_of(request).start(body, wait, id=key))
+    return reply_with(await service_of(request).start(body, wait, id=key))
 
 
 @api.get("/runs")
@@ -72,7 +79,7 @@ async def list_runs(
 
 @api.get("/runs/{run}", response_model=RunView)
 async def get_run(request: Request, run: str, wait: Wait = 0) -> Response:
-    return _json(await service_of(request).run(run, wait))
+    return reply_with(await service_of(request).run(run, wait))
 
 
 @api.get("/runs/{run}/events", **_STREAM)
@@ -113,14 +120,14 @@ async def step_output(request: Request, run: str, step: str) -> Output:
 
 @api.post("/runs/{run}/cancel", response_model=RunView)
 async def cancel(request: Request, run: str, wait: Wait = 0, key: Key = "") -> Response:
-    return _json(await service_of(request).act("cancel", None, wait, key, run=run))
+    return reply_with(await service_of(request).act("cancel", None, wait, key, run=run))
 
 
 @api.post("/runs/{run}/retry", response_model=RunView)
 async def retry(
     request: Request, run: str, body: c.RetryBody | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return _json(await service_of(request).act("retry", body, wait, key, run=run))
+    return reply_with(await service_of(request).act("retry", body, wait, key, run=run))
 
 
 @api.post("/runs/{run}/approve", response_model=RunView)
@@ -133,7 +140,7 @@ async def approve(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return _json(await service_of(request).act("approve", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act("approve", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reject", response_model=RunView)
@@ -146,7 +153,7 @@ async def reject(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return _json(await service_of(request).act("reject", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act("reject", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reply", response_model=RunView)
@@ -154,7 +161,7 @@ async def reject(
 async def reply(
     request: Request, run: str, body: c.ReplyBody, step: str | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return _json(await service_of(request).act("reply", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act("reply", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/feedback", response_model=list[Preference])
@@ -171,7 +178,7 @@ async def inbox(request: Request) -> list[InboxItem]:
 
 @api.post("/pipelines/check", response_model=Checked)
 async def check_pipeline(request: Request, body: c.PipelineBody) -> Response:
-    return _json(await service_of(request).command("check", **dict(body)))
+    return reply_with(await service_of(request).command("check", **dict(body)))
 
 
 @api.get("/pipelines/schema")
@@ -183,7 +190,7 @@ async def pipeline_schema() -> dict[str, Any]:
 
 @api.get("/agents", response_model=list[NodeDescriptor])
 async def agents(request: Request) -> Response:
-    return _json(await service_of(request).command("agents"))
+    return reply_with(await service_of(request).command("agents"))
 
 
 @api.get("/status", response_model=Status)
