@@ -125,6 +125,7 @@ class ScriptedModel:
         self.default = Reply("The test scripted no reply for this request.", status=404)
         self.key = None  # when set, any other key gets 401
         self.context = None  # when set, /v1/models states it
+        self.parameters = None  # likewise; under two billion, the planner guides it as a small model
         self.first_token = 0.0
         self.tokens_per_second = None
         self.prompt_tokens = self.completion_tokens = 0
@@ -206,7 +207,12 @@ class _Handler(BaseHTTPRequestHandler):
         model = self.server.model
         if not self.path.endswith("/models"):
             return self.send_json(404, {"error": {"message": "Not found."}})
-        entry = {"id": model.name, "object": "model", "max_model_len": model.context}
+        entry = {
+            "id": model.name,
+            "object": "model",
+            "max_model_len": model.context,
+            "n_params": model.parameters,
+        }
         self.send_json(200, {"object": "list", "data": [entry]})
 
     def do_POST(self):

@@ -7,12 +7,11 @@ from common.llm import Message, count_tokens
 from common.protocol import Schema
 from router.planner.draft import Draft
 from router.planner.grammar import plan_schema
+from router.planner.lessons import singles
 from router.planner.menu import OWN_VERBS, Verb, compact, listing, shortlist
 from router.planner.prompts import prompt
 
 _MENU_TOKENS = 24_000
-
-Lesson = tuple[str, list[dict[str, Any]]]  # a request and its steps
 
 
 class Finished(Exception):
@@ -23,7 +22,8 @@ class Finished(Exception):
 class Briefing:
     verbs: list[Verb]
     phase: str
-    task: str  # the request, and for a repair the run so far
+    request: str  # the user's own words
+    task: str  # those with their background, and for a repair the run so far
     voice: str
 
     def prepare(self, room: int) -> tuple[list[Message], Schema]:
@@ -31,20 +31,14 @@ class Briefing:
         own = list(OWN_VERBS) if self.phase == "plan" else ["ask"]
         room = min(room - count_tokens(prompt("plan", actions=listing([], own)) + self.voice), _MENU_TOKENS)
         verbs = shortlist(self.verbs, self.task, room)
-        examples = [f"{request}\n{compact({'steps': steps})}" for request, steps in self.lessons(verbs)]
+        # An example tells a large model something new only where an action has several inputs.
+        several = [verb for verb in verbs if len(verb.schema["properties"]) > 1]
+        examples = [f"{request}\n{compact({'steps': steps})}" for request, steps in singles(several)]
         room -= count_tokens(listing(verbs, []))
         examples = [each for each in examples if (room := room - count_tokens(each) - 2) > 5]
         parts = [prompt("plan", actions=listing(verbs, own)), *(["Examples:"] if examples else []), *examples]
         system = "\n\n".join(parts) + self.voice
         return [{"role": "system", "content": system}], plan_schema(verbs, own, self.phase == "replan")
-
-    def lessons(self, verbs: list[Verb]) -> list[Lesson]:
-        """An example shows a large model something new only where an action has several inputs."""
-        return [
-            (verb.examples[0][0], [verb.examples[0][1]])
-            for verb in verbs
-            if verb.examples and len(verb.schema["properties"]) > 1
-        ]
 
     def take(self, written: Any, draft: Draft) -> None:
         draft.add(written)

@@ -1,144 +1,163 @@
 """A tighter briefing for a small model, which follows examples and grammars but not rules."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
+from common.errors import InputError
 from common.llm import Message, count_tokens
 from common.llm.schemas import closed_object, mapped
 from common.protocol import Schema
-from router.planner.briefing import Briefing, Finished, Lesson
+from router.planner import wording
+from router.planner.briefing import Briefing, Finished
 from router.planner.draft import Draft
 from router.planner.grammar import bare, step_schema
-from router.planner.menu import Verb, compact, listing, shortlist
+from router.planner.lessons import Lesson, chains, nearest, singles
+from router.planner.menu import OWN_VERBS, Verb, compact, listing, shortlist
 from router.planner.prompts import prompt
 
 _MENU_TOKENS = 1500  # it reads slowly, and loses its way in more
-_LESSON_TOKENS = 1800
+_LESSON_TOKENS = 2200
+_NEAREST = 3
 _STEPS = 12
 _ITEMS = 24
-_URL = re.compile(
-    r"[a-z]+://[^\s\"'<>`\u3000-\u303f\uff00-\uffef]*[^\s\"'<>`\u3000-\u303f\uff00-\uffef.,;:!?)]"
-)
-_FILE = re.compile(
-    r"[\w./~-]*[\w*]\.[A-Za-z]\w{0,7}(?![A-Za-z0-9])|[\w.~-]*/[\w./-]*\w",
-)
-_NAME = re.compile(r"[\w./-]*\w")
-_QUOTED = re.compile(r"\"([^\"\n]+)\"|(?<!\w)'([^'\n]+)'|`([^`\n]+)`|“([^”\n]+)”")
+_CHARS = 600
+_LONG_TASK = 1000
+_CHAT: list[Lesson] = [
+    ("Thanks, that is all.", [{"do": "reply", "text": "You are welcome."}]),
+    ("What is the number of days in a week?", [{"do": "reply", "text": "Seven."}]),
+    ("Bring me a cup of tea", [{"do": "decline", "reason": "No action does that."}]),
+]
 
 
 @dataclass
 class GuidedBriefing(Briefing):
     def __post_init__(self) -> None:
+        self.full = _by_short_name(self.verbs)
         self.seen: list[Any] = []
+        self.named = [*wording.files(self.request), *wording.addresses(self.request)]
+        self.chars = _CHARS if len(self.task) < _LONG_TASK else None  # a long request may hold a long value
 
     def prepare(self, room: int) -> tuple[list[Message], Schema]:
-        room -= count_tokens(prompt("guided", actions=listing([], ["reply"])) + self.voice)
-        verbs = shortlist(self.verbs, self.task, min(room, _MENU_TOKENS))
-        system = prompt("guided", actions=listing(verbs, ["reply"])) + self.voice
-        messages: list[Message] = []
+        own = ["reply", "decline"] if self.phase == "plan" else []
+        room -= count_tokens(prompt("guided", actions=listing([], own)) + self.voice)
+        verbs = [replace(verb, name=name) for name, verb in self.full.items()]
+        verbs = shortlist(verbs, self.task, min(room, _MENU_TOKENS))
         room = min(room - count_tokens(listing(verbs, [])), _LESSON_TOKENS)
-        for request, steps in reversed(self.lessons(verbs)):
+        lessons = [*chains(verbs), *singles(verbs)]
+        if lessons:
+            lessons += _CHAT if own else []
+            # Those most like the request come again at the end, so the rest stays cached.
+            lessons += nearest(lessons, verbs, self.task, _NEAREST)
+        turns: list[Message] = []
+        for request, steps in reversed(lessons):
             reply = compact({"steps": steps})
             if (room := room - count_tokens(request + reply) - 10) > 0:
-                messages[:0] = [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
-        return [{"role": "system", "content": system}, *messages], self.schema(verbs)
+                turns[:0] = [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
+        system = prompt("guided", actions=listing(verbs, own)) + self.voice
+        return [{"role": "system", "content": system}, *turns], self.schema(verbs, own)
 
-    def lessons(self, verbs: list[Verb]) -> list[Lesson]:
-        singles: list[Lesson] = [(request, [step]) for verb in verbs for request, step in verb.examples]
-        chat: list[Lesson] = [("Thanks, that is all.", [{"do": "reply", "text": "You are welcome."}])]
-        return [*chat, *singles, *_chains(verbs)] if singles else []
-
-    def schema(self, verbs: list[Verb]) -> Schema:
+    def schema(self, verbs: list[Verb], own: list[str]) -> Schema:
         steps = [step for verb in verbs if (step := self.step(verb))]
-        reply = step_schema("reply", {"text": {"type": "string", "maxLength": 900}}, ["text"])
-        shapes = (
-            [{"type": "array", "items": {"anyOf": steps}, "minItems": 1, "maxItems": _STEPS}] if steps else []
+        least, most = int(self.phase == "plan"), _STEPS + len(self.named)
+        shapes: list[Schema] = (
+            [{"items": {"anyOf": steps}, "minItems": least, "maxItems": most}] if steps else []
         )
-        shapes.append({"type": "array", "items": reply, "minItems": 1, "maxItems": 1})
-        return closed_object({"steps": {"anyOf": shapes}})
+        # It would make up what a file or a page says sooner than admit that it has not looked.
+        if steps and self.named:
+            own = []
+        for name in own:
+            field = OWN_VERBS[name][0]
+            alone = step_schema(name, {field: _bounded({"type": "string"}, _CHARS)}, [field])
+            shapes.append({"items": alone, "minItems": 1, "maxItems": 1})
+        shapes = shapes or [{"maxItems": 0}]
+        return closed_object({"steps": {"anyOf": [{"type": "array"} | shape for shape in shapes]}})
 
     def step(self, verb: Verb) -> Schema | None:
         fields = {}
         for name, field in verb.schema["properties"].items():
-            given = self.given(verb, name)
-            if given is None:
-                fields[name] = _bounded(bare(field), max(200, len(self.task)))
-            elif given:
-                fields[name] = {"enum": given}
+            offered = self.offered(verb, name)
+            if offered is None:
+                fields[name] = _bounded(bare(field), self.chars)
+            elif offered:
+                fields[name] = {"enum": offered}
             elif name in verb.schema["required"]:
                 return None
         return step_schema(verb.name, fields, verb.schema["required"])
 
-    def given(self, verb: Verb, field: str) -> list[str] | None:
-        """The values that the request offers for an input whose examples all copy an address or a name."""
-        pairs = [(request, step[field]) for request, step in verb.examples if field in step]
-        if not pairs or not all(isinstance(value, str) and value in request for request, value in pairs):
-            return None
-        if all(_URL.fullmatch(value) for _, value in pairs):
-            return list(dict.fromkeys(_URL.findall(self.task)))
-        if all(_FILE.fullmatch(value) for _, value in pairs):
-            text = _URL.sub(" ", self.task)
-            quoted = ["".join(each) for each in _QUOTED.findall(text)]
-            return (
-                list(dict.fromkeys([*_FILE.findall(text), *(q for q in quoted if _FILE.search(q))])) or None
-            )
-        return None
+    def offered(self, verb: Verb, name: str) -> list[str] | None:
+        """The only values that an input may have, where its examples all copy one from the request."""
+        if verb.copies(name) is wording.URL:
+            return wording.addresses(self.task)
+        if verb.copies(name) is wording.FILE:
+            return wording.files(self.task) or None
+        words = verb.capability.agent.aggregate and name == verb.capability.prompt_field
+        return wording.tasks(self.request) if words and 0 < len(self.request) < _CHARS else None
 
     def take(self, written: Any, draft: Draft) -> None:
-        """A small model that repeats a step has fallen into a loop."""
-        if written in self.seen:
-            raise Finished
-        last = len(draft.steps)
-        mended = {
-            name: re.sub(
-                r"\$([1-9])(?![0-9])",
-                lambda m: m[0] if m[0] in self.task or int(m[1]) <= last else f"${last}",
-                value,
-            )
-            if isinstance(value, str)
-            else value
+        """Mends what small models get wrong in known ways. A repeated step is the start of a loop."""
+        if not isinstance(written, dict) or not (verb := self.full.get(str(written.get("do")))):
+            return draft.add(written)
+        if any(isinstance(value, str) and len(value) == self.chars for value in written.values()):
+            raise InputError(f"an input was cut off at {self.chars} characters.")
+        step = {
+            name: self.backwards(value, len(draft.steps))
             for name, value in written.items()
-        }
-        draft.add(mended)
-        self.seen.append(written)
+            if not self.is_padding(verb, name, value)
+        } | {"do": verb.name}
+        numbers = [value for value in step.values() if not isinstance(value, str)]
+        invented = numbers and not wording.mentions(self.task, numbers)
+        if step in self.seen or (invented and any(each["do"] == verb.name for each in self.seen)):
+            raise Finished
+        draft.add(step)
+        self.seen.append(step)
+
+    def is_padding(self, verb: Verb, name: str, value: Any) -> bool:
+        """Whether an optional input was filled in only because it is there."""
+        if (
+            name in verb.schema["required"]
+            or wording.mentions(self.task, value)
+            or str(value).startswith("$")
+        ):
+            return False
+        shown = [step[name] for _, step in verb.examples if name in step]
+        return not shown or value in shown
+
+    def backwards(self, value: Any, last: int) -> Any:
+        """A reference to a step that is not there yet means the last one that is."""
+
+        def mended(match: re.Match[str]) -> str:
+            return f"${last}" if 0 < last < int(match[1]) and match[0] not in self.task else match[0]
+
+        return re.sub(r"\$([1-9][0-9]?)(?![.,]?[0-9])", mended, value) if isinstance(value, str) else value
 
 
-def _chains(verbs: list[Verb]) -> list[Lesson]:
-    """Longer plans, put together from single examples: fetch, work on the result, and pass it on."""
-    taught = [verb for verb in verbs if verb.examples]
-    worker = next((verb for verb in taught if verb.capability.agent.aggregate), None)
-    firsts = {
-        verb.capability.agent.id: verb
-        for verb in reversed(taught)
-        if verb.capability.risk == "read" and not verb.capability.agent.aggregate
-    }
-    sources = [verb.examples[0] for verb in reversed(firsts.values())][:3]
-    if not worker or not sources:
-        return []
-    request, step = worker.examples[-1]
-    work = request[0].lower() + request[1:]
-    chains: list[Lesson] = [
-        (f"{text.rstrip('?.')} and {work}", [first, step]) for text, first in reversed(sources)
-    ]
-    for verb in taught:
-        field, sink = verb.capability.prompt_field, verb.examples[0][1]
-        if verb.capability.risk == "write" and verb.capability.fields.get(field or "", {}).get("x-prompt"):
-            where = " ".join(str(value) for name, value in sink.items() if name not in ("do", field))
-            text = f"{sources[0][0].rstrip('?.')}, {work} and {verb.capability.action.name} that to {where}"
-            chains.insert(0, (text, [sources[0][1], step, sink | {field: "$2"}]))
-            break
-    return chains
+def _by_short_name(verbs: list[Verb]) -> dict[str, Verb]:
+    """An action's own name is often the request's word for it, which makes it easier to choose."""
+    named = {verb.name: verb for verb in verbs}
+    actions = Counter(verb.op for verb in verbs)
+    for verb in sorted(verbs, key=lambda verb: verb.op is None):
+        action = verb.capability.action
+        telling = (
+            actions[verb.op] == 1 if verb.op else action.description.lower().startswith(f"{action.name} ")
+        )
+        if telling and action.name not in (*named, *OWN_VERBS):
+            named[action.name] = named.pop(verb.name)
+    short = {verb.name: name for name, verb in named.items()}
+    return {short[verb.name]: verb for verb in verbs}
 
 
-def _bounded(schema: Any, chars: int) -> Any:
+def _bounded(schema: Any, chars: int | None) -> Any:
     """No text, list or object can go on for ever."""
     if isinstance(schema, list):
         return [_bounded(each, chars) for each in schema]
     if not isinstance(schema, dict):
         return schema
-    limits = {"string": {"maxLength": min(chars, 1000)}, "array": {"maxItems": _ITEMS}}
+    limits: Schema = {"string": {"maxLength": chars} if chars else {}, "array": {"maxItems": _ITEMS}}
     closed = {"additionalProperties": False} if "properties" in schema else {}
     return (
-        limits.get(str(schema.get("type")), {}) | closed | mapped(schema, lambda each: _bounded(each, chars))
+        dict(limits.get(str(schema.get("type")), {}))
+        | closed
+        | mapped(schema, lambda each: _bounded(each, chars))
     )

@@ -13,6 +13,7 @@ from common.llm.schemas import inlined
 from common.protocol import Schema
 from common.text import one_line
 from router.catalog import Capability, Catalog
+from router.planner.wording import FILE, URL
 
 # The planner's own verbs, each with its one field and its meaning.
 OWN_VERBS = {
@@ -78,6 +79,13 @@ class Verb:
         """Requests, each with the step that serves it."""
         return [(example.request, self.written(example.input)) for example in self.capability.action.examples]
 
+    def copies(self, field: str) -> re.Pattern[str] | None:
+        """What an input looks like, if every example copies an address or a file's name from its request."""
+        pairs = [(request, step[field]) for request, step in self.examples if field in step]
+        if not pairs or not all(isinstance(value, str) and value in request for request, value in pairs):
+            return None
+        return next((kind for kind in (URL, FILE) if all(kind.fullmatch(value) for _, value in pairs)), None)
+
     def written(self, input: Any) -> dict[str, Any]:
         """An input as the step that a model would write."""
         if self.nested or not isinstance(input, dict):
@@ -102,16 +110,16 @@ def shortlist(verbs: list[Verb], request: str, tokens: int) -> list[Verb]:
     sizes = {verb.name: count_tokens(verb.entry) + 1 for verb in verbs}
     if sum(sizes.values()) <= tokens:
         return verbs
-    words = {verb.name: _words(f"{verb.entry} {[text for text, _ in verb.examples]}") for verb in verbs}
-    spread = Counter(word for each in words.values() for word in each)
+    known = {verb.name: words(f"{verb.entry} {[text for text, _ in verb.examples]}") for verb in verbs}
+    spread = Counter(word for each in known.values() for word in each)
     siblings = Counter(verb.capability.agent.id for verb in verbs)
     # Each word of the request is worth less once a chosen verb has it, so every part of it is served.
-    worth = {word: math.log(1 + len(verbs) / spread[word]) for word in _words(request) if word in spread}
+    worth = {word: math.log(1 + len(verbs) / spread[word]) for word in words(request) if word in spread}
     # What works on results fits any request, whatever its words.
     general = next((verb for verb in verbs if verb.capability.agent.aggregate), None)
 
     def merit(verb: Verb) -> tuple[bool, float, int]:
-        score = sum(worth.get(word, 0) for word in words[verb.name]) / (8 + len(words[verb.name])) ** 0.5
+        score = sum(worth.get(word, 0) for word in known[verb.name]) / (8 + len(known[verb.name])) ** 0.5
         return verb is general, score, -siblings[verb.capability.agent.id]
 
     chosen: set[str] = set()
@@ -119,7 +127,7 @@ def shortlist(verbs: list[Verb], request: str, tokens: int) -> list[Verb]:
         best = max(fitting, key=merit).name
         chosen.add(best)
         tokens -= sizes[best]
-        worth |= {word: worth[word] * 0.7 for word in words[best] & worth.keys()}
+        worth |= {word: worth[word] * 0.7 for word in known[best] & worth.keys()}
     return [verb for verb in verbs if verb.name in chosen]
 
 
@@ -128,7 +136,7 @@ def listing(verbs: list[Verb], own: list[str]) -> str:
     return "\n".join([*(verb.entry for verb in verbs), *lines])
 
 
-def _words(text: str) -> set[str]:
+def words(text: str) -> set[str]:
     return {word.lower().removesuffix("s")[:_STEM] for word in _WORD.findall(text)}
 
 

@@ -78,9 +78,7 @@ class Planner:
         schema = closed_object(fields, (name for name in verb.schema["required"] if name in fields))
         task = f"The step's input so far: {clip(compact(step.input), 600)}\nWhat it must be: {step.compose}"
         messages, _ = await self._about(prompt("compose", action=verb.entry), task, step.after)
-        written = await self.llm.json(
-            messages, schema | {"additionalProperties": True} if not fields else schema, phase="compose"
-        )
+        written = await self.llm.json(messages, schema, phase="compose")
         input: dict[str, Any] = capability.coerce(
             written["input"] if verb.nested else given | written | filled
         )
@@ -116,7 +114,8 @@ class Planner:
 
     async def _write(self, draft: Draft, phase: str, task: str) -> None:
         kind = GuidedBriefing if await self.llm.is_small() else Briefing
-        await write(self.llm, kind(self.verbs, phase, task, self._voice()), draft, await self._room())
+        briefing = kind(self.verbs, phase, self.spec.query, task, self._voice())
+        await write(self.llm, briefing, draft, await self._room())
 
     async def _about(
         self, system: str, task: str, only: list[str] | None = None
@@ -133,10 +132,9 @@ class Planner:
         return context - min(_REPLY_TOKENS, context // 4)
 
     def _request(self, tokens: int) -> str:
-        goal = self.spec.goal and self.spec.goal != self.spec.query and f"Goal: {self.spec.goal}"
-        whole = "\n".join(
-            filter(None, [self.spec.query or (self.spec.name and f"Run {self.spec.name}."), goal])
-        )
+        spec = self.spec
+        asked = spec.query or spec.request or f"Run the pipeline {spec.name}".strip()
+        whole = asked if spec.goal in ("", asked) else f"{asked}\nGoal: {spec.goal}"
         request = fit_text(whole, tokens)
         if request != whole and self.llm.on_status:
             self.llm.on_status(

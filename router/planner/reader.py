@@ -65,7 +65,7 @@ def _steps(value: Any) -> list[Any]:
         if not steps and isinstance(value.get("answer"), str):
             return [{"do": "reply", "text": value["answer"]}]
         if steps is not None:
-            return steps
+            return list(steps)
         if any(name in value for name in _NAMES):
             return [value]
     raise InputError('it has no "steps" list.')

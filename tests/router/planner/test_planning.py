@@ -115,7 +115,8 @@ def test_a_long_plan_with_unprompted_values_fits_the_schema(bench, model):
             ]
         },
         f"Here is the plan:\n```json\n{json.dumps([READ, step('react.write', task='Go')])}\n```",
-        f"<think>{json.dumps({'steps': [WRITE]})}</think>{json.dumps({'plan': [READ, step('React', input='Go')]})}",
+        f"<think>{json.dumps({'steps': [WRITE]})}</think>"
+        + json.dumps({"plan": [READ, step("React", input="Go")]}),
         {"steps": [step("file_op", op="read", path="a.txt"), step("react", task="Go", rounds=None)]},
     ],
 )
@@ -199,14 +200,14 @@ def test_the_prompt_has_a_stable_start_and_knows_the_user(bench, model):
 
 
 def test_200_actions_fit_4096_tokens_with_the_relevant_ones_kept(bench, model):
-    things = "invoice ticket sensor recipe flight parcel patient album lesson vehicle".split()
-    things += "contract garden podcast tenant auction glacier vaccine satellite museum harvest".split()
+    things = "invoice ticket sensor recipe flight parcel patient album lesson vehicle "
+    things += "contract garden podcast tenant auction glacier vaccine satellite museum harvest"
     schema = {"type": "object", "properties": {"id": {"type": "string", "description": "The record's id."}}}
-    for thing in things:
-        verbs = "create delete rename export archive share count inspect merge restore".split()
+    for thing in things.split():
+        verbs = "create delete rename export archive share count inspect merge restore"
         actions = [
             Action(name=verb, description=f"{verb} one {thing} in the store.", schema=schema)
-            for verb in verbs
+            for verb in verbs.split()
         ]
         bench.catalog.add(NodeDescriptor(id=f"{thing}s", actions=actions))
     model.context = 4096

@@ -1,0 +1,1 @@
+"""How often the configured model plans right."""

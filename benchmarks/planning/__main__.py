@@ -1,0 +1,64 @@
+"""`python -m benchmarks.planning [--cases FILE [--answers FILE]]`. The last line printed is JSON."""
+
+import argparse
+import asyncio
+import json
+import os
+import sys
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+from benchmarks.planning import bfcl, everyday
+from common.config import load_config
+from common.errors import SwitchboardError
+from common.llm import LLM
+from common.paths import project_dir
+from nodes.model.host import hosting
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "xtask.py eval", description="Measures the planner on the configured model."
+    )
+    parser.add_argument(
+        "--cases", type=Path, help="BFCL-format JSON Lines; without it, the everyday requests"
+    )
+    parser.add_argument(
+        "--answers", type=Path, help="their accepted calls; without it, the right plan has no step"
+    )
+    parser.add_argument(
+        "--half", choices=("report", "tune"), default="report", help="of the everyday requests"
+    )
+    parser.add_argument("--limit", type=int, help="only the first so many cases")
+    parser.add_argument("--no-baseline", action="store_true", help="skip the plainly asked model")
+    options = parser.parse_args()
+    if options.answers and not options.cases:
+        parser.error("--answers needs --cases")
+    try:
+        print(json.dumps(asyncio.run(measure(options))))
+    except SwitchboardError as error:
+        print(error, file=sys.stderr)
+        sys.exit(2)
+
+
+async def measure(options: argparse.Namespace) -> dict[str, Any]:
+    cases = bfcl.load(options.cases, options.answers)[: options.limit] if options.cases else []
+    llm = LLM(load_config().llm("router"))
+    async with AsyncExitStack() as stack:
+        if not llm.settings.url:
+            # A folder of its own, so that a dataflow running in this project keeps its model.
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for file in [*project_dir().glob("config.toml"), *project_dir().glob(".env")]:
+                (folder / file.name).symlink_to(file.resolve())
+            os.environ["SWITCHBOARD_PROJECT"] = str(folder)
+            await stack.enter_async_context(hosting())
+        await llm.chat([{"role": "user", "content": "Hello."}], max_tokens=None if llm.settings.url else 1)
+        if options.cases:
+            return await bfcl.measure(llm, cases, baseline=not options.no_baseline)
+        return await everyday.measure(llm, options.half, options.limit)
+
+
+if __name__ == "__main__":
+    main()

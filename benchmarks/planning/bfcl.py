@@ -1,0 +1,169 @@
+"""Cases in the Berkeley Function Calling Leaderboard's format, each function standing in as an agent."""
+
+import json
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from common.errors import InputError, ModelError, StepError
+from common.llm import LLM
+from common.llm.replies import DECODER
+from common.llm.schemas import mapped
+from common.protocol import NodeDescriptor
+from common.text import one_line, read_text
+from router.catalog import Catalog
+from router.plan import RunSpec, Step
+from router.planner import Planner
+from router.situation import Situation
+
+Call = tuple[str, Any]
+
+_TYPES = {"dict": "object", "float": "number", "tuple": "array"}
+_BASELINE = (
+    "You can call these functions:\n{functions}\n\nReply with only a JSON list of the calls that the request "
+    'needs, each as {{"name": ..., "arguments": {{...}}}}. If no function fits, reply with [].'
+)
+_BASELINE_TOKENS = 400  # for a small model, which may never stop
+
+
+@dataclass
+class Case:
+    id: str
+    request: str
+    functions: list[dict[str, Any]]
+    wanted: list[Call]  # each argument with its accepted values
+
+
+def load(cases: Path, answers: Path | None) -> list[Case]:
+    try:
+        truth = {row["id"]: row["ground_truth"] for row in _rows(answers)} if answers else None
+        return [
+            Case(
+                row["id"],
+                "\n".join(message["content"] for message in row["question"][0]),
+                [each | {"parameters": _standard(each["parameters"])} for each in row["function"]],
+                [] if truth is None else [pair for call in truth[row["id"]] for pair in call.items()],
+            )
+            for row in _rows(cases)
+        ]
+    except (KeyError, TypeError, IndexError) as error:
+        files = f"{cases} and {answers}" if answers else cases
+        raise InputError(f"{files}: these are not matching BFCL cases; missing or wrong: {error}.") from None
+
+
+async def measure(llm: LLM, cases: list[Case], baseline: bool) -> dict[str, Any]:
+    valid = right = baseline_right = 0
+    seconds = 0.0
+    for case in cases:
+        start = time.monotonic()
+        calls, problem = await planned(llm, case)
+        seconds += time.monotonic() - start
+        good = not problem and matches(calls, case.wanted)
+        valid, right = valid + (not problem), right + good
+        verdict = "invalid" if problem else "right" if good else "wrong"
+        print(f"{case.id}: {verdict} {problem or one_line(calls, 600)}", flush=True)
+        if baseline:
+            baseline_right += matches(await plainly_asked(llm, case), case.wanted)
+    return {
+        "cases": len(cases),
+        "valid": valid,
+        "right": right,
+        "baseline_right": baseline_right if baseline else None,
+        "seconds_per_plan": round(seconds / max(1, len(cases)), 1),
+    }
+
+
+async def planned(llm: LLM, case: Case) -> tuple[list[Call], str]:
+    """The planner's calls, and why it wrote no valid plan, if so."""
+    catalog = Catalog()
+    for each in case.functions:
+        catalog.add(
+            NodeDescriptor(
+                id=each["name"], description=each.get("description", ""), inputs=each["parameters"]
+            )
+        )
+    steps: list[Step] = []
+    try:
+        await Planner(llm, Situation(RunSpec(query=case.request), catalog)).plan(steps.append)
+    except ModelError as error:
+        return [], str(error)
+    except StepError:  # no agent can serve it
+        return [], ""
+    return [(s.agent, catalog.select(s.agent, s.input).coerce(s.input)) for s in steps if s.agent], ""
+
+
+async def plainly_asked(llm: LLM, case: Case) -> list[Call]:
+    """Every call to an offered function that can be found anywhere in an unconstrained reply."""
+    system = _BASELINE.format(functions="\n".join(map(json.dumps, case.functions)))
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": case.request}]
+    limit = _BASELINE_TOKENS if await llm.is_small() else None
+    text = (await llm.chat(messages, temperature=0, max_tokens=limit)).text
+    names = [each["name"] for each in case.functions]
+    calls: list[Call] = []
+    for brace in re.finditer("{", text):
+        with suppress(ValueError):
+            found = DECODER.raw_decode(text, brace.start())[0]
+            name = next((found[key] for key in ("name", "function") if found.get(key) in names), None)
+            arguments = next((found[key] for key in ("arguments", "parameters", "args") if key in found), {})
+            call = (str(name), json.loads(arguments) if isinstance(arguments, str) else arguments)
+            if name and call not in calls:
+                calls.append(call)
+    return calls
+
+
+def matches(calls: list[Call], wanted: list[Call]) -> bool:
+    """Whether the calls are the wanted ones, in any order."""
+    if len(calls) != len(wanted) or not calls:
+        return len(calls) == len(wanted)
+    (name, arguments), rest = calls[0], calls[1:]
+    return any(
+        name == function and _accepts(accepted, arguments) and matches(rest, wanted[:n] + wanted[n + 1 :])
+        for n, (function, accepted) in enumerate(wanted)
+    )
+
+
+def _accepts(accepted: dict[str, Any], given: Any) -> bool:
+    """Each argument has one of its accepted values; "" among them lets it be left out."""
+    if not isinstance(given, dict) or given.keys() - accepted.keys():
+        return False
+    options = {name: values if isinstance(values, list) else [values] for name, values in accepted.items()}
+    return all(
+        any(_equal(value, given[name]) for value in values) if name in given else "" in values
+        for name, values in options.items()
+    )
+
+
+def _equal(wanted: Any, given: Any) -> bool:
+    if isinstance(wanted, dict):
+        return _accepts(wanted, given)
+    if isinstance(wanted, list):
+        return isinstance(given, list) and len(given) == len(wanted) and all(map(_equal, wanted, given))
+    if isinstance(wanted, str) and isinstance(given, str):
+        return _loose(wanted) == _loose(given)
+    return bool(wanted == given) and isinstance(wanted, bool) == isinstance(given, bool)
+
+
+def _loose(text: str) -> str:
+    """The leaderboard compares text without case, spaces or light punctuation."""
+    return re.sub(r"[ ,./\-_*^]", "", text).lower().replace("'", '"')
+
+
+def _standard(schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    kind = schema.get("type", "any")
+    rest = {key: value for key, value in schema.items() if key not in ("type", "optional")}
+    return mapped(rest if kind == "any" else {"type": _TYPES.get(kind, kind)} | rest, _standard)
+
+
+def _rows(path: Path) -> list[Any]:
+    rows = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            rows += [json.loads(line)] if line.strip() else []
+        except ValueError as error:
+            raise InputError(f"{path}:{number}: this line is not JSON: {error}") from None
+    return rows

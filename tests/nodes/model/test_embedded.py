@@ -1,0 +1,76 @@
+"""The real embedded model. Its first use downloads 724 MB."""
+
+import asyncio
+
+import psutil
+import pytest
+
+from common.config import ModelSettings
+from common.errors import ModelError
+from common.llm import LLM
+from common.llm.embedded import Door, door_file
+from nodes.model.host import hosting
+from tests.project import Project, eventually
+from tests.website import ALLOW_LOOPBACK, Site, feed
+
+SMOL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+CONFIG = f'[llm]\nmax_tokens = 80\n[react]\nrounds = 0\n[model]\nmodels = ["missing.gguf", "{SMOL}"]\n'
+PATIENCE = 900
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("embedded")) as project:
+        project.write("config.toml", CONFIG + ALLOW_LOOPBACK)
+        project.write("README.md", "# Lantern\n\nLantern makes backups of your photos every night.\n")
+        yield project.up(["model", "file_op", "react", "rss"], observers=False)
+
+
+def finished(project, run):
+    url = f"/api/runs/{run['id']}?wait=30"
+    return eventually(lambda: (now := project.http.get(url).json())["status"] != "running" and now, PATIENCE)
+
+
+def test_a_file_is_read_and_summarized(project):
+    run = finished(project, project.run("Read README.md and summarize it", wait=0))
+    assert [(step["agent"], step["status"]) for step in run["steps"]] == [
+        ("file_op", "succeeded"),
+        ("react", "succeeded"),
+    ]
+    assert run["answer"] == run["steps"][1]["result"] and "photos" in run["answer"]
+    assert "Cannot use missing.gguf: there is no such file." in project.log
+    assert f"Using the embedded model {SMOL}." in project.log
+
+
+def test_a_feed_is_read_though_the_model_node_is_killed_meanwhile(project):
+    def answer(_hit):
+        killed.extend(psutil.Process(project.pids()["model"]).children())
+        project.kill("model")
+        return feed({"title": "Tram line opens", "link": "https://example.com/tram"})
+
+    with Site() as site:
+        site["/news.xml"], killed = answer, []
+        run = finished(project, project.run(f"What is new in the feed {site.url}/news.xml?", wait=0))
+    assert run["status"] == "succeeded" and run["answer"]
+    assert (run["steps"][0]["agent"], run["steps"][0]["result"][0]["title"]) == ("rss", "Tram line opens")
+    assert killed and all(not each.is_running() or each.status() == "zombie" for each in killed)
+
+
+def test_unusable_models_are_each_named_and_a_stranger_gets_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWITCHBOARD_PROJECT", str(tmp_path))
+    (tmp_path / "config.toml").write_text('[model]\nmodels = ["bad.gguf", "not a name"]\n')
+    (tmp_path / "bad.gguf").write_text("not a model")
+
+    async def use():
+        async with hosting():
+            door = Door.model_validate_json(door_file().read_bytes())
+            reader, writer = await asyncio.open_connection("127.0.0.1", door.port)
+            writer.write(b"wrong key\n")
+            assert await reader.read() == b""
+            writer.close()
+            await LLM(ModelSettings()).context_size()
+
+    with pytest.raises(
+        ModelError, match=r"bad\.gguf: llama\.cpp cannot load.*not a name: this is neither.*\[llm\]"
+    ):
+        asyncio.run(use())

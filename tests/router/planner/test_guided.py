@@ -1,0 +1,66 @@
+"""What is done for a small model, and only for one."""
+
+import pytest
+from jsonschema_rs import is_valid
+
+from common.errors import ModelError
+from common.protocol import NodeDescriptor
+from router.planner import wording
+from tests.scripted_model import plan, step
+
+READ = step("read", path="a.txt")
+
+
+@pytest.fixture(autouse=True)
+def small(model):
+    model.parameters = 360_000_000
+
+
+def test_names_addresses_and_tasks_come_from_the_request(bench, model):
+    steps = bench.plan(plan(READ, step("react", task="explain it")), query="Read a.txt and explain it")
+    assert [each.input for each in steps] == [{"op": "read", "path": "a.txt"}, {"task": "explain it"}]
+
+    def allowed(*steps):
+        return is_valid(model.requests[0].schema, {"steps": list(steps)})
+
+    assert allowed(READ, step("react", task="explain it"))
+    assert not allowed(step("read", path="notes.txt"))
+    assert not allowed(step("open", url="https://example.com/post"))
+    assert not allowed(step("react", task="Summarize it in French"))
+    assert not allowed(step("reply", text="It is about bees."))
+
+
+def test_a_loop_ends_the_plan_and_a_reference_too_far_is_mended(bench):
+    save = step("write", path="b.txt", content="$2")
+    steps = bench.plan(plan(READ, save, READ, READ), query="Copy a.txt to b.txt")
+    assert [each.input.get("content") for each in steps] == [None, "{{step:read-1.result}}"]
+
+
+def test_invented_options_are_dropped_but_a_large_model_keeps_them(bench, model):
+    fields = {name: {"type": "number"} for name in ("amount", "rate", "years", "fee")}
+    bench.catalog.add(NodeDescriptor(id="loan", inputs={"properties": fields, "required": ["amount"]}))
+    written, query = {"amount": 2000, "rate": 0.035, "years": 5, "fee": 17}, "2,000 at 3.5% over five years"
+    [loan] = bench.plan(plan(step("loan", **written)), query=query)
+    assert loan.input.keys() == {"amount", "rate", "years"}
+    model.parameters = 7_000_000_000
+    assert [each.input for each in bench.plan(plan(*[step("loan", **written)] * 2), query=query)] == [
+        written
+    ] * 2
+
+
+def test_text_that_the_grammar_cut_off_is_not_saved(bench):
+    with pytest.raises(ModelError, match="cut off"):
+        bench.plan(plan(step("write", path="a.txt", content="x" * 600)), query="Write a story to a.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("Read README.md, then docs/a-b.v2.txt.", ["README.md", "docs/a-b.v2.txt"]),
+        ('Open "my notes.txt" and .env', ["notes.txt", ".env", "my notes.txt"]),
+        ("读取notes.txt并总结", ["读取notes.txt", "notes.txt"]),
+        ("It costs 3.50 at https://example.com/a.html.", []),
+    ],
+)
+def test_file_names_are_found_as_people_write_them(text, names):
+    assert wording.files(text) == names
