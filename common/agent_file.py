@@ -131,8 +131,12 @@ def agent_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = sorted(file for file in path.glob("[!.]*") if file.suffix.lower() in (".yaml", ".yml"))
-    others = re.compile(r"^(steps|stages|nodes):", re.MULTILINE)
-    return [file for file in files if file.name != BASE and not others.search(read_text(file))]
+    return [file for file in files if file.name != BASE and is_agent_file(file)]
+
+
+def is_agent_file(path: Path) -> bool:
+    """False for a pipeline or a dataflow."""
+    return not re.search(r"^(steps|stages|nodes):", read_text(path), re.MULTILINE)
 
 
 def agent_name(path: Path) -> str:
