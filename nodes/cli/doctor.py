@@ -13,7 +13,7 @@ from common.llm import LLM
 from common.paths import project_dir
 from nodes.cli.api import route
 from nodes.cli.launcher import Launcher
-from nodes.cli.sources import is_built_in
+from nodes.cli.sources import is_faulty
 from nodes.cli.terminal import put
 from nodes.cli.wiring import Dataflow
 
@@ -40,21 +40,18 @@ class _Findings:
 
 def doctor(_: Namespace) -> int:
     project, findings = project_dir(), _Findings()
-    dataflow, sections = None, {}
+    dataflow = None
     with findings.checking("wiring"):
         dataflow = Dataflow.of(project)
         dataflow.check()
         findings.note("ok", "wiring", f"{len(dataflow.nodes)} nodes")
     with findings.checking("configuration"):
-        sections = (config := load_config(project)).tables
-        _check_models(config, dataflow, findings)
+        _check_models(load_config(project), dataflow, findings)
     launcher = Launcher(project)
     if dataflow and "wiring" not in findings.failed and (launcher.running() or not dataflow.machines()):
         with findings.checking("dataflow"), launcher.attached() as api:
             for agent in api.get(route("status"))["agents"]:
-                # A built-in agent that nobody has set up yet, such as notify, is no fault.
-                unused = is_built_in(agent["id"]) and agent["id"] not in sections
-                verdict = "ok" if not agent["error"] else "-" if unused else "FAIL"
+                verdict = "FAIL" if is_faulty(agent) else "-" if agent["error"] else "ok"
                 findings.note(verdict, agent["id"], agent["error"] or "registered")
     for tool in _TOOLS:
         path = shutil.which(tool)
@@ -83,4 +80,4 @@ def _try_model(settings: ModelSettings, embedded: bool) -> str:
         return "the embedded one, loaded on first use" if embedded else "none, so only pipelines can run"
     llm = LLM(settings.model_copy(update={"retries": 0, "timeout": _MODEL_SECONDS}))
     asyncio.run(llm.chat([{"role": "user", "content": "Say OK."}], max_tokens=16))
-    return f"{settings.model} at {settings.url} answers"
+    return f"{settings.model or 'the one'} at {settings.url} answers"

@@ -14,6 +14,7 @@ from common.paths import project_dir
 from common.processes import find_nodes
 from nodes.cli.api import Unreachable, route
 from nodes.cli.launcher import LOG, Launcher
+from nodes.cli.sources import is_faulty
 from nodes.cli.terminal import interactive, put, put_json, put_table, tell
 
 _NODE_LINE = re.compile(
@@ -76,14 +77,13 @@ def mcp(_: Namespace) -> None:
 
 
 def tell_unavailable(agents: list[dict[str, Any]]) -> None:
-    for agent in agents:
-        if agent["error"]:
-            tell(f"The agent '{agent['id']}' is unavailable: {agent['error']}")
+    for agent in filter(is_faulty, agents):
+        tell(f"The agent '{agent['id']}' is unavailable: {agent['error']}")
 
 
 def _agent_state(agent: dict[str, Any] | None) -> str:
     if agent and agent["error"]:
-        return f"unavailable: {agent['error']}"
+        return f"{'unavailable' if is_faulty(agent) else 'unused'}: {agent['error']}"
     return f"{agent['busy']} busy, {agent['queued']} queued" if agent else "up"
 
 

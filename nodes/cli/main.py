@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 import signal
 import sys
 from importlib import import_module
@@ -21,8 +22,21 @@ def flag(name: str, help: str) -> Argument:
     return arg(name, action="store_true", help=help)
 
 
-RUN = arg("run", metavar="RUN", help="a run's id, or a unique start of it")
-STEP = arg("step", nargs="?", metavar="STEP", help="the step; by default, all that wait")
+def identifier(text: str) -> str:
+    """An unset shell variable must not turn `approve RUN "$STEP"` into approving every step."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is empty")
+    return text
+
+
+def count(text: str) -> int:
+    if not (text.isdecimal() and 0 < int(text) <= 1_000_000):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to 1000000")
+    return int(text)
+
+
+RUN = arg("run", type=identifier, metavar="RUN", help="a run's id, or a unique start of it")
+STEP = arg("step", type=identifier, nargs="?", metavar="STEP", help="the step; by default, all that wait")
 REQUEST = arg("request", nargs="+", metavar="REQUEST", help="what you want, in words; - reads standard input")
 JSON = flag("--json", "print JSON")
 MODE = arg("--mode", choices=["pipeline", "agent"], help="pipeline fails fast; agent retries and repairs")
@@ -30,10 +44,16 @@ SET = arg("--set", action="append", default=[], metavar="NAME=VALUE", help="a pa
 WORKSPACE = arg("--workspace", metavar="DIR", help="the folder that steps work in; by default this one")
 START = [
     JSON,
-    arg("--allow", action="append", default=[], metavar="LIST", help="write, execute or agents: do not ask"),
+    arg(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="LIST",
+        help="write, execute or agents' ids, to run unasked",
+    ),
     MODE,
     WORKSPACE,
-    arg("--max-rounds", type=int, metavar="N", help="the most rounds in agent mode"),
+    arg("--max-rounds", type=count, metavar="N", help="the most rounds in agent mode"),
 ]
 
 # name: (module, summary, example, arguments)
@@ -113,7 +133,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Argument]]] = {
                 choices=["running", "waiting", "succeeded", "failed", "cancelled"],
                 help="only these",
             ),
-            arg("--limit", type=int, default=20, metavar="N", help="how many (default 20)"),
+            arg("--limit", type=count, default=20, metavar="N", help="how many (default 20)"),
             JSON,
         ],
     ),
@@ -184,7 +204,7 @@ COMMANDS: dict[str, tuple[str, str, str, list[Argument]]] = {
                 action="append",
                 default=[],
                 metavar="PACKAGE",
-                help="in its own venv",
+                help="a package to install in the agent's own venv",
             ),
             arg("--requirements", metavar="FILE", help="packages for its own venv"),
             arg("--machine", metavar="ID:DIR", help="the dora daemon that runs it, and its folder there"),
@@ -211,6 +231,8 @@ COMMANDS: dict[str, tuple[str, str, str, list[Argument]]] = {
 
 
 def parse(argv: list[str]) -> tuple[str, argparse.Namespace]:
+    if argv[:1] == ["help"]:
+        argv = [*argv[1:2], "--help"]
     name = argv[0] if argv else "--help"
     if name not in COMMANDS:
         listing = "\n".join(f"  {name:<12} {entry[1]}" for name, entry in COMMANDS.items())
@@ -222,14 +244,20 @@ def parse(argv: list[str]) -> tuple[str, argparse.Namespace]:
 
             print(f"switchboard {version('dora-switchboard')}")
             parser.exit()
-        if name not in ("--help", "-h", "help"):
-            parser.error(f"unknown command '{name}'. {did_you_mean(name, COMMANDS)}")
+        if name not in ("--help", "-h"):
+            parser.error(f"unknown command '{name}'. {_hint(name)}")
         parser.parse_args(["--help"])
     _, summary, example, arguments = COMMANDS[name]
     parser = _parser(f"switchboard {name}", summary, example)
     for names, options in arguments:
         parser.add_argument(*names, **options)
     return name, (parser.parse_args if name == "venv" else parser.parse_intermixed_args)(argv[1:])
+
+
+def _hint(word: str) -> str:
+    if " " in word or os.path.isfile(word):
+        return f"Try: switchboard {'run' if os.path.isfile(word) else 'ask'} {shlex.quote(word)}"
+    return did_you_mean(word, COMMANDS)
 
 
 def _parser(prog: str, summary: str, example: str) -> argparse.ArgumentParser:
@@ -256,6 +284,9 @@ def main() -> int:
         tell(f"error: {error}")
         return 2
     except Exception as error:
+        if isinstance(error, OSError) and error.filename:
+            tell(f"error: Cannot use {error.filename}: {error.strerror}.")
+            return 2
         if os.environ.get("SWITCHBOARD_DEBUG") and not isinstance(error, SwitchboardError):
             raise
         tell(f"error: {describe(error)}")

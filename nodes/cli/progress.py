@@ -25,6 +25,7 @@ class Progress:
         self.streamed = ""
         self.held: list[str] = []
         self.unfinished: dict[str, str] = {}  # each step's last line of output, until it ends
+        self.printing: set[str] = set()  # the steps that have shown output
 
     def show(self, event: dict[str, Any]) -> None:
         status, step, data = event["status"], event.get("step_id") or "", event.get("data") or {}
@@ -34,6 +35,8 @@ class Progress:
             return self._output(step, as_text(event.get("output")))
         if self.unfinished.get(step):
             self._output(step, "\n")
+        if status == "failed" and step in self.printing:  # the rest repeats the output just shown
+            event = event | {"message": (event.get("message") or "").partition("\n")[0]}
         if line := _line(event, step, data):
             self._tell(line)
 
@@ -57,6 +60,7 @@ class Progress:
             put(piece, "")
 
     def _output(self, step: str, piece: str) -> None:
+        self.printing.add(step)
         text = self.unfinished.pop(step, "") + piece
         lines = text.splitlines()
         if lines and not text.endswith(("\n", "\r")) and len(lines[-1]) < _LINE_CHARS:
@@ -92,7 +96,7 @@ def _line(event: dict[str, Any], step: str, data: dict[str, Any]) -> str:
     if status == "thinking" and data.get("phase") in _THINKING:
         return f"{_THINKING[data['phase']]}..."
     if status == "round":
-        return f"Repairing ({data.get('action')}): {message}"
+        return f"Repairing ({data.get('action')}): {one_line(message, 80)}"
     if status == "advice" and event.get("total_steps"):
         return advice_line(data)
     if status == "waiting":

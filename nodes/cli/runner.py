@@ -82,7 +82,9 @@ class _Startup:
         if not failure:
             return {}
         said = re.findall(rf"STDOUT {re.escape(failure[1])}: (\S.*)", text)
-        return {failure[1]: said[-1] if said else "it printed nothing"}
+        return {
+            failure[1]: said[-1] if said else "it printed nothing. A Python agent ends with `agent.serve()`."
+        }
 
 
 def _reap(dora: "subprocess.Popen[Any]") -> None:

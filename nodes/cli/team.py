@@ -14,7 +14,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from common.agent_file import READY_MADE, AgentFile, agent_files
+from common.agent_file import READY_MADE, AgentFile, agent_files, is_agent_file
 from common.errors import InputError, SwitchboardError, did_you_mean
 from common.paths import STATE, project_dir, state_dir
 from common.text import read_text
@@ -40,6 +40,8 @@ def init(args: Namespace) -> None:
 
 def new(args: Namespace) -> None:
     agent_node(args.name)  # checks the name
+    if args.name in Dataflow.of(project_dir()).nodes:
+        raise InputError(f"The dataflow already has a node '{args.name}'. Choose another name.")
     suffix = "yaml" if args.yaml else "py"
     target = Path("agents", f"{args.name}.{suffix}")
     if not _create(target, Template(read_text(_SCAFFOLD / f"agent.{suffix}.in")).substitute(name=args.name)):
@@ -53,29 +55,29 @@ def add(args: Namespace) -> None:
     files = [file for name in args.files for file in _files(name)]
     if args.id and len(files) > 1:
         raise InputError("--id names one agent, but there are several files.")
-    with _editing(project) as dataflow:
+    with _editing(project) as (dataflow, changes):
         for file in files:
             id = nodes_for(file, project, args.id)[0]["id"]
             nodes = nodes_for(file, project, id, **_options(args, id))
             if dataflow.nodes.get(id, {}).get("args") == nodes[0]["args"]:
                 if not _options(args, id):
-                    put(f"'{id}' is already in {FILE}.")
+                    changes.append(f"'{id}' is already in {FILE}.")
                     continue
                 _remove(dataflow, id)
             for node in nodes:
                 dataflow.add(node)
             if "build" in nodes[0] and not args.machine:
                 _build(project / STATE / "venvs" / id, _packages(args))
-            put(f"Added '{id}'.")
+            changes.append(f"Added '{id}'.")
 
 
 def remove(args: Namespace) -> None:
-    with _editing(project_dir()) as dataflow:
+    with _editing(project_dir()) as (dataflow, changes):
         for id in args.ids:
             if id == "client":
                 raise InputError("The client cannot be removed: every command talks to it.")
             _remove(dataflow, id)
-            put(f"Removed '{id}'.")
+            changes.append(f"Removed '{id}'.")
 
 
 def venv(args: Namespace) -> None:
@@ -104,6 +106,8 @@ def _files(name: str) -> list[Path]:
     if not (files := agent_files(path)):
         raise InputError(f"{name} holds no YAML agent. Name a Python agent by its file.")
     for file in files:
+        if file.suffix != ".py" and not is_agent_file(file):
+            raise InputError(f"{file} is no agent's file. For a pipeline, use `switchboard run {file}`.")
         try:
             if file.suffix.lower() in (".yaml", ".yml"):
                 AgentFile.load(file)
@@ -156,15 +160,20 @@ def _build(folder: Path, packages: list[str]) -> None:
 
 
 @contextmanager
-def _editing(project: Path) -> Iterator[Dataflow]:
-    """Saves the edit and, once running steps have ended, restarts the dataflow, which resumes its runs."""
+def _editing(project: Path) -> Iterator[tuple[Dataflow, list[str]]]:
+    """Saves the edit and, once running steps have ended, restarts the dataflow, which resumes its runs.
+
+    The lines that describe the edit are printed only once it is saved.
+    """
     launcher = Launcher(project)
     with launcher.lease("edit.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         dataflow = Dataflow.of(project)
-        yield dataflow
+        changes: list[str] = []
+        yield dataflow, changes
         dataflow.anchor(project)
         dataflow.save(project)
+        put("\n".join(changes))
         if not launcher.running():
             return
         launcher.wait_ready()
@@ -180,6 +189,9 @@ def _editing(project: Path) -> Iterator[Dataflow]:
             while api.get(route("status"))["in_flight"]:
                 time.sleep(0.1)
             launcher.restart(build=any("build" in node for node in dataflow.nodes.values()))
+        except KeyboardInterrupt:
+            tell(f"{FILE} is saved, and applies from the dataflow's next start.")
+            raise
         finally:
             if launcher.running():
                 api.post(route("resume"))

@@ -45,6 +45,8 @@ def plan(args: Namespace) -> int:
     body = {"query": _request(args), "workspace": _workspace(args), "plan_only": True}
     if args.output and not Path(args.output).parent.is_dir():
         raise InputError(f"Cannot write {args.output}: its folder does not exist.")
+    if args.output and Path(args.output).is_dir():
+        raise InputError(f"Cannot write {args.output}: it is a folder.")
     with attached() as api:
         started = api.post(route("runs"), **body)
         if not args.output:
@@ -136,7 +138,10 @@ def _workspace(args: Namespace) -> str:
 
 
 def _pipeline(args: Namespace) -> dict[str, Any]:
-    return {"source": read_text(Path(args.file)), "file": args.file, "params": _params(args)}
+    if not (file := Path(args.file)).exists():
+        nearby = [str(each) for each in sorted(file.parent.glob("*.y*ml")) if each.name != "dataflow.yml"]
+        raise InputError(f"Cannot read {file}: there is no such file. {did_you_mean(str(file), nearby)}")
+    return {"source": read_text(file), "file": args.file, "params": _params(args)}
 
 
 def _params(args: Namespace) -> dict[str, str]:

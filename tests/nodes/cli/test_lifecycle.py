@@ -93,6 +93,14 @@ def test_an_agent_that_exits_before_it_connects_is_unavailable_and_the_others_wo
     assert done.returncode == 1 and "FAIL  crash" in done.stdout and "ok    toy" in done.stdout
 
 
+def test_notify_is_a_fault_only_once_it_has_been_set_up(project):
+    done = project.wire(["notify"], observers=False).cli("up", "--detach")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "unused: no target" in project.cli("status").stdout
+    project.write("config.toml", "[notify]\n")
+    assert "unavailable: no target" in project.cli("status").stdout
+
+
 def test_a_dataflow_that_dora_refuses_fails_with_doras_words(project):
     project.wire(nodes=[{"id": "extra", "path": "true", "colour": "blue"}])
     done = project.cli("up", "--detach")

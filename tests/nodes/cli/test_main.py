@@ -13,6 +13,12 @@ def test_each_help_has_an_example_that_parses(name, capsys):
     assert (program, parse(words)[0]) == ("switchboard", name)
 
 
+def test_help_takes_a_command(capsys):
+    with pytest.raises(SystemExit):
+        parse(["help", "retry"])
+    assert "--stage" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [
@@ -26,6 +32,16 @@ def test_each_help_has_an_example_that_parses(name, capsys):
         (["add", "claud"], "Did you mean 'claude'?"),
         (["add", "broken.py"], "broken.py:1"),
         (["remove", "shel"], "Did you mean 'shell'?"),
+        (["remove", "shell", "nope"], "no node 'nope'"),
+        (["add", "p.yaml"], "switchboard run p.yaml"),
+        (["p.yaml"], "Try: switchboard run p.yaml"),
+        (["Read the notes"], "Try: switchboard ask 'Read the notes'"),
+        (["run", "p.yml"], "Did you mean 'p.yaml'?"),
+        (["approve", "abc", ""], "STEP: it is empty"),
+        (["runs", "--limit", "-1"], "from 1 to"),
+        (["plan", "hi", "-o", "."], "it is a folder"),
+        (["init", "p.yaml"], "Cannot use p.yaml"),
+        (["new", "shell"], "already has a node 'shell'"),
         (["new", "a/b"], "cannot be an agent's id"),
     ],
 )
