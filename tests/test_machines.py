@@ -45,7 +45,7 @@ class Cluster:
 
     def start(self):
         """Fails until every daemon has reached the coordinator."""
-        eventually(lambda: self.dora("start", "dataflow.yml", "--detach").returncode == 0)
+        eventually(lambda: self.dora("start", "dataflow.yml", "--detach", "--name=team").returncode == 0)
 
     def stop(self):
         """Ends the processes that this cluster began: they alone have its HOME."""
@@ -72,6 +72,8 @@ def test_commands_attach_to_a_dataflow_that_dora_started(project, cluster):
     status = json.loads(project.cli("status", "--json").stdout)
     assert not status["temporary"] and len(status["nodes"]) == 5
     eventually(lambda: "greeting" in cluster.dora("logs", status["dataflow"], "--node", "status-node").stdout)
+    assert project.cli("remove", "record").returncode == 0
+    assert cluster.dora("logs", "team", "--node", "status-node").returncode == 0
     assert project.cli("down").returncode == 0 and project.pids() == {}
 
 

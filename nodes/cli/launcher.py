@@ -6,6 +6,7 @@ using the dataflow shares `callers.lock`.
 """
 
 import fcntl
+import json
 import os
 import signal
 import sys
@@ -141,8 +142,8 @@ class Launcher:
         if not self._signal(signal.SIGHUP):
             if build:  # across machines, dora fails a build that has nothing to do
                 self._dora("build", "dataflow.yml")
-            self._stop_foreign(restarting=True)
-            self._dora("start", "dataflow.yml", "--detach")
+            name = self._stop_foreign(restarting=True)
+            self._dora("start", "dataflow.yml", "--detach", *[f"--name={name}"] * bool(name))
         self.wait_ready(other_than=before)
 
     def log_tail(self, lines: int = 30) -> str:
@@ -205,19 +206,23 @@ class Launcher:
                 os.kill(int(fields[0]), number)
         return bool(fields)
 
-    def _stop_foreign(self, restarting: bool = False) -> None:
-        """A daemon may run other dataflows too, but `dora run` runs only this one."""
+    def _stop_foreign(self, restarting: bool = False) -> str:
+        """A daemon may run other dataflows too, but `dora run` runs only this one. Gives its name, if any."""
         from common.processes import find_nodes
 
         for node in find_nodes(self.project)[:1]:
             if (parent := node.process.parent()) and "daemon" in parent.cmdline():
+                listed = map(json.loads, self._dora("list", "--format", "json").splitlines())
+                name = next((each["name"] for each in listed if each["uuid"] == node.dataflow), "")
                 self._dora("stop", node.dataflow)
-            elif restarting:
+                return str(name or "")
+            if restarting:
                 raise SwitchboardError("dataflow.yml is saved. Start `dora run` again to use it.")
-            elif parent and "run" in parent.cmdline():
+            if parent and "run" in parent.cmdline():
                 parent.send_signal(signal.SIGINT)
+        return ""
 
-    def _dora(self, *args: str) -> None:
+    def _dora(self, *args: str) -> str:
         import subprocess
 
         done = subprocess.run(
@@ -225,6 +230,7 @@ class Launcher:
         )
         if done.returncode:
             raise SwitchboardError(f"`dora {' '.join(args)}` failed:\n{done.stderr.strip()}")
+        return done.stdout
 
 
 def attached() -> AbstractContextManager[Api]:

@@ -38,6 +38,7 @@ def up(args: Namespace) -> None:
                 _print_log(launcher)
         except KeyboardInterrupt:
             launcher.down()
+            tell("\nStopped.")
 
 
 def down(_: Namespace) -> None:

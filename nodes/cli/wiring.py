@@ -73,7 +73,9 @@ class Dataflow:
         data = self.document.data
         with self.document.located():
             if not isinstance(data, dict) or not isinstance(data.get("nodes"), list):
-                raise InputError("a dataflow needs a list of `nodes`. `switchboard init` writes one.")
+                raise InputError(
+                    "a dataflow needs a list of `nodes`. Without this file, the default is used."
+                )
             self.nodes: dict[str, Node] = {}
             for index, node in enumerate(data["nodes"]):
                 if not isinstance(node, dict) or "id" not in node or str(node["id"]) in self.nodes:
