@@ -5,17 +5,20 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from functools import wraps
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+from agents.own_files import confirm_access
 from common import Agent, Context, Prompt, limits
 from common.errors import InputError
-from common.files import TextFile, explained, is_private, load, locate, require_file
+from common.files import TextFile, explained, load, locate, require_file
 from common.paths import STATE, write_atomic
 from common.protocol import ADVANCED
+from common.secrets import REDACTED, redact
 
 agent = Agent(
     "file_op",
@@ -30,12 +33,27 @@ _UMASK = os.umask(0o022)
 os.umask(_UMASK)
 
 
+def _guarded(change: Callable[..., str]) -> Callable[..., Coroutine[Any, Any, str]]:
+    """A model's change to a file that Switchboard would run or obey counts as `execute`."""
+
+    @wraps(change)
+    async def action(path: str, ctx: Context, **fields: Any) -> str:
+        target = locate(ctx.workspace, path, follow=change.__name__ != "delete")
+        await confirm_access(ctx, ctx.workspace, path, target, "write")
+        work = asyncio.create_task(asyncio.to_thread(change, path=path, ctx=ctx, **fields))
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            return await work  # a thread cannot be stopped, so the step says what really happened
+
+    return action
+
+
 @agent.action(examples=[{"request": "Show me notes.txt", "input": {"path": "notes.txt"}}])
 async def read(path: str, ctx: Context) -> str:
     """Read a text file."""
     target = locate(ctx.workspace, path)
-    if ctx.author == "model" and is_private(ctx.workspace, path):
-        await ctx.confirm(f"Read {path}? It is a hidden or configuration file, and may hold keys.")
+    await confirm_access(ctx, ctx.workspace, path, target, "read")
     with explained(path):
         return (await asyncio.to_thread(load, target)).text
 
@@ -44,11 +62,14 @@ async def read(path: str, ctx: Context) -> str:
     risk="write",
     examples=[{"request": "Save the word hello to hi.txt", "input": {"path": "hi.txt", "content": "hello"}}],
 )
+@_guarded
 def write(path: str, content: Prompt, ctx: Context) -> str:
     """Save text to a file, replacing what it held."""
     with _changing(ctx, path) as target:
         if path.endswith("/"):
             raise InputError("this names a folder, not a file.")
+        if REDACTED in content and target.is_file() and redact(old := load(target).text) != old:
+            raise InputError(f"this would replace a key in the file with {REDACTED}. Use `edit`.")
         _replace(target, data := content.encode())
     return f"Wrote {len(data):,} bytes to {path}."
 
@@ -62,6 +83,7 @@ def write(path: str, content: Prompt, ctx: Context) -> str:
         }
     ],
 )
+@_guarded
 def append(path: str, content: Prompt, ctx: Context) -> str:
     """Add text to the end of a file."""
     with _changing(ctx, path) as target:
@@ -89,6 +111,7 @@ def append(path: str, content: Prompt, ctx: Context) -> str:
         }
     ],
 )
+@_guarded
 def edit(path: str, old: str, new: str, ctx: Context, all: Annotated[bool, ADVANCED] = False) -> str:
     """Replace one exact piece of text in a file."""
     with _changing(ctx, path, create=False) as target:
@@ -107,7 +130,7 @@ def list_folder(ctx: Context, path: str = ".", pattern: Annotated[str, ADVANCED]
         if not pattern or pattern.startswith("/") or ".." in Path(pattern).parts:
             raise InputError(f"the pattern '{pattern}' must match names inside the folder, as **/*.py does.")
         try:
-            found = list(islice(folder.glob(pattern), limits.STEPS + 1))
+            found = list(islice(_matches(folder, pattern), limits.STEPS + 1))
         except (ValueError, IndexError):
             raise InputError(f"'{pattern}' is not a pattern such as *.md or **/*.py.") from None
         if len(found) > limits.STEPS:
@@ -131,6 +154,7 @@ def mkdir(path: str, ctx: Context) -> str:
 
 
 @agent.action(risk="write", examples=[{"request": "Remove old.log", "input": {"path": "old.log"}}])
+@_guarded
 def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False) -> str:
     """Delete a file or an empty folder."""
     target = locate(ctx.workspace, path, follow=False)
@@ -146,6 +170,14 @@ def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False
         else:
             shutil.rmtree(target)
     return f"Deleted {path}."
+
+
+def _matches(folder: Path, pattern: str) -> Iterator[Path]:
+    """As in a shell, a wildcard does not lead into .git or .venv."""
+    named = any(part.startswith(".") for part in Path(pattern).parts[:-1])
+    for entry in folder.glob(pattern):
+        if named or not any(part.startswith(".") for part in entry.relative_to(folder).parts[:-1]):
+            yield entry
 
 
 @contextmanager

@@ -61,10 +61,6 @@ class Agent:
 
         return register(*functions) if functions else register
 
-    def add_action(self, action: Action, call: Callable[[dict[str, Any], Context], Awaitable[Any]]) -> None:
-        """Adds an action whose schema is only known at run time."""
-        self.handlers[action.name] = Handler(action, call)
-
     def descriptor(self) -> NodeDescriptor:
         actions = [handler.action for handler in self.handlers.values()]
         risks: list[Risk] = [action.risk for action in actions if not action.hidden]

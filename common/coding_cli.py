@@ -17,7 +17,7 @@ from common.errors import StepError, did_you_mean
 from common.paths import project_dir
 from common.process import spawn
 from common.protocol import Schema, Usage
-from common.secrets import child_environment, is_secret_name, keep_secret, redact
+from common.secrets import child_environment, redact
 from common.text import as_text, one_line
 
 Access = Literal["read", "write"]
@@ -58,10 +58,9 @@ class Session:
     @classmethod
     def own_variables(cls) -> dict[str, str]:
         """Children get no keys, but this one needs those that are meant for it."""
-        own = {name: text for name, text in load_config().variables.items() if name.startswith(cls.variables)}
-        for name in filter(is_secret_name, own):
-            keep_secret(own[name])
-        return own
+        return {
+            name: text for name, text in load_config().variables.items() if name.startswith(cls.variables)
+        }
 
     def command(self, program: list[str], access: str, model: str) -> list[str]:
         return [*program, *self.flags, *self.sandbox[access], *([f"--model={model}"] if model else [])]

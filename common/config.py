@@ -4,7 +4,9 @@ import io
 import os
 import re
 import tomllib
+from contextlib import suppress
 from functools import lru_cache
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -13,10 +15,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from common.errors import InputError, Place, dotted, invalid
 from common.paths import project_dir
-from common.secrets import is_secret_name, keep_secret
+from common.secrets import hide, is_secret_name, keep_secret
 from common.text import read_text
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+_URL_PASSWORD = re.compile(r"[a-z0-9+]+://[^/:\s]*:([^/\s]+)@")
+_ANY_KEY = re.compile(r"(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)_KEY$")  # as of a cache or a bucket
+_ORIGIN = re.compile(r"https?://[^/@?]*/?")
 
 
 class Settings(BaseModel):
@@ -46,8 +51,12 @@ class Config:
         self.tables = tables
         self.variables = dotenv | dict(os.environ)
         for name, value in self.variables.items():
-            if is_secret_name(name) and (name in dotenv or name.startswith("SWITCHBOARD_")):
+            if not is_secret_name(name) or os.path.exists(value):  # SSH_KEY and the like name a file
+                continue
+            if name in dotenv or name.startswith("SWITCHBOARD_"):
                 keep_secret(value)
+            elif not _ANY_KEY.search(name):
+                hide(value)  # a command may need the user's own GITHUB_TOKEN, but the journal does not
         self._note_secrets(tables)
         self._note_targets(tables.get("notify"))
 
@@ -71,9 +80,17 @@ class Config:
         """[llm], then SWITCHBOARD_LLM_*, then the section named after the node."""
         names = {key: f"SWITCHBOARD_LLM_{key.upper()}" for key in ("url", "model", "key")}
         overrides = {key: f"${{{name}}}" for key, name in names.items() if self.variables.get(name)}
+        url = self.variables.get(names["url"], "")
+        if url and not is_local(url) and _moves(str(self._table("llm").get("url", "")), url):
+            overrides.setdefault("key", "")
         shared = self._validate(ModelSettings, self._table("llm") | overrides, "llm")
         own = {key: value for key, value in self._table(node).items() if key in ModelSettings.model_fields}
         return override(shared, self._validate(ModelSettings, own, node).model_dump(exclude_unset=True))
+
+    def variable(self, name: str, place: Place) -> str:
+        if name not in self.variables:
+            raise InputError(f"{dotted(place)}: {name} is not set. Export it or put it in .env.", place)
+        return self.variables[name]
 
     def expand(self, value: Any, place: Place = ()) -> Any:
         """Fills `${VAR}` and `${VAR:-default}` in every string; `$${VAR}` stays as `${VAR}`."""
@@ -88,15 +105,16 @@ class Config:
             escaped, name, default = match.groups()
             if escaped:
                 return match[0][1:]
-            if (found := self.variables.get(name) or default) is None and name not in self.variables:
-                raise InputError(f"{dotted(place)}: {name} is not set. Export it or put it in .env.", place)
+            found = self.variable(name, place) if default is None else self.variables.get(name) or default
             if is_secret_name(name):
-                keep_secret(found or "")
-            return found or ""
+                keep_secret(found)
+            return found
 
         text = _VARIABLE.sub(fill, value)
-        if place and is_secret_name(str(place[-1])):
+        if place and is_secret_name(str(place[-1])) and "parameters" not in place:  # those are described
             keep_secret(text)
+        if password := _URL_PASSWORD.match(text):
+            hide(password[1])
         return text
 
     def _table(self, name: str) -> dict[str, Any]:
@@ -115,10 +133,12 @@ class Config:
             raise InputError(f"config.toml: {error}") from None
 
     def _note_targets(self, targets: Any) -> None:
-        """Whoever has a chat webhook's URL can post to it."""
+        """Whoever has a chat webhook's URL can post to it. A bare host is no key, and starts other URLs."""
         for target in targets.values() if isinstance(targets, dict) else ():
-            if isinstance(target, dict):
-                self._note_secrets({"secret": target.get("url")})
+            with suppress(InputError):  # reported by whoever reads the targets
+                url = isinstance(target, dict) and self.expand(target.get("url"))
+                if isinstance(url, str) and not _ORIGIN.fullmatch(url):
+                    keep_secret(url)
 
     def _note_secrets(self, table: dict[str, Any]) -> None:
         """Learns every section's keys, since a node must also hide those that it does not use."""
@@ -129,15 +149,28 @@ class Config:
                 for item in value:
                     self._note_secrets({key: item})
             elif isinstance(value, str):
-                try:
+                with suppress(InputError):  # reported by whoever reads that section
                     self.expand(value, (key,))
-                except InputError:
-                    continue  # reported by whoever reads that section
+
+
+def is_local(url: str) -> bool:
+    """Whether a URL names this machine, which no proxy reaches."""
+    with suppress(ValueError):
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    return False
+
+
+def _moves(old: str, new: str) -> bool:
+    """Whether a key that was meant for the first URL would go to another host."""
+    with suppress(ValueError):  # reported when the URL is used
+        return urlsplit(old).hostname not in (None, urlsplit(new).hostname)
+    return True
 
 
 def override(settings: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
     """Settings with some keys changed. A key is not inherited by another host."""
-    if "url" in changes and urlsplit(changes["url"]).hostname != urlsplit(settings.url).hostname:
+    if "url" in changes and _moves(settings.url, changes["url"]):
         changes = {"key": ""} | changes
     if changes.get("url", "").startswith("cli:"):  # a CLI knows nothing of an endpoint's model
         changes = {"model": "", "context": None} | changes

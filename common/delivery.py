@@ -12,7 +12,8 @@ import json
 import logging
 import re
 import time
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -20,9 +21,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from common.config import Settings, load_config
+from common.config import Settings, is_local, load_config
 from common.errors import StepError
-from common.secrets import redact
+from common.secrets import REDACTED, redact
 from common.text import one_line
 
 if TYPE_CHECKING:
@@ -40,18 +41,28 @@ _HOSTS: dict[str, Kind] = {
     "oapi.dingtalk.com": "dingtalk",
     "qyapi.weixin.qq.com": "wecom",
 }
-# Bytes of one message's text, and in which encoding. Feishu and DingTalk limit the whole request to 20 kB.
-_LIMITS = {
-    "slack": (4000 * 2, "utf-16-le"),
-    "discord": (2000 * 2, "utf-16-le"),
-    "feishu": (15_000, "utf-8"),
-    "dingtalk": (15_000, "utf-8"),
-    "wecom": (4096, "utf-8"),
-}
+_FEISHU_TABLES = 3  # cards with four or more have been refused
+_LONGEST = 15_000  # characters of any message
+_TABLE_RULE = re.compile(r"^(?=.*\|)[ |:]*-[ |:-]*$", re.MULTILINE)
 _BASE64 = r"|(whsec_)?([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2,3}={0,2})?"
 _BAD_MESSAGE = (400, 413, 422)
 _SECONDS = 30
 _RATE_LIMIT_WAITS = 3
+
+
+def _fits_request(text: str) -> bool:
+    """Feishu and DingTalk limit the whole request to 20 kB, escapes and title included."""
+    return len(json.dumps(text, ensure_ascii=False).encode()) <= 15_000
+
+
+# Whether a text can be one message. Slack and Discord count as JavaScript does.
+_FITS: dict[str, Callable[[str], bool]] = {
+    "slack": lambda text: len(text.encode("utf-16-le")) <= 4000 * 2,
+    "discord": lambda text: len(text.encode("utf-16-le")) <= 2000 * 2,
+    "feishu": lambda text: _fits_request(text) and len(_TABLE_RULE.findall(text)) <= _FEISHU_TABLES,
+    "dingtalk": _fits_request,
+    "wecom": lambda text: len(text.encode()) <= 4096,
+}
 
 
 class Target(Settings):
@@ -66,9 +77,7 @@ class Target(Settings):
         if url.scheme in ("http", "https") and url.hostname:
             self.kind = self.kind or _HOSTS.get(url.hostname, "webhook")
         elif (
-            self.kind
-            or "://" not in self.url
-            or url.scheme in (*_LIMITS, "wecombot", "lark", "http", "https")
+            self.kind or "://" not in self.url or url.scheme in (*_FITS, "wecombot", "lark", "http", "https")
         ):
             raise ValueError("url must be the service's https:// webhook address, or a mailtos:// URL.")
         if self.kind == "webhook" and not re.fullmatch(_BASE64, self.secret):
@@ -92,7 +101,7 @@ async def deliver(name: str, target: Target, title: str, text: str, id: str, eve
             return 1
         if target.kind != "webhook":
             parts = await asyncio.to_thread(_parts, target.kind, title, text)
-        async with httpx.AsyncClient(timeout=_SECONDS) as client:
+        async with httpx.AsyncClient(timeout=_SECONDS, trust_env=not is_local(target.url)) as client:
             for part in parts:
                 for waits in range(_RATE_LIMIT_WAITS + 1):
                     request = client.build_request("POST", **_request(target, title, part, id, event))
@@ -114,22 +123,31 @@ def _hidden(text: str, target: Target) -> str:
     """A service's error may quote the part of the URL that is the key."""
     url = urlsplit(target.url)
     for part in (url.path, url.query, url.password or ""):
-        text = text.replace(part, "[redacted]") if len(part) >= 8 else text
+        text = text.replace(part, REDACTED) if len(part) >= 8 else text
     return redact(text)
 
 
-def split(text: str, limit: int, encoding: str) -> Iterator[str]:
-    """Pieces of at most `limit` bytes, cut between lines or words and not inside a link."""
+def split(text: str, fits: Callable[[str], bool]) -> Iterator[str]:
+    """Pieces that each fit, cut between lines or words and not inside a link."""
     from apprise import NotifyFormat
     from apprise.utils.format import smart_split
 
     while text:
-        fits = len(text[:limit].encode(encoding)[:limit].decode(encoding, "ignore"))
-        start = fits // 2 if len(text) > fits else 0  # or a heading could go out alone
-        piece = text[:start] + smart_split(text[start : fits * 2], fits - start, NotifyFormat.MARKDOWN)[0]
+        size = _room(text[:_LONGEST], fits)
+        start = size // 2 if len(text) > size else 0  # or a heading could go out alone
+        piece = text[:start] + smart_split(text[start : size * 2], size - start, NotifyFormat.MARKDOWN)[0]
         text = text[len(piece) :]
         if piece.strip():
             yield piece
+
+
+def _room(text: str, fits: Callable[[str], bool]) -> int:
+    """How many characters fit, less the heading of a table that does not."""
+    size = bisect(range(1, len(text) + 1), False, key=lambda end: not fits(text[:end]))
+    line = text.rfind("\n", 0, size) + 1
+    if line and size < len(text) and _TABLE_RULE.match(text, line):
+        return text.rfind("\n", 0, line - 1) + 1 or size
+    return size
 
 
 def _parts(kind: Kind, title: str, text: str) -> list[str]:
@@ -146,7 +164,9 @@ def _parts(kind: Kind, title: str, text: str) -> list[str]:
         text = re.sub(r"<(?!https?://|mailto:)", "&lt;", text)
     elif kind in ("feishu", "wecom"):
         text = re.sub(r"<(?=at\b|@)", "<\u200b", text, flags=re.IGNORECASE)
-    return list(split(text, *_LIMITS[kind]))
+    if kind == "feishu":  # it refuses a whole card for an image that was not uploaded to it
+        text = re.sub(r"!\[([^\[\]\n]*)\]\(", lambda image: f"[{image[1] or 'image'}](", text)
+    return list(split(text, _FITS[kind]))
 
 
 def _request(target: Target, title: str, text: str, id: str, event: Any) -> dict[str, Any]:

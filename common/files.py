@@ -18,6 +18,7 @@ from common.text import as_text
 _BOM = "\ufeff"
 _ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's mark starts like UTF-16's
 _NEWLINE = re.compile(r"\r\n|\n|\r")
+_PRIVATE = re.compile(r"(?is)\.(?!\.\Z).*|config\.toml|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)")
 _HEAD_BYTES = 1 << 16
 _DIFF_LINES = 5000  # difflib is quadratic
 
@@ -69,15 +70,13 @@ def locate(workspace: Path, path: str, follow: bool = True) -> Path:
     return target
 
 
-def is_private(workspace: Path, path: str) -> bool:
+def is_private(workspace: Path, path: str, target: Path) -> bool:
     """Whether a file may hold keys, by the name given or by the one that it really has."""
-    root, target = os.path.realpath(workspace), locate(workspace, path)
     given = os.path.relpath(workspace / path, workspace)
-    for name in (*Path(given).parts, *target.relative_to(root).parts):
-        if (name.startswith(".") and name != "..") or name.casefold() == "config.toml":
-            return True
+    if any(map(_PRIVATE.fullmatch, (*Path(given).parts, *target.relative_to(workspace.resolve()).parts))):
+        return True
     settings = (folder / name for folder in (workspace, project_dir()) for name in ("config.toml", ".env"))
-    return target.exists() and any(file.exists() and file.samefile(target) for file in settings)
+    return os.path.exists(target) and any(file.exists() and file.samefile(target) for file in settings)
 
 
 @contextmanager

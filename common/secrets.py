@@ -3,25 +3,40 @@
 import json
 import os
 import re
+from urllib.parse import quote
 
-_SECRET_NAME = re.compile(r"(?:^|[_-])(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|AUTHORIZATION)$", re.IGNORECASE)
-_known: set[str] = set()
+REDACTED = "[redacted]"
+
+_SECRET_NAME = re.compile(
+    r"(?:(?:^|[_-])(?:(?:API)?(?:KEY|TOKEN|SECRET)|PASS|AUTHORIZATION)|PASSWORD|PASSWD)$", re.IGNORECASE
+)
+_known: set[str] = set()  # hidden in text
+_withheld: set[str] = set()  # also kept from children
 
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
-def keep_secret(value: str) -> None:
+def hide(value: str) -> None:
+    """Keeps a key out of messages and logs."""
     # Local servers take placeholders such as "ollama" or "not-needed"; hiding those would damage text.
-    if len(value) >= 16 or (len(value) >= 8 and not value.isdigit() and re.search("[0-9]", value)):
-        _known.update((value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]))
+    if len(value) >= 16 or (len(value) >= 8 and not value.isdigit() and re.search("[0-9]|^sk-", value)):
+        forms = (json.dumps(value), json.dumps(value, ensure_ascii=False))
+        _known.update((value, quote(value, safe="", errors="replace"), *(form[1:-1] for form in forms)))
+
+
+def keep_secret(value: str) -> None:
+    """Hides a key that was given to Switchboard itself, and keeps it from children too."""
+    hide(value)
+    if value in _known or (len(value) >= 8 and not value.isalpha()):  # a word may also be the user's name
+        _withheld.add(value)
 
 
 def redact(text: str) -> str:
     for secret in sorted(_known, key=len, reverse=True):  # one key may hold another
         if secret in text:
-            text = text.replace(secret, "[redacted]")
+            text = text.replace(secret, REDACTED)
     return text
 
 
@@ -39,7 +54,7 @@ def child_environment() -> dict[str, str]:
     env = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith(ours) and value not in _known and not name.endswith("_API_KEY")
+        if not name.startswith(ours) and value not in _withheld and not name.endswith("_API_KEY")
     }
     env["PATH"] = os.environ.get("SWITCHBOARD_CALLER_PATH") or env.get("PATH", os.defpath)
     return env

@@ -17,6 +17,7 @@ from common.agent_file import AgentFile, Command, Section
 from common.errors import SwitchboardError, describe
 from common.link import Link, connect, run_node
 from common.protocol import ADVANCED
+from common.secrets import child_environment
 
 _PAUSE_SECONDS = 20  # between starts of a node that fails
 _START_SECONDS = 10  # without another failure, after which it counts as well again
@@ -51,6 +52,11 @@ class DoraNode(Driver):
         if program := shutil.which(beside) or shutil.which(name) or shutil.which(name, path=caller):
             return [program, *self.config.args]
         raise SwitchboardError(f"the node's program, {name}, is neither beside this file nor on PATH.")
+
+    def environment(self) -> dict[str, str]:
+        """What dora gave this process, less the keys."""
+        dora = {name: value for name, value in os.environ.items() if name.startswith(("DORA_", "PATH"))}
+        return child_environment() | dora | self.config.env
 
     async def health(self) -> None:
         self.command()
@@ -87,7 +93,7 @@ def main() -> None:
     """Runs the adapted node. If that fails, connects in its place, or dora would stop the whole dataflow."""
     try:
         node = DoraNode(AgentFile.load(Path(" ".join(sys.argv[1:]))))
-        if not (code := subprocess.call(node.command(), env=os.environ | node.config.env)):
+        if not (code := subprocess.call(node.command(), env=node.environment())):
             return
         failure = f"the node {node.config.path} exited with code {code}. Its output is in dora's log."
     except (SwitchboardError, OSError) as error:

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+import re
 import tempfile
 from contextlib import AsyncExitStack
+from pathlib import Path
 from typing import IO, Any, Self
 
 import httpx2
@@ -13,10 +15,12 @@ from mcp_types import CallToolResult, EmbeddedResource, TextContent, TextResourc
 from pydantic import Field, model_validator
 
 from agents.drivers.driver import Driver
-from agents.drivers.remote import Headers, Url, is_local, origin
+from agents.drivers.remote import Headers, Url, origin
+from agents.own_files import confirm_access
 from common import Context, StepError, limits
 from common.agent import Handler
 from common.agent_file import AgentFile, Command, Section
+from common.config import is_local
 from common.errors import InputError, Place, SwitchboardError, describe, did_you_mean, dotted
 from common.paths import project_dir
 from common.process import guarded
@@ -26,6 +30,7 @@ from common.text import one_line
 
 _ANSWER_SECONDS = 20  # a slower start goes on in the background, as when npx first fetches the server
 _PAGES = 100
+_PATH = re.compile(r"[^\0\n]{1,4096}")
 
 
 class Server(Section):
@@ -173,12 +178,26 @@ class Connection:
 
         async def call(input: dict[str, Any], ctx: Context) -> Any:
             arguments = {"op" if renames and name == "op_" else name: each for name, each in input.items()}
+            await self.confirm_paths(arguments, risk_of(tool), ctx)
             return _content(await self.call(tool.name, arguments, ctx))
 
         description = tool.description or tool.title or ""
         return Handler(
             Action(name=tool.name, description=description, schema=schema, risk=risk_of(tool)), call
         )
+
+    async def confirm_paths(self, arguments: dict[str, Any], risk: Risk, ctx: Context) -> None:
+        """A local file server must not be a way round what `file_op` asks about."""
+        if self.server.url or risk == "execute":
+            return
+        project = project_dir().resolve()
+        folder = project / os.path.expanduser(self.server.cwd)
+        for value in arguments.values():
+            for text in value if isinstance(value, list) else [value]:
+                if isinstance(text, str) and _PATH.fullmatch(text):
+                    target = Path(os.path.realpath(folder / os.path.expanduser(text)))
+                    if project in target.parents and (risk == "write" or os.path.isfile(target)):
+                        await confirm_access(ctx, project, str(target.relative_to(project)), target, risk)
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: Context) -> CallToolResult:
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:

@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from ipaddress import ip_address
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -13,6 +12,7 @@ from pydantic import AfterValidator
 from pydantic_core import from_json
 
 from common import StepError, limits
+from common.config import is_local
 from common.secrets import is_secret_name, keep_secret
 from common.text import one_line
 
@@ -44,13 +44,6 @@ def origin(url: str) -> str:
     """Also what messages show of an address, since the rest may hold a key."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-
-
-def is_local(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
 
 
 class Remote:

@@ -14,6 +14,7 @@ from common.agent import Handler, handler_for
 from common.agent_file import AgentFile, Section, parse_section
 from common.errors import InputError, Place, did_you_mean, dotted
 from common.protocol import Action, Risk, Schema
+from common.secrets import redact
 from common.text import as_text
 
 if TYPE_CHECKING:
@@ -121,7 +122,9 @@ def _command(skill: Skill, file: AgentFile, place: Place) -> Handler:
         result = await shell.run(Template(parts, values), ctx, stdin=as_text(arguments), env=env)
         return result["stdout"]
 
-    return Handler(Action(name=skill.name, description=skill.command, schema=schema, risk="execute"), call)
+    return Handler(
+        Action(name=skill.name, description=redact(skill.command), schema=schema, risk="execute"), call
+    )
 
 
 def _refuse_option(before: str, name: str, value: Any) -> None:

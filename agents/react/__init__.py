@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
+from agents.excerpts import with_preferences
 from agents.react.material import fit, prompt
 from common import Agent, Context, Prompt
 from common.config import Settings, load_config
@@ -56,9 +57,7 @@ async def write(
         raise InputError("task: it is empty. Say what to write.")
     settings = load_config().section("react", ReactSettings)
     rounds = settings.rounds if rounds is None else rounds
-    system = prompt("system")
-    if ctx.preferences:
-        system += "\n\nThe user prefers:\n" + "\n".join(f"- {each}" for each in ctx.preferences)
+    system = with_preferences(prompt("system"), ctx)
     # A revision's prompt holds the draft and its review, beside the room for the new draft.
     free = await ctx.llm.context_size() - count_tokens(system) - _REVIEW_TOKENS
     fitted = await fit(task, ctx, free * 2 // 3, settings.max_parts)

@@ -1,14 +1,13 @@
 """What a draft is written from, made to fit the model's context."""
 
 import asyncio
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from agents.excerpts import start_of, upstream
 from common import Context
 from common.llm import count_tokens, fit_text
-from common.text import as_text
 
 _NOTE_TOKENS = range(40, 400)  # for one condensed part
 _FRAME_TOKENS = 120  # a prompt's own words, and the chat template's
@@ -28,7 +27,8 @@ def prompt(name: str) -> str:
 
 async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
     """The task after its material, in at most `room` tokens."""
-    material = "\n\n".join(_material(task, ctx))
+    results = (f"{title}:\n{text}" for title, text in upstream(task, ctx).items())
+    material = "\n\n".join(filter(None, [ctx.brief, *results]))
     if ctx.query.strip() and ctx.query.strip() not in task:
         task = f"{task}\n\n(This is part of the user's request: {ctx.query})"
     if count_tokens(whole := _joined(material, task)) <= room:
@@ -45,30 +45,6 @@ def _joined(material: str, task: str) -> str:
     return f"Material:\n\n{material}\n\nTask: {task}" if material else task
 
 
-def _material(task: str, ctx: Context) -> Iterator[str]:
-    if ctx.brief:
-        yield ctx.brief
-    seen: set[str] = set()
-    for step, result in ctx.aggregated.items():
-        text = _readable(result, task)
-        if text and text not in seen:
-            seen.add(text)
-            yield f"Result of {step}:\n{text}"
-
-
-def _readable(value: Any, task: str) -> str:
-    """A result as plain lines, which cost fewer tokens than JSON, less what the task already holds."""
-    text = as_text(value).strip()
-    if len(text) > 20 and text in task:
-        return ""
-    if isinstance(value, dict):
-        fields = ((name, _readable(item, task)) for name, item in value.items())
-        return "\n".join(f"{name}: {item}" for name, item in fields if item)
-    if isinstance(value, list):
-        return "\n".join(f"- {line}" for item in value if (line := _readable(item, task)))
-    return text
-
-
 async def _condense(material: str, task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
     """Notes on each part. Past `max_parts`, the middle is left out: a log's cause is at its end."""
     size = await ctx.llm.context_size() * 3 // 4 - count_tokens(task) - _FRAME_TOKENS
@@ -76,10 +52,10 @@ async def _condense(material: str, task: str, ctx: Context, room: int, max_parts
     parts: list[str] = []
     rest = material
     while rest and len(parts) < max(1, count - 1):
-        parts.append(_start(rest, size))
+        parts.append(start_of(rest, size))
         rest = rest[len(parts[-1]) :]
     if rest and count > 1:
-        parts.append(_start(rest[::-1], size)[::-1])
+        parts.append(start_of(rest[::-1], size)[::-1])
     tokens = max(16, min(_NOTE_TOKENS.stop, size // 3, (room - 40) // len(parts) - 10))
     left_out = ""
     if missing := len(material) - sum(map(len, parts)):
@@ -94,7 +70,7 @@ async def _condense(material: str, task: str, ctx: Context, room: int, max_parts
         async with slots:
             reply = await ctx.llm.chat([{"role": "user", "content": text}], max_tokens=tokens)
         ctx.progress(f"Condensed part {number}.\n")
-        return f"Notes on part {number}: {_start(reply.text.strip(), tokens)}"
+        return f"Notes on part {number}: {start_of(reply.text.strip(), tokens)}"
 
     notes = [asyncio.create_task(note(number, part)) for number, part in enumerate(parts, 1)]
     try:
@@ -102,12 +78,3 @@ async def _condense(material: str, task: str, ctx: Context, room: int, max_parts
     finally:
         for each in notes:
             each.cancel()
-
-
-def _start(text: str, tokens: int) -> str:
-    """As much of a text's start as fits, ending with a whole line where that loses little."""
-    piece = text[: max(1, tokens) * 8]
-    while (used := count_tokens(piece)) > tokens and len(piece) > 1:
-        piece = piece[: max(1, min(len(piece) - 1, len(piece) * tokens // used))]
-    line = piece.rfind("\n") + 1
-    return piece[:line] if len(piece) < len(text) and line > len(piece) * 0.8 else piece

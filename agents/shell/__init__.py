@@ -15,7 +15,7 @@ from common.errors import InputError
 from common.output import step_file
 from common.process import ProcessResult, check_exit, run_process, step_environment
 from common.protocol import ADVANCED
-from common.secrets import keep_secret
+from common.secrets import hide
 from common.text import as_text
 
 agent = Agent(
@@ -104,9 +104,9 @@ async def _keys(names: list[str], ctx: Context) -> dict[str, str]:
     """The variables of the environment or `.env` that this one command is trusted with."""
     if names and ctx.author == "model":
         await ctx.confirm(f"Give this command {', '.join(names)}?")
-    keys = {name: load_config().expand(f"${{{name}}}", ("keys",)) for name in names}
+    keys = {name: load_config().variable(name, ("keys",)) for name in names}
     for value in keys.values():
-        keep_secret(value)
+        hide(value)
     return keys
 
 

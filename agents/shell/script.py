@@ -20,6 +20,7 @@ _ARGUMENT_CHARS = 20_000  # Linux takes 128 KiB in one argument, and quoting add
 _VARIABLE = re.compile(r"\$\{_switchboard_([0-9]+)\}")
 _OPERATOR = r"<<<|&>>?|[<>][>&|]?|;;&?|;&|[;&|]"
 _HEREDOC = r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s;&|<>()'"\\])+)"""
+_REDIRECTIONS = {"<", ">", ">>", ">|", "&>", "&>>"}
 _KEYWORDS = {"if", "then", "elif", "else", "while", "until", "do", "!", "{", "time", "command", "builtin"}
 _COMPARISONS = {"-eq", "-ne", "-lt", "-le", "-gt", "-ge"}
 _SHELL = re.compile(r"(?:.*/)?(?:ba|da|k|z)?sh")
@@ -113,6 +114,8 @@ class _Scanner:
                 dash, word = re.findall(_HEREDOC, text)[0]
                 heredocs.append(_Heredoc(len(out), dash, word, words))
                 out.append(text)
+            elif text := self.take(r"[0-9]+(?=[<>])"):  # a descriptor
+                out.append(text)
             elif self.take(r"\(\("):
                 out.append("((" + self.arithmetic("(", ")", 2))
             elif self.take(r"\("):
@@ -121,6 +124,8 @@ class _Scanner:
                 out.append(text)
                 if text == ">&":  # bash expands this word twice
                     out.append(self.number(self.take(r"[ \t]*") + self.word()))
+                elif text in _REDIRECTIONS:  # the file is no word of the command
+                    out.append(self.take(r"[ \t]*") + self.word())
                 elif text == closer and not cases:
                     break
                 elif "<" not in text and ">" not in text:
@@ -217,7 +222,8 @@ class _Scanner:
             elif index and words[0] in ("eval", "trap"):
                 self.program("sh", word)
             elif _SHELL.fullmatch(word) or _LANGUAGE.fullmatch(word):
-                flag = "-[a-zA-Z]*c" if _SHELL.fullmatch(word) else "-[a-zA-Z]*[ce]|--eval"
+                flag = "-[a-zA-Z]*c" if _SHELL.fullmatch(word) else "-[a-zA-Z]*[ce]|--eval|--print"
+                flag += "|-p" * word.endswith("node")
                 for previous, argument in pairwise(words[index:]):
                     if re.fullmatch(flag, previous):
                         self.program(word, argument)

@@ -4,6 +4,7 @@ import tomllib
 from importlib.resources import files
 from typing import Any
 
+from agents.excerpts import start_of
 from agents.web_search.page import Link, Page
 from agents.web_search.reader import Reader
 from common import Context, StepError
@@ -30,7 +31,7 @@ class Trail:
         self.room = min(await self.ctx.llm.context_size() - _REPLY_TOKENS - _SCRIPT_TOKENS, _PROMPT_TOKENS)
         unread = self._arrive(page)
         for left in reversed(range(max_pages)):
-            shown = _start(unread, self.room // 2)
+            shown = start_of(unread, self.room // 2)
             unread = unread[len(shown) :]
             choices = self._choices(page, bool(unread))
             reply = await self._ask(page, shown, list(choices))
@@ -110,13 +111,6 @@ class Trail:
         quotes = [f"{quote} [{numbers[page.url]}]" for quote, page in self.quotes]
         cited = [" ".join(f"[{numbers[url]}] {title} {url}".split()) for url, title in sources.items()]
         return "\n\n".join([*quotes, "\n".join(cited)])
-
-
-def _start(text: str, tokens: int) -> str:
-    text = text[: tokens * 8]
-    while count_tokens(text) > tokens:
-        text = text[: len(text) * 9 // 10]
-    return text
 
 
 def _letters(text: str) -> str:

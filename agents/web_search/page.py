@@ -31,7 +31,7 @@ class Page(BaseModel):
 def read(fetched: Fetched, whole: bool) -> Page:
     text = fetched.text()
     opens_as_html = re.match(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|!--)", text, re.IGNORECASE)
-    if "html" in fetched.media_type or opens_as_html:
+    if "html" in fetched.media_type or (opens_as_html and not fetched.media_type.startswith("text/")):
         return extract(fetched.url, text, whole)
     return Page(url=fetched.url, text=text)
 

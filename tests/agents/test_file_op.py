@@ -7,6 +7,7 @@ import pytest
 from agents.file_op import agent
 from common import StepError, limits
 from common.errors import InputError
+from common.secrets import keep_secret, redact
 from tests.steps import Step
 
 TEXT = "café\n中文 🙂\n"
@@ -157,11 +158,12 @@ def test_neither_the_workspace_nor_a_state_folder_goes_with_a_delete(files, work
 
 
 @pytest.mark.parametrize(
-    "path", [".env", "config.toml", "Config.TOML", ".git/config", "link", "twin", ".alias"]
+    "path",
+    [".env", "config.toml", "Config.TOML", ".git/config", "link", "twin", ".alias", "prod.env", "id_rsa"],
 )
 def test_a_model_asks_before_it_reads_what_may_hold_keys(work, path):
     (work / ".git").mkdir()
-    for name in (".env", "config.toml", "Config.TOML", ".git/config", "plain"):
+    for name in (".env", "config.toml", "Config.TOML", ".git/config", "plain", "prod.env", "id_rsa"):
         (work / name).write_text("text")
     (work / "link").symlink_to(".git/config")
     (work / ".alias").symlink_to("plain")
@@ -203,3 +205,18 @@ def test_bad_input_names_its_cause(files, work, input, cause):
     os.truncate(work / "huge", limits.REQUEST_BYTES + 1)
     with pytest.raises(InputError, match=cause):
         files(**input)
+
+
+def test_text_that_was_read_cannot_overwrite_the_key_hidden_in_it(work, files):
+    keep_secret("made-up-saved-key-1")
+    (work / "app.ini").write_text(saved := "key = made-up-saved-key-1\n")
+    with pytest.raises(InputError, match="Use `edit`"):
+        files(op="write", path="app.ini", content=redact(saved) + "debug = true\n")
+    assert (work / "app.ini").read_text() == saved
+
+
+def test_a_wildcard_does_not_lead_into_hidden_folders(files):
+    for path in (".venv/lib/a.py", "src/b.py", ".c.py"):
+        files(op="write", path=path, content="")
+    assert files(op="list", pattern="**/*.py") == [".c.py", "src/b.py"]
+    assert files(op="list", pattern=".venv/**/*.py") == [".venv/lib/a.py"]

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.fetch import WebSettings
+from agents.fetch import Fetched, WebSettings
 from agents.web_search import agent, reader
 from agents.web_search.browser import find_browser
-from agents.web_search.page import extract
+from agents.web_search.page import extract, read
 from common import StepError
 from tests.website import ALLOW_LOOPBACK, DATA, Answer, Site, Steps, redirect
 
@@ -254,3 +254,9 @@ def test_open_renders_a_page_that_is_empty_without_its_script(web, site):
         "<div id=app>Loading</div><script>setTimeout(() => app.innerText = 'It is 今天', 100)</script>"
     )
     assert web(op="open", url=site.url)["text"] == "It is 今天"
+
+
+def test_markdown_that_starts_with_a_comment_is_not_taken_for_html():
+    text = "<!-- badges -->\n# Title\n\n    List<int> indented\n"
+    fetched = Fetched("https://a.example", 200, {"content-type": "text/plain"}, text.encode())
+    assert read(fetched, whole=False).text == text

@@ -4,7 +4,7 @@ import pytest
 
 from common.config import Settings, load_config
 from common.errors import InputError
-from common.secrets import redact
+from common.secrets import child_environment, redact
 
 
 class Web(Settings):
@@ -75,7 +75,7 @@ def test_a_mistake_names_its_place(config, toml, message):
 
 
 def test_every_sections_keys_are_hidden(config):
-    config('[other]\napi_key = "in-toml-1"\n[[many]]\ntoken = "in-list-2"', "MAIL_PASSWORD=in-dotenv-3")
+    config('[other]\napi_key = "in-toml-1"\n[[other.many]]\ntoken = "in-list-2"', "MAIL_PASSWORD=in-dotenv-3")
     assert redact("in-toml-1 in-list-2 in-dotenv-3") == "[redacted] [redacted] [redacted]"
 
 
@@ -84,3 +84,32 @@ def test_a_changed_file_is_read_again(config, tmp_path):
     (tmp_path / "config.toml").write_text("[web]\nlimit = 2")
     os.utime(tmp_path / "config.toml", (1, 1))
     assert load_config(tmp_path).section("web", Web).limit == 2
+
+
+def test_a_key_does_not_follow_the_environments_url_to_another_host(config):
+    toml = '[llm]\nurl = "http://a.test"\nkey = "k"'
+    assert config(toml, SWITCHBOARD_LLM_URL="http://b.test").llm("x").key == ""
+
+
+def test_a_key_without_a_url_serves_a_nodes_url(config):
+    assert config('[llm]\nkey = "k"\n[x]\nurl = "http://b.test"').llm("x").key == "k"
+
+
+def test_the_users_own_tokens_reach_commands_but_no_text(config, tmp_path):
+    own = {"FORGE_TOKEN": "made-up-forge-1", "PGPASSWORD": "made-up-pg-2", "SSH_KEY": str(tmp_path)}
+    config(**own, CACHE_KEY="deps-2026-01")
+    assert redact("deps-2026-01") == "deps-2026-01"
+    assert redact(" ".join(own.values())) == f"[redacted] [redacted] {tmp_path}"
+    assert own.items() <= child_environment().items()
+
+
+def test_short_keys_and_passwords_in_urls_are_hidden(config):
+    toml = '[llm]\nkey = "${MINE}"\n[x]\ntoken = "sk-made-up"\n[web]\nproxy = "http://me:in-url-77@p.test"'
+    config(toml, MINE="short-one")
+    assert redact("sk-made-up in-url-77") == "[redacted] [redacted]" and "MINE" not in child_environment()
+
+
+def test_what_only_looks_like_a_key_is_left_alone(config):
+    loaded = config('[notify.a]\nurl = "http://news.example.test"')
+    loaded.expand({"parameters": {"key": "The entry to look up"}})
+    assert redact(text := "http://news.example.test/1 The entry to look up") == text

@@ -76,7 +76,7 @@ def test_long_text_arrives_whole_in_order_and_within_the_limit(site, kind, fits)
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.text("a中😀 \n[]()*", max_size=200), st.integers(4, 50), st.sampled_from(["utf-8", "utf-16-le"]))
 def test_splitting_loses_nothing(text, limit, encoding):
-    pieces = list(split(text, limit, encoding))
+    pieces = list(split(text, lambda piece: len(piece.encode(encoding)) <= limit))
     assert all(piece.strip() and len(piece.encode(encoding)) <= limit for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(text.split())
 
@@ -186,3 +186,28 @@ def test_a_bad_target_names_its_place(configure, text, words):
     configure(text)
     with pytest.raises(InputError, match=words):
         targets()
+
+
+@pytest.mark.parametrize("kind", ["feishu", "dingtalk"])
+def test_escapes_count_toward_the_size_of_a_request(site, kind):
+    site["/"] = {}
+    send(site.url, '"a"\n' * 5000, title="题" * 300, kind=kind)
+    assert max(len(hit.body) for hit in site.hits) <= 20_000
+    assert sum(TEXT_OF[kind](hit.json).count('"a"') for hit in site.hits) == 5000
+
+
+def test_feishu_gets_no_image_and_few_tables_in_a_card(site):
+    site["/"] = {}
+    table = "| a | b |\n|---|---|\n| 1 | 2 |"
+    send(site.url, "\n\n".join(["![plot](https://a.example/p.png)", *[table] * 7]), kind="feishu")
+    texts = [TEXT_OF["feishu"](hit.json) for hit in site.hits]
+    assert texts[0].startswith("[plot](https://a.example/p.png)")
+    assert [text.count(table) for text in texts] == [3, 3, 1]
+
+
+def test_a_target_on_this_machine_is_not_sent_through_the_proxy(site, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    site["/"] = {}
+    assert send(site.url) == len(site.hits) == 1

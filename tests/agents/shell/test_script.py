@@ -40,6 +40,7 @@ POSITIONS = [
     'printf %s "$(cat <<-"EOF"\n\t<§>\n\tEOF\n)"',
     "cat >/dev/null <<A <<'B'\nit's\nA\n\"\nB\nprintf '<%s>' §",
     'sh -c \'printf "<%s>" "$1"\' sh §',
+    "cat > /dev/null 2> /dev/null <<EOF\n§\nEOF\nprintf '<%s>' § > >(cat)",
     "[[ § == § ]] && printf '<%s>' §",
     "printf %.0s $((1 << 2)); printf '<%s>' §",
 ]
@@ -118,6 +119,9 @@ def test_the_written_text_keeps_its_meaning(command, printed):
         "bash -ec 'echo §'",
         "bash -o pipefail -c 'echo §'",
         "sudo /bin/sh -c \"echo '§'\"",
+        "bash <<EOF > log 2> errors\necho §\nEOF",
+        "python3 <<EOF > log 2>&1\nprint('§')\nEOF",
+        "node -p '§'",
         "bash -e <<EOF\necho §\nEOF",
         "python3 -c \"print('§')\"",
         "uv run python - <<'EOF' > out\nprint('§')\nEOF",
@@ -131,3 +135,7 @@ def test_a_place_that_evaluates_text_is_refused(command):
 def test_a_nul_is_refused_with_the_way_round():
     with pytest.raises(InputError, match=r"NUL.*stdin"):
         to_script(Template(["echo ", ""], ["a\0b"]))
+
+
+def test_a_file_named_like_a_shell_is_not_one(tmp_path):
+    assert bash("cat > sh <<EOF\n§\nEOF\ncat sh", AWKWARD, tmp_path) == f"{AWKWARD}\n"

@@ -222,3 +222,9 @@ def test_a_wrong_outbox_is_named_and_never_hides_a_failure(shell, text, cause):
     assert not failure.value.retryable
     with pytest.raises(StepError, match="exit code 4"):
         shell(command='cat > "$SWITCHBOARD_OUTBOX"; exit 4', stdin=text)
+
+
+def test_naming_a_key_does_not_take_it_from_later_commands(shell, monkeypatch):
+    monkeypatch.setenv("OWN_TOKEN", "made-up-own-token-1")
+    shell(command="true", keys=["OWN_TOKEN"])
+    assert shell(command="echo $OWN_TOKEN")["stdout"] == "[redacted]\n"
