@@ -75,7 +75,7 @@ def test_a_mistake_names_its_place(config, toml, message):
 
 
 def test_every_sections_keys_are_hidden(config):
-    config('[other]\napi_key = "in-toml-1"\n[[other.many]]\ntoken = "in-list-2"', "MAIL_PASSWORD=in-dotenv-3")
+    config('[other]\napi_key = "in-toml-1"\n[[many]]\ntoken = "in-list-2"', "MAIL_PASSWORD=in-dotenv-3")
     assert redact("in-toml-1 in-list-2 in-dotenv-3") == "[redacted] [redacted] [redacted]"
 
 
