@@ -92,8 +92,8 @@ class NodeDescriptor(Row):
 
 
 class Usage(Row):
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
+    prompt_tokens: int = Field(0, ge=0, lt=1 << 40)
+    completion_tokens: int = Field(0, ge=0, lt=1 << 40)
     total_tokens: int = 0
     calls: int = 0
 

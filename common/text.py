@@ -57,3 +57,12 @@ def check_nesting(value: Any, what: str) -> None:
         if not level:
             return
     raise InputError(f"{what} nests deeper than the limit of {limits.NESTING}.")
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError for text that is not JSON, and InputError for JSON that nests too deep."""
+    from pydantic_core import from_json
+
+    value = from_json(text, allow_inf_nan=False)
+    check_nesting([value], "The JSON")
+    return value

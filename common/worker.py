@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from common import limits
 from common.agent import Agent, Handler, Setup
@@ -227,6 +228,7 @@ def _result_row(key: Key, result: Any, error: str | None, report: Report | None)
     error = error and error.encode(errors="replace").decode()
     try:
         row = _row(key, result=result, error=error, report=report)
+        from_json(row)  # some values can be written and not read, such as an integer of 5,000 digits
         if len(row) * 4 <= limits.MESSAGE_BYTES or (size := len(row.encode())) <= limits.MESSAGE_BYTES:
             return row
         problem = (

@@ -6,7 +6,7 @@ from common import limits
 from common.errors import InputError
 from router.plan import Step
 from router.scheduler import Scheduler
-from router.state import OPEN, StepState
+from router.step_state import OPEN, StepState
 
 
 def call(run: Scheduler, parent: StepState, ref: str, request: dict[str, Any]) -> None:

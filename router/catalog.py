@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import jsonschema_rs
-from pydantic_core import from_json
 
 from common.errors import InputError, Place, did_you_mean, dotted
 from common.protocol import RISKS, Action, NodeDescriptor, Risk, Schema
-from common.text import as_text, clip
+from common.text import as_text, clip, parse_json
 from router.plan import Step
 from router.templates import may_refer, references
 
@@ -168,7 +167,7 @@ def _coerced(value: Any, types: set[str] | None) -> Any:
         return value
     if isinstance(value, str):
         with suppress(ValueError):
-            if _JSON_TYPES[type(parsed := from_json(value, allow_inf_nan=False))] & types:
+            if _JSON_TYPES[type(parsed := parse_json(value))] & types:
                 return parsed
     return as_text(value) if "string" in types else value
 

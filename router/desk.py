@@ -1,9 +1,7 @@
 """Takes clients' commands. Each is acted on once, however often it is sent."""
 
-import os
 import re
 import secrets
-import shutil
 import sqlite3
 from typing import Any
 
@@ -12,23 +10,21 @@ from pydantic_core import from_json
 
 from common import commands as c
 from common import limits
-from common.errors import InputError, did_you_mean, invalid
+from common.errors import InputError, describe, invalid
 from common.paths import is_temporary
-from common.protocol import RISKS, Entry
-from common.text import as_text, check_nesting, clip
-from router import people, pipeline, policy, shared_state
+from common.text import check_nesting, clip
+from router import intake, people, pipeline, policy
 from router.export import mermaid
 from router.hub import Hub
-from router.plan import RunSpec, Step
+from router.plan import RunSpec
 from router.retry import retry
 from router.scheduler import Scheduler
-from router.show import run_view, step_view, title
-from router.state import StepState
+from router.show import run_view, step_view
+from router.step_state import StepState
 from router.views import Checked
 
 _COMMAND: TypeAdapter[c.Command] = TypeAdapter(c.Command)
 _RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_HISTORY = 10  # earlier requests that a follow-up knows of
 
 
 class Desk:
@@ -38,6 +34,8 @@ class Desk:
         self.ready = False
         self.new: list[tuple[c.Start, Scheduler]] = []
         self.done: set[str] = set()  # commands acted on since the last commit
+        self.pause = f"pause {hub.link.dataflow_id}"  # outlasts this router, but not its dataflow
+        hub.dispatcher.paused = self._is_done(self.pause)
 
     def take(self, rows: list[Any]) -> None:
         self.ready = self.ready or self.hub.registry.settled
@@ -52,6 +50,11 @@ class Desk:
                     self.held.append(row)
             except InputError as error:
                 self._refuse(command, row, error)
+            except Exception as error:  # a client would send the row again to every new router
+                self.hub.abort(None, error)
+                self._refuse(
+                    command, row, InputError(f"Switchboard itself failed: {describe(error)}", status=500)
+                )
         if self.new:
             self._admit()
         self.done.clear()
@@ -60,7 +63,9 @@ class Desk:
         hub = self.hub
         if isinstance(command, c.Simple | c.Check):
             return self._reply(command, result=self._inspect(command))
-        if hub.fault:
+        if isinstance(command, c.Prune):
+            return self._reply(command, result={"runs": self._prune(command.days)})
+        if hub.fault and command.command != "watch":
             raise InputError(hub.fault, status=507)
         if isinstance(command, c.Start):
             return self._start(command)
@@ -68,11 +73,7 @@ class Desk:
             self._admit()
         if command.command == "watch":
             return self._follow(command, hub.journal.find(command.run))
-        fresh = command.id not in self.done and not any(
-            hub.journal.query("SELECT 1 FROM commands WHERE id = ?", command.id)
-        )
-        if isinstance(command, c.Prune):
-            return self._reply(command, result={"runs": self._prune(command.days)})
+        fresh = not self._is_done(command.id)
         if isinstance(command, c.Feedback | c.Prefer | c.Forget):
             if fresh:
                 self._remember(command)
@@ -86,6 +87,11 @@ class Desk:
             self.done.add(command.id)
             hub.journal.write("INSERT INTO commands VALUES (?, ?)", command.id, hub.now())
 
+    def _is_done(self, id: str) -> bool:
+        return id in self.done or bool(
+            list(self.hub.journal.query("SELECT 1 FROM commands WHERE id = ?", id))
+        )
+
     def _start(self, command: c.Start) -> None:
         hub, id = self.hub, _run_id(command.id)
         if id in hub.runs or hub.journal.status(id):
@@ -96,7 +102,7 @@ class Desk:
             raise InputError(
                 f"{limits.OPEN_RUNS:,} runs are running, which is the limit. Try again later.", status=429
             )
-        spec, steps = self._plan(command)
+        spec, steps = intake.first_plan(hub, command)
         run = hub.runs[id] = Scheduler(id, hub)
         run.accept(spec, steps)
         self.new.append((command, run))
@@ -113,61 +119,13 @@ class Desk:
                 del hub.runs[run.id], hub.dispatcher.touched[run]
                 self._refuse(command, None, InputError(hub.fault or "", status=507))
 
-    def _plan(self, command: c.Start) -> tuple[RunSpec, list[Step]]:
-        hub = self.hub
-        if (command.query is None) == (command.pipeline is None and command.source is None):
-            raise InputError("Give either `query` or `pipeline`.")
-        if command.query is None:
-            spec, steps = pipeline.load(command, hub.catalog, command.author)
-        elif not command.query.strip():
-            raise InputError("query: the request is empty.")
-        elif len(command.query) > limits.QUERY_CHARS:
-            raise InputError(
-                f"query: the limit is {limits.QUERY_CHARS:,} characters. Name a file instead.", status=413
-            )
-        else:
-            spec, steps = RunSpec(query=command.query, mode="agent", author=command.author), []
-        if command.allow and command.author == "model":
-            raise InputError("allow: only a person can allow risks.")
-        changes: dict[str, Any] = {
-            "allow": [self._allowed(name) for name in dict.fromkeys((*spec.allow, *command.allow))],
-            "workspace": self._workspace(command),
-            "path": command.path,
-            "mode": command.mode or spec.mode,
-            "max_rounds": command.max_rounds or spec.max_rounds,
-            "plan_only": command.plan_only,
-        }
-        if command.follows:
-            before = hub.journal.fold(command.follows)
-            said = (before.spec.query or title(before), clip(as_text(before.error or before.answer), 8000))
-            entries = shared_state.merge(before, before.plan)
-            changes["follows"], changes["history"] = before.id, [*before.spec.history, said][-_HISTORY:]
-            changes["inherited"] = [Entry.model_validate(entry) for entry in entries]
-        return spec.model_copy(update=changes), steps
-
-    def _allowed(self, name: str) -> str:
-        known = [*RISKS, *self.hub.catalog.agents]
-        for match in (each for each in known if each.casefold() == name.strip().casefold()):
-            return match
-        raise InputError(f"allow: '{name}' is no risk and no agent. {did_you_mean(name, known)}")
-
-    def _workspace(self, command: c.Start) -> str:
-        project = self.hub.project
-        if not command.workspace:
-            return str(project)
-        if not os.path.isdir(folder := project / os.path.expanduser(command.workspace)):
-            raise InputError(f"workspace: {command.workspace} is not a folder.")
-        if command.author == "model" and not folder.resolve().is_relative_to(project.resolve()):
-            raise InputError("workspace: only a person can choose a folder outside the project.")
-        return str(folder.resolve())
-
     def _change(self, command: c.Approve | c.Reject | c.Answer | c.Retry | c.OnRun, id: str) -> None:
         hub = self.hub
         dormant = id not in hub.runs
         run = hub.load(id) if dormant else hub.runs[id]
         if isinstance(command, c.Retry):
             if run.ended is not None or not dormant:  # an interrupted run has just been resumed
-                retry(run, command, self._edited(command, run))
+                retry(run, command, intake.edited_plan(hub, command, run))
                 hub.runs[id] = run
         elif run.ended is not None:
             if command.command != "cancel" or run.status != "cancelled":
@@ -176,15 +134,6 @@ class Desk:
             run.stop("cancelled", "Cancelled by a person.")
         else:
             people.answer(run, command)
-
-    def _edited(self, command: c.Retry, run: Scheduler) -> tuple[RunSpec, list[Step]] | None:
-        if command.pipeline is None and command.source is None:
-            if command.params:
-                raise InputError("params: give the pipeline too, to retry with other values.")
-            return None
-        spec, steps = pipeline.load(command, self.hub.catalog, "person", run.spec.params)
-        kept = {"workspace", "path", "allow", "follows", "history", "inherited", "query"}
-        return spec.model_copy(update={name: getattr(run.spec, name) for name in kept}), steps
 
     def _remember(self, command: c.Feedback | c.Prefer | c.Forget) -> None:
         memory, catalog = self.hub.memory, self.hub.catalog
@@ -213,24 +162,28 @@ class Desk:
         hub.turn()
         hub.mirror(float("inf"))
         try:
-            ids = hub.journal.prune(hub.now() - days * 86400)
+            return hub.journal.prune(hub.now() - days * 86400, hub.folder)
         except sqlite3.Error as error:
-            raise InputError(f"The journal cannot be pruned: {error}.", status=507) from None
-        for id in ids:
-            shutil.rmtree(hub.folder / id, ignore_errors=True)
-        return len(ids)
+            raise InputError(
+                f"The runs' files are deleted, but not their events: {error}.", status=507
+            ) from None
 
     def _inspect(self, command: c.Simple | c.Check) -> Any:
         hub = self.hub
         if isinstance(command, c.Check):
             spec, steps = pipeline.load(command, hub.catalog, "person")
-            views = [step_view(StepState(step, index, 1, step.risk)) for index, step in enumerate(steps)]
+            views = [
+                step_view(StepState(step, step, index, 1, step.risk)) for index, step in enumerate(steps)
+            ]
             advice = policy.advise(spec, steps, hub.recent.count((spec.name or spec.file, True)))
             return Checked(name=spec.name, steps=views, advice=advice, mermaid=mermaid(steps))
         if command.command in ("agents", "preferences"):
             return list(hub.catalog.agents.values()) if command.command == "agents" else hub.memory.all
         if command.command != "status":
             hub.dispatcher.paused = command.command == "pause"
+            hub.journal.write("DELETE FROM commands WHERE id = ?", self.pause)
+            if hub.dispatcher.paused:
+                hub.journal.write("INSERT INTO commands VALUES (?, ?)", self.pause, hub.now())
         statuses = [run.status for run in hub.runs.values()]
         return {
             "ready": self.ready,

@@ -10,7 +10,7 @@ from common.protocol import FlowMessage
 from router import inputs
 from router.registry import Registry
 from router.scheduler import Scheduler
-from router.state import StepState
+from router.step_state import StepState
 from router.workers import Flight, Worker
 
 _GRACE_SECONDS = 5  # for a cancelled action to clean up, and hand in its partial result
@@ -18,7 +18,7 @@ _HUNG_SECONDS = 20
 
 
 class Dispatcher:
-    def __init__(self, registry: Registry, timeout: float, restart: Callable[[str], None]) -> None:
+    def __init__(self, registry: Registry, timeout: float, restart: Callable[[str], bool]) -> None:
         self.registry = registry
         self.timeout = timeout
         self.restart = restart
@@ -132,6 +132,7 @@ class Dispatcher:
     def gone(self, worker: Worker, error: str | None = None) -> None:
         """The node's process has ended. With an error, it will not be back."""
         worker.down_since = worker.down_since or time.monotonic()
+        worker.outbox = []
         if worker.false_starts is not None:
             worker.false_starts += 1
         for flight in list(worker.flights.values()):
@@ -197,8 +198,10 @@ class Dispatcher:
             for flight in [flight for flight in worker.flights.values() if flight.deadline < now]:
                 if flight.abandoned:
                     flight.deadline = float("inf")
-                    self.registry.mark(worker, f"it hangs on step {flight.key[1]} of run {flight.key[0]}.")
-                    self.restart(worker.node)
+                    if not self.restart(worker.node):
+                        self.registry.mark(
+                            worker, f"it hangs on step {flight.key[1]} of run {flight.key[0]}."
+                        )
                 elif flight.cancelled:
                     self._abandon(flight)
                 elif not flight.requests:
@@ -207,6 +210,10 @@ class Dispatcher:
                         flight.state,
                         f"timed out after {flight.timeout:g} s. Raise the step's `timeout`.",
                     )
+
+    def postpone(self, seconds: float) -> None:
+        for flight in self.flights.values():
+            flight.deadline += seconds
 
     @property
     def in_flight(self) -> int:

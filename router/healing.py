@@ -9,7 +9,7 @@ from router.export import pipeline_source
 from router.live import LiveRun
 from router.plan import Step
 from router.scope import Scope
-from router.state import StepState
+from router.step_state import StepState
 from router.templates import render
 
 _LADDER: tuple[Literal["retry", "patch", "replan"], ...] = ("retry", "patch", "replan")
@@ -23,6 +23,8 @@ def conclude(run: LiveRun) -> None:
         run.finish("succeeded", pipeline_source(run))
     elif run.broken or (run.verdict and not run.verdict[0]):
         _repair(run)
+    elif undone := [state.step.id for state in run.steps.values() if _is_undone(state)]:
+        run.finish("failed", error=f"These steps did not run: {clip(', '.join(undone), 300)}.")
     elif spec.goal and spec.mode == "agent" and run.verdict is None:
         run.think("judge")
     elif spec.answer is None:
@@ -32,6 +34,10 @@ def conclude(run: LiveRun) -> None:
             run.finish("succeeded", render(spec.answer, Scope(run)))
         except InputError as error:
             run.finish("failed", error=f"answer: {error}")
+
+
+def _is_undone(state: StepState) -> bool:
+    return not (state.clears or state.replaced_by or state.parent)
 
 
 def failure(run: LiveRun) -> str:
@@ -87,29 +93,39 @@ def apply_replan(run: LiveRun, steps: list[Step]) -> None:
     steps = _runnable(run, steps)
     for state in (state for state in run.plan if state.status == "pending" and state.error):
         run.emit("failed", state, output=state.result, message=state.error, cause=state.cause)
-    owed = [state for state in run.broken.values() if not state.step.repairs]
-    replaced = {s.step.id: new for s in owed if (new := _replacement(run, s, steps)) is not None}
-    obsolete = [
+    obsolete = {
         state.step.id
         for state in run.plan
-        if (state.status == "pending" and state.round <= len(run.rounds) and _is_planned(run, state))
+        if (state.status == "pending" and _is_planned(run, state))
         or (state.step.repairs and state.step.id in run.broken)
-    ]
-    _insert_before(run, [state for state in owed if state.step.id not in replaced], steps)
-    rewired = [
-        state.step.model_copy(
-            update={"after": [*dict.fromkeys(replaced.get(n, n) for n in state.step.after)]}
+    }
+    # A step whose stand-in never ran is owed again.
+    orphans = [state for state in run.plan if state.replaced_by in obsolete]
+    owed = [state for state in (*run.broken.values(), *orphans) if not state.step.repairs]
+    replaced = {s.step.id: new for s in owed if (new := _replacement(run, s, steps)) is not None}
+    successors = {old: [new] for old, new in replaced.items()}
+    for orphan in orphans:
+        successors.setdefault(orphan.replaced_by or "", []).append(
+            replaced.get(orphan.step.id, orphan.step.id)
         )
-        for state in run.plan
-        if not replaced.keys().isdisjoint(state.step.after)
-    ]
-    run.emit("planned", steps=rewired)
-    run.emit("reset", why="replan", steps=[], replaced=replaced, drop=obsolete)
+    _insert_before(run, [state for state in owed if state.step.id not in replaced], steps)
+    rewire(run, successors)
+    run.emit("reset", why="replan", steps=[], replaced=replaced, drop=sorted(obsolete))
+
+
+def rewire(run: LiveRun, successors: dict[str, list[str]]) -> None:
+    """Has the steps that wait for some steps wait for others instead."""
+    rewired = []
+    for step in (state.step for state in run.plan if not successors.keys().isdisjoint(state.step.after)):
+        after = [new for name in step.after for new in successors.get(name, [name])]
+        rewired.append(step.model_copy(update={"after": [*dict.fromkeys(after)]}))
+    if rewired:
+        run.emit("planned", steps=rewired)
 
 
 def _is_planned(run: LiveRun, state: StepState) -> bool:
     """Whether the router's model wrote the step, as against a pipeline's author."""
-    return bool(run.spec.query) or state.round > 1
+    return state.step.author == "model" and (bool(run.spec.query) or state.round > 1)
 
 
 def _runnable(run: LiveRun, steps: list[Step]) -> list[Step]:

@@ -1,23 +1,22 @@
 """Holds the open runs. Each turn advances them, commits their events, and only then sends anything."""
 
 import asyncio
-import glob
-import os
 import sqlite3
 import sys
 import time
+import traceback
 from collections import deque
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from common import limits
 from common.commands import Reply
-from common.errors import InputError
+from common.errors import describe
 from common.link import Link
 from common.paths import state_dir
 from common.protocol import WorkflowLog
 from router.dispatch import Dispatcher
+from router.globbing import matching_files
 from router.journal import Journal
 from router.live import LiveRun
 from router.mirrors import write_mirrors
@@ -27,7 +26,8 @@ from router.registry import Registry
 from router.restart import restart_node
 from router.scheduler import Scheduler
 from router.show import run_view, title
-from router.state import Run, StepState
+from router.state import Run
+from router.step_state import StepState
 from router.thinker import Thinker
 
 _GATHER_SECONDS = 0.01
@@ -52,7 +52,7 @@ class Hub:
         self.watchers: dict[str, list[str]] = {}  # the commands to answer when a run ends or waits
         self.settled: dict[str, Scheduler] = {}  # since the last commit
         self.unmirrored: dict[str, tuple[float, Scheduler]] = {}
-        self.offset_at_tick = 0
+        self.ticked, self.offset_at_tick = time.monotonic(), 0
         self.replies: list[str] = []
         self.promises: list[str] = []  # replies that report a change, and so wait for its commit
         self.broadcast: list[str] = []
@@ -82,10 +82,15 @@ class Hub:
     def turn(self) -> None:
         self.awake = False
         touched = self.dispatcher.touched
+        if self.fault and not self.commit():
+            return self.send_replies()
         self.dispatcher.pump()
         while touched:
             for run in list(touched):
-                run.advance()
+                try:
+                    run.advance()
+                except Exception as error:
+                    self.abort(run, error)
                 del touched[run]
             self.dispatcher.pump()
         if not self.commit():
@@ -100,6 +105,12 @@ class Hub:
         if self.broadcast and not self.gathering:
             self.gathering = True
             self.loop.call_later(_GATHER_SECONDS, self.send_status)
+
+    def abort(self, run: Scheduler | None, error: Exception) -> None:
+        """A fault of our own ends one run. Ending the router would only meet it again after the restart."""
+        traceback.print_exception(error)
+        if run and run.ended is None:
+            run.finish("failed", error=f"Switchboard itself failed: {describe(error)}")
 
     def commit(self) -> bool:
         """While this fails, nothing is sent, so nothing happens that the journal does not hold."""
@@ -141,7 +152,11 @@ class Hub:
         self.link.send("workflow_status", rows)
 
     def tick(self) -> None:
-        now = time.monotonic()
+        last, now = self.ticked, time.monotonic()
+        self.ticked = now
+        if self.fault:  # nothing is sent meanwhile, so no step can be late
+            self.dispatcher.postpone(now - last)
+            return self.turn()
         self.registry.check(now)
         self.dispatcher.check(now)
         for run in [run for run in self.runs.values() if run.spec.max_seconds and run.ended is None]:
@@ -203,13 +218,7 @@ class Hub:
         self.thinker.start(run, phase, step_id)
 
     def glob(self, run: LiveRun, step: Step, pattern: str) -> list[str]:
-        root = os.path.realpath(run.spec.workspace)
-        found = islice(glob.iglob(pattern, root_dir=root, recursive=True), limits.STEPS + 1)
-        if step.author == "person":
-            return sorted(found)
-        if os.path.isabs(pattern) or ".." in pattern:
-            raise InputError(f"for_each: '{pattern}' leaves the workspace.")
-        return sorted(name for name in found if Path(root, name).resolve().is_relative_to(root))
+        return matching_files(pattern, run.spec.workspace, confined=step.author == "model")
 
     def preferences(self, agent: str) -> list[str]:
         return self.memory.for_prompt(agent) if self.memory.all else []

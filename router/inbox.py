@@ -28,16 +28,21 @@ def on_result(hub: Hub, worker: Worker, row: Any) -> None:
             hub, worker, row, f"{worker.node} sent a malformed message: {str(problem).rstrip('.')}."
         )
     flight = worker.match(message)
+    try:
+        _on_message(hub, worker, flight, message, len(row))
+    except Exception as error:
+        hub.abort(flight.run if flight else None, error)
+
+
+def _on_message(hub: Hub, worker: Worker, flight: Flight | None, message: FlowMessage, size: int) -> None:
     if message.kind in ("step", "result"):
         if worker.descriptor.control:
             worker.acks.append((message.workflow_id, message.step_id or "", message.attempt or 0))
-        if flight and len(row) > limits.MESSAGE_BYTES:
-            _fail(
-                hub, flight, f"The result has over {len(row):,} bytes; the limit is {limits.MESSAGE_BYTES:,}."
-            )
+        if flight and size > limits.MESSAGE_BYTES:
+            _fail(hub, flight, f"The result has over {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}.")
         elif flight:
             hub.dispatcher.finish(flight, message)
-    elif flight is None or flight.abandoned:
+    elif flight is None or flight.abandoned or not flight.run.holds(flight.state):
         return
     elif message.kind == "progress":
         flight.run.emit("progress", flight.state, output=as_text(message.result))
@@ -83,7 +88,7 @@ def _refuse(hub: Hub, worker: Worker, row: Any, problem: str) -> None:
         == flight.key[:2]
     ]
     problem += f" Each row must be a FlowMessage as JSON; this one was: {one_line(repr(row))}"
-    if len(suspects) == 1:
+    if len(suspects) == 1 and ("workflow_id" in named or not worker.descriptor.control):
         if worker.descriptor.control:
             worker.acks.append(suspects[0].key)
         _fail(hub, suspects[0], problem)

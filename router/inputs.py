@@ -2,16 +2,15 @@
 
 from typing import Any, NamedTuple
 
-from pydantic_core import from_json
-
 from common import limits
 from common.errors import InputError
 from common.protocol import FlowMessage, StepContext
-from common.text import as_text
+from common.text import as_text, parse_json
 from router import shared_state
 from router.catalog import Capability, Catalog, with_prompt
 from router.scope import Scope
-from router.state import Run, StepState
+from router.state import Run
+from router.step_state import StepState
 from router.templates import Reference, may_refer, render, render_apart, split
 
 _SHOWN_CHARS = 16_000
@@ -53,15 +52,14 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, pr
     if agent.uses_context:
         scope = Scope(run, state)
         previous = scope.previous() if agent.uses_previous else None
-        ancestors = scope.ancestors() if agent.aggregate or agent.uses_model else []
         if agent.aggregate:
-            aggregated = {a.step.id: _outcome(a) for a in ancestors if a.status != "skipped"}
+            aggregated = {a.step.id: scope.seen(a) for a in scope.ancestors() if a.status != "skipped"}
         context = StepContext(
             workspace=spec.workspace,
             path=spec.path,
             author=state.step.author,
             query=spec.query or spec.request,
-            brief=shared_state.brief(shared_state.merge(run, ancestors)) if agent.uses_model else "",
+            brief=_brief(run, state) if agent.uses_model else "",
             preferences=preferences,
         )
     row = FlowMessage(
@@ -82,8 +80,13 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, pr
     return row
 
 
-def _outcome(state: StepState) -> Any:
-    return {"error": state.error, "result": state.result} if state.error else state.result
+def _brief(run: Run, state: StepState) -> str:
+    if not run.has_notes and not run.spec.inherited:
+        return ""
+    owner = state.parent if state.item and state.parent else state
+    if owner is state or owner.brief is None:
+        owner.brief = shared_state.brief(shared_state.merge(run, Scope(run, state).ancestors()))
+    return owner.brief
 
 
 def shortened(input: Any, row: str) -> Any:
@@ -112,7 +115,7 @@ def items_of(run: Run, state: StepState) -> list[Any] | str:
     value = render(source, scope)
     if isinstance(value, str) and isinstance(whole, Reference):
         try:
-            parsed = from_json(value)
+            parsed = parse_json(value)
         except ValueError:
             parsed = None
         if isinstance(parsed, list):

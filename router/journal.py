@@ -1,12 +1,14 @@
 """Appends events to SQLite. All that one turn of the router wrote is committed together, or not at all."""
 
 import hashlib
+import shutil
 import sqlite3
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import to_json
 
+from common import limits
 from common.paths import state_dir
 from common.protocol import WorkflowLog
 from router.history import SCHEMA, History, check_version
@@ -45,7 +47,7 @@ class Journal(History):
         self.pending.append(event)
         if event.status in _LISTED:
             self.changed[run.id] = run
-        elif event.status == "started" and event.data["risk"] != "read":
+        if event.status == "approved" or (event.status == "started" and event.data["risk"] != "read"):
             self.durable = True
 
     def write(self, sql: str, *parameters: Any) -> None:
@@ -95,6 +97,9 @@ class Journal(History):
                 value = to_json(event.output, inf_nan_mode="null")
                 outputs[digest := hashlib.sha256(value).digest()] = value
                 row = event.model_copy(update={"output": None}).row(brief=True)
+                if len(value) > limits.MESSAGE_BYTES:  # many results together, too large to broadcast
+                    note = f"({len(value):,} bytes. `switchboard show {event.workflow_id}` has them.)"
+                    rows[-1] = event.model_copy(update={"output": note}).row(brief=True)
             number = self.numbers.get(event.workflow_id) or self._number(event)
             records.append((offset, number, event.seq, event.status, row, digest))
         return rows, records, outputs
@@ -118,9 +123,12 @@ class Journal(History):
             "dataflow": self.dataflow,
         }
 
-    def prune(self, before: float) -> list[str]:
-        """Deletes the runs that ended before a time, and gives their space back. Returns their ids."""
+    def prune(self, before: float, folder: Path) -> int:
+        """Deletes the runs that ended before a time. Their files go first, to make room on a full disk."""
         ids = [id for (id,) in self.query("SELECT id FROM runs WHERE ended < ?", before)]
+        for id in ids:
+            shutil.rmtree(folder / id, ignore_errors=True)
+        self.commit()
         self.write("DELETE FROM events WHERE run IN (SELECT number FROM runs WHERE ended < ?)", before)
         self.write("DELETE FROM runs WHERE ended < ?", before)
         self.write(
@@ -133,4 +141,4 @@ class Journal(History):
         finally:
             self.statements = []
         self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
-        return ids
+        return len(ids)

@@ -8,7 +8,8 @@ from common.errors import InputError
 from common.protocol import WorkflowLog
 from router.catalog import Catalog
 from router.plan import Step
-from router.state import OPEN, Run, StepState
+from router.state import Run
+from router.step_state import OPEN, StepState
 from router.views import RunStatus
 
 
@@ -59,6 +60,10 @@ class LiveRun(Run):
         )
         self.apply(event)
         self.ports.record(self, event)
+
+    def holds(self, state: StepState) -> bool:
+        """False for a step that has left the run, though its agent may still speak of it."""
+        return self.ended is None and self.steps.get(state.step.id) is state
 
     def make_room(self, count: int) -> None:
         if (total := len(self.steps) + count) > limits.STEPS:

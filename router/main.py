@@ -64,7 +64,8 @@ def _handle(hub: Hub, desk: Desk, events: list[Event]) -> list[Event]:
     # A node's last results come before the news of its death, and that before its successor registers.
     for event in sorted(events, key=lambda e: (e.id.startswith("register_"), e.type != "INPUT")):
         kind, _, name = event.id.partition("_")
-        rows = [redact(row) if isinstance(row, str) else row for row in event.rows]
+        is_text = all(isinstance(row, str) for row in event.rows)  # if not, it is one malformed row
+        rows: list[object] = [*map(redact, event.rows)] if is_text else [event.rows[:20]]
         worker = hub.registry.workers.get(name)
         if event.type == "NODE_RESTARTED":
             for each in hub.registry.workers.values():

@@ -5,27 +5,30 @@ from typing import Any
 
 from common.commands import Answer, Approve, Reject
 from common.errors import InputError, did_you_mean
+from common.protocol import RISKS
 from router import inputs, policy
 from router.scheduler import Scheduler
 from router.scope import Scope
-from router.state import StepState
+from router.step_state import StepState
 from router.templates import references
 
 
 def ask(run: Scheduler, state: StepState, ref: str, request: dict[str, Any]) -> None:
     """A running agent's question or, with a `risk`, its request for approval."""
-    risk = request.get("risk")
+    stated = request.get("risk")
+    risk = next((each for each in RISKS if each == (stated or "read")), RISKS[-1])
     # No run can allow `read`: an agent that asks about a read has a reason of its own.
-    allowed = (
-        state.step.author == "person"
-        if risk == "read"
-        else risk and policy.is_allowed(run.spec, state.step, risk)
+    allowed = state.step.author == "person" or (
+        risk != "read" and policy.is_allowed(run.spec, state.step, risk)
     )
-    if allowed or ref in state.replies:
+    highest = max(state.risk, risk, key=RISKS.index)  # what a crash must assume from here on
+    if (stated and allowed) or ref in state.replies:
+        if highest != state.risk:
+            run.emit("approved", state, risk=highest)
         run.ports.reply(run, state, ref, *state.replies.get(ref, (None, None)))
     elif state.wait is None:
-        kind, message = "approval" if risk else "question", str(request.get("question", ""))
-        run.emit("waiting", state, state.input, message=message, kind=kind, risk=state.risk, ref=ref)
+        kind, message = "approval" if stated else "question", str(request.get("question", ""))
+        run.emit("waiting", state, state.input, message=message, kind=kind, risk=highest, ref=ref)
     elif state.wait.ref != ref:
         run.asks.setdefault(state, {})[ref] = request
 
@@ -40,28 +43,27 @@ def answer(run: Scheduler, command: Approve | Reject | Answer) -> None:
         edit = {}
     if isinstance(command, Approve) and command.allow_agent:
         agents = {state.step.agent for state in states}
-        states += [s for s in run.waiting.values() if s not in states and _is_covered(s, agents)]
+        states = [*dict.fromkeys([*states, *(s for s in run.waiting.values() if _is_covered(s, agents))])]
     for state in states:
         if (wait := state.wait) is None:
             continue  # it ended with a step answered before it
-        error = None
+        error, cause = None, ""
         if isinstance(command, Approve):
-            run.emit("approved", state, allow_agent=command.allow_agent, **edit)
+            adds = command.allow_agent and state.step.agent not in run.spec.allow
+            run.emit("approved", state, allow_agent=adds, **edit)
             edit = {}
         elif isinstance(command, Answer):
             run.emit("replied", state, output=command.text)
         else:
             error = f"Rejected: {command.reason}" if command.reason.strip() else "Rejected by a person."
-            run.emit("rejected", state, message=error)
+            cause = "rejected" if command.reason.strip() else "declined"
+            run.emit("rejected", state, message=error, cause=cause)
         if wait.ref:
             _resume(run, state, wait.ref)
         elif isinstance(command, Answer):
             run.end(state, command.text)
         elif isinstance(command, Reject):
-            cause = (
-                "unknown" if wait.kind == "unknown" else "rejected" if command.reason.strip() else "declined"
-            )
-            run.end(state, error=error, cause=cause)
+            run.end(state, error=error, cause="unknown" if wait.kind == "unknown" else cause)
 
 
 def _is_covered(state: StepState, agents: set[str]) -> bool:

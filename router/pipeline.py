@@ -6,12 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from common import limits
 from common.commands import PipelineBody
 from common.errors import InputError, Place, did_you_mean, dotted, invalid
 from common.protocol import Author
+from common.text import parse_json
 from router import conditions
 from router.catalog import Catalog
 from router.pipeline_file import SHORTHANDS, Loop, PipelineFile, Stage, StepFile
@@ -75,9 +75,11 @@ class _Loader:
 
     def add_stages(self) -> None:
         before: list[str] = []
+        seen: set[str] = set()
         for number, stage in enumerate(self.file.stages):
-            if any(stage.name == earlier.name for earlier in self.file.stages[:number]):
+            if stage.name in seen:
                 raise InputError(f"duplicate stage '{stage.name}'.", ("stages", number, "name"))
+            seen.add(stage.name)
             if len(before) * len(stage.steps) > _STAGE_EDGES and stage.mode == "parallel":
                 join = StepFile(id=f"before-stage-{number + 1}", after=before)
                 before = [self.add(join, ("stages", number), [], stage.name)]
@@ -107,7 +109,8 @@ class _Loader:
                 )
             input = defaults | input | extra
         fields = {field: values[field] for field in used & _COPIED}
-        fields |= {"id": name, "agent": agent, "input": input, "author": self.author, "stage": stage}
+        fields |= {"id": name, "agent": agent, "input": input, "stage": stage}
+        fields["author"] = self.author if given.compose is None else "model"  # who writes the input
         fields["after"] = implied if given.after is None else given.after
         step = Step.model_validate(fields)
         if loop := given.until:
@@ -249,7 +252,7 @@ def _params(declared: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
         params[name] = value
         if isinstance(value, str) and not isinstance(declared[name], str | None):
             with suppress(ValueError):
-                params[name] = from_json(value, allow_inf_nan=False)
+                params[name] = parse_json(value)
     for name in (name for name, value in params.items() if value is None):
         raise InputError(f"the parameter '{name}' needs a value: --set {name}=VALUE.", ("params", name))
     return params

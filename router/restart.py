@@ -5,8 +5,8 @@ from contextlib import suppress
 from common.link import Link
 
 
-def restart_node(link: Link, worker: str) -> None:
-    """Does nothing to a node that dora would not restart, or that runs on another machine."""
+def restart_node(link: Link, worker: str) -> bool:
+    """False for a node that dora would not restart, or that runs on another machine."""
     import psutil
 
     from common.paths import project_dir
@@ -18,3 +18,5 @@ def restart_node(link: Link, worker: str) -> None:
             if node.id == name and node.dataflow == link.dataflow_id:
                 with suppress(psutil.Error):
                     node.process.kill()
+                    return True
+    return False

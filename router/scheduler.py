@@ -12,7 +12,7 @@ from router import conditions, healing, inputs, policy
 from router.live import LiveRun, Ports
 from router.plan import RunSpec, Step
 from router.scope import Scope
-from router.state import OPEN, StepState, collect
+from router.step_state import OPEN, REFUSALS, StepState
 from router.templates import render
 from router.views import WaitKind
 
@@ -60,7 +60,8 @@ class Scheduler(LiveRun):
 
     def _may_start(self, state: StepState) -> bool:
         if state.parent:
-            return not self.stopping and state.parent.status in ("running", "waiting")
+            held = self.stopping or (self.halted and state.item)
+            return not held and state.parent.status in ("running", "waiting")
         return not (state.unmet or self.stopping or self.halted or self.spec.plan_only)
 
     def _look_at(self, state: StepState) -> None:
@@ -152,45 +153,39 @@ class Scheduler(LiveRun):
         skip: str = "",
     ) -> None:
         """Ends an attempt, and has the step run again if its `retries` or its `until` say so."""
+        if not self.holds(state):
+            return
         step, data = state.step, dict[str, Any]()
         if state.status != "pending" and state.started:
             data["seconds"] = round(self.ports.now() - state.started, 6)
         if report:
             data["report"] = report
-            cause = cause or ("" if report.retryable else "permanent")
+        if error is not None and step.for_each is None and cause not in REFUSALS:
+            cause = _refusal(state) or cause or ("permanent" if report and not report.retryable else "")
         loop = False
-        if step.until and not self.stopping and (error is None or step.continue_on_failure):
+        tolerated = step.continue_on_failure and cause not in REFUSALS
+        if step.until and not self.stopping and (error is None or tolerated):
             loop, problem = self._must_repeat(state, result, error, skip)
             error, cause = (problem, "permanent") if problem else (error, cause)
         if step.for_each is not None and state.status == "running":
             result, data["collected"] = None, True
-        if error is None:
-            self.emit(
-                "skipped" if skip else "completed",
-                state,
-                None,
-                result,
-                skip,
-                **data,
-                **_cause(skip and "when"),
-            )
+        again = False
+        if error is None and skip:
+            self.emit("skipped", state, None, result, skip, **data, cause="when")
+        elif error is None:
+            self.emit("completed", state, None, result, **data)
         elif self.stopping or (state.parent and state.parent.status not in OPEN):
             self.emit("cancelled", state, None, result, error, **data)
-        elif (
-            not cause
-            and step.for_each is None
-            and state.resets.count("retries") < step.retries
-            and not state.open
-        ):
-            self.emit("failed", state, None, result, error, **data, again=True)
-            return self.emit("reset", why="retries", steps=[step.id])
         else:
-            self.emit("failed", state, None, result, error, **data, **_cause(cause))
+            again = not cause and step.for_each is None and state.resets.count("retries") < step.retries
+            self.emit("failed", state, None, result, error, **data, cause=cause, again=again)
         self.asks.pop(state, None)
         for child in state.children if state.open else ():
             self.interrupt(child, f"{step.id} ended first.")
-        if loop and step.until:
-            self.emit("reset", why="loop", steps=[*step.until.repeat, step.id])
+        if again:
+            self.emit("reset", why="retries", steps=[step.id])
+        elif loop and step.until:
+            self.emit("reset", state, why="loop", steps=[*step.until.repeat, step.id])
 
     def _must_repeat(self, state: StepState, result: Any, error: str | None, skip: str) -> tuple[bool, str]:
         """Whether to go round again, or else why the step fails."""
@@ -209,11 +204,11 @@ class Scheduler(LiveRun):
 
     def lost(self, state: StepState, why: str) -> None:
         """The agent that held a step is gone. Only a step that changed nothing is sent again unasked."""
-        if self.stopping or (state.parent and state.parent.status not in OPEN):
+        if self.stopping or not self.holds(state) or (state.parent and state.parent.status not in OPEN):
             self.end(state, error=why)
         elif state.status == "waiting":
             return  # the person's answer finds the agent gone, and comes back here
-        elif _has_effects(state):
+        elif state.has_effects:
             self.wait(state, "unknown", _UNKNOWN.format(why))
         elif state.resets.count("lost") >= _MAX_CRASHES:
             self.end(state, error=f"{why}, {_MAX_CRASHES + 1} times during this step.", cause="permanent")
@@ -239,7 +234,7 @@ class Scheduler(LiveRun):
 
     def _child_ended(self, parent: StepState, child: StepState) -> None:
         if child.item is None:
-            if self.steps.get(child.step.id) is child:
+            if self.holds(child):
                 self.ports.reply(self, parent, child.step.id.rpartition(".")[2], child.result, child.error)
             return
         admitted, backlog = self.admitted.get(parent, set()), self.backlog.get(parent)
@@ -260,15 +255,13 @@ class Scheduler(LiveRun):
             first = f"{failed[0].step.id}: {clip(failed[0].error or failed[0].status, 2000)}"
             error = f"{len(failed)} of {len(state.children)} items failed. {first}"
             causes = {item.cause for item in failed}
-            cause = next(
-                each for each in ("unknown", "declined", "rejected", "", "permanent") if each in causes
-            )
-        self.end(state, collect(state), error, cause=cause)
+            cause = next(each for each in (*REFUSALS, "", "permanent") if each in causes)
+        self.end(state, [item.result for item in state.children], error, cause=cause)
 
 
-def _cause(cause: str) -> dict[str, Any]:
-    return {"cause": cause} if cause else {}
-
-
-def _has_effects(state: StepState) -> bool:
-    return state.attempts > 0 and (state.risk != "read" or any(map(_has_effects, state.children)))
+def _refusal(state: StepState) -> str:
+    """A person's "no" to a step or its tool calls, or a call still under way, rules out a retry."""
+    causes = {state.cause if state.status == "running" else ""}
+    for child in state.children:
+        causes.add(child.cause if child.status not in OPEN else "unknown" if child.has_effects else "")
+    return next((cause for cause in REFUSALS if cause in causes), "")

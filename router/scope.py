@@ -5,8 +5,9 @@ from typing import Any
 from common.errors import InputError, did_you_mean
 from common.text import as_text
 from router.shared_state import output_of, summary_of
-from router.state import Run, StepState
-from router.templates import Reference, descend, render, tail
+from router.state import Run
+from router.step_state import StepState
+from router.templates import Reference, descend, references, render, tail
 
 
 class Scope:
@@ -41,8 +42,20 @@ class Scope:
         return [self.run.steps[name] for name in state.step.after if name in self.run.steps]
 
     def previous(self) -> Any:
-        """The result of the last dependency."""
+        """The result of the last dependency; for an item, its own value."""
+        if self.state and self.state.item:
+            return self.state.item[1]
         return next((dependency.result for dependency in reversed(self.dependencies())), None)
+
+    def seen(self, ancestor: StepState) -> Any:
+        """An ancestor's outcome, for an aggregator. Of its own list, an item sees only itself."""
+        if self.state and self.state.item and self.state.parent:
+            source = self.state.parent.step.for_each
+            if isinstance(source, str) and any(
+                each.name == ancestor.step.id for each, _ in references(source)
+            ):
+                return self.state.item[1]
+        return {"error": ancestor.error, "result": ancestor.result} if ancestor.error else ancestor.result
 
     def ancestors(self) -> list[StepState]:
         found = set(todo := self.dependencies())

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from common.protocol import Entry
 from common.text import clip, one_line
-from router.state import Run, StepState
+from router.state import Run
+from router.step_state import StepState
 from router.views import EntryView
 
 _SUMMARY_CHARS = 400

@@ -5,7 +5,8 @@ from typing import cast
 from common.protocol import Usage
 from common.text import clip
 from router import shared_state
-from router.state import Run, StepState
+from router.state import Run
+from router.step_state import StepState
 from router.views import RunSummary, RunView, StepView, UsageView
 
 

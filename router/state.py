@@ -2,58 +2,12 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
-from common.protocol import Entry, Report, Risk, Usage, WorkflowLog
+from common.protocol import Report, Usage, WorkflowLog
 from router.plan import RunSpec, Step
-from router.views import Advice, RoundView, RunStatus, StepStatus, WaitKind
-
-OPEN = ("pending", "running", "waiting")
-
-
-@dataclass(slots=True)
-class Wait:
-    kind: WaitKind
-    message: str
-    template: Any = None
-    ref: str = ""  # set when a running agent asked
-
-
-@dataclass(slots=True, eq=False)
-class StepState:
-    step: Step
-    index: int
-    round: int
-    risk: Risk
-    parent: "StepState | None" = None
-    item: tuple[int, Any] | None = None  # position and value, for an item of `for_each`
-    status: StepStatus = "pending"
-    clears: bool = False  # its dependents may start
-    unmet: int = 0  # dependencies that do not clear
-    dependents: list["StepState"] = field(default_factory=list)
-    children: list["StepState"] = field(default_factory=list)
-    open: int = 0  # children that have not ended
-    input: Any = None
-    composed: Any = None
-    approved: tuple[Any] | None = None  # the resolved input that a person agreed to
-    wait: Wait | None = None
-    replies: dict[str, tuple[Any, str | None]] = field(default_factory=dict)  # result and error, by ref
-    attempts: int = 0
-    worker: str = ""
-    incarnation: str = ""
-    started: float | None = None
-    ended: float | None = None
-    result: Any = None  # with `error`, outlives a reset, for the steps that repair or repeat this one
-    error: str | None = None
-    cause: str = ""  # of a failure: permanent, unknown, rejected or declined (no reason given)
-    summary: str = ""
-    entries: tuple[Entry, ...] = ()
-    marks: tuple[str, ...] = ()
-    usage: Usage | None = None
-    resets: tuple[str, ...] = ()  # why it ran again, since its last fresh start
-    loops: int = 0
-    replaced_by: str | None = None
+from router.step_state import OPEN, StepState, Wait
+from router.views import Advice, RoundView, RunStatus, StepStatus
 
 
 class Run:
@@ -75,6 +29,7 @@ class Run:
         self.ended: float | None = None
         self.added = 0
         self.paused_at = 0.0
+        self.has_notes = False  # some step has failed or reported an entry
         self._open(0)
         for event in events:
             self.apply(event)
@@ -116,13 +71,13 @@ class Run:
         new = []
         for step in steps:
             if known := self.steps.get(step.id):
-                known.step = step
+                known.step, known.written = step, step if event.data.get("edited") else known.written
             else:
                 new.append(self._add(step))
         self._wire(new if len(new) == len(steps) else None)
 
     def _add(self, step: Step) -> StepState:
-        state = self.steps[step.id] = StepState(step, self.added, len(self.rounds) + 1, step.risk)
+        state = self.steps[step.id] = StepState(step, step, self.added, len(self.rounds) + 1, step.risk)
         self.added += 1
         if step.parent:
             state.parent = self.steps[step.parent]
@@ -157,7 +112,7 @@ class Run:
                 item.step = state.step.model_copy(update=own | {"id": item.step.id})
             self.changed.append(item)
         state.attempts += 1
-        state.started, state.ended, state.error = event.time, None, None
+        state.started, state.ended, state.error, state.brief = event.time, None, None, None
         self._move(state, "running")
         self.changed.append(state)
 
@@ -166,7 +121,9 @@ class Run:
         state.input, state.attempts, state.risk = event.input, data["attempt"], data["risk"]
         state.worker, state.incarnation = data["worker"], data["incarnation"]
         state.started, state.ended, state.result, state.error = event.time, None, None, None
+        state.cause = ""
         self._move(state, "running")
+        self.changed.extend(state.children)  # those of an attempt that was lost
 
     def _on_completed(self, event: WorkflowLog) -> None:
         self._end(event, "succeeded", None, True)
@@ -184,11 +141,12 @@ class Run:
 
     def _end(self, event: WorkflowLog, status: StepStatus, error: str | None, clears: bool) -> None:
         state, data = self._step(event), event.data
-        state.result = collect(state) if data.get("collected") else event.output
+        state.result = [item.result for item in state.children] if data.get("collected") else event.output
         state.error, state.ended, state.cause, state.summary = error, event.time, data.get("cause", ""), ""
         if "report" in data or state.entries:
             self._take(state, Report.model_validate(data.get("report", {})))
         self._move(state, status, clears)
+        self.has_notes |= bool(error or state.entries)
         if error and not clears and not state.parent:
             self.broken[state.step.id] = state
             # A person's "no" holds back only what depends on it.
@@ -216,6 +174,9 @@ class Run:
 
     def _on_approved(self, event: WorkflowLog) -> None:
         state = self._step(event)
+        if "risk" in event.data:  # the policy's own answer to a running agent
+            state.risk = event.data["risk"]
+            return
         if event.data.get("allow_agent"):
             self.spec = self.spec.model_copy(update={"allow": [*self.spec.allow, state.step.agent]})
         if state.wait and state.wait.ref:
@@ -236,6 +197,7 @@ class Run:
                 event.output,
                 event.message if event.status == "rejected" else None,
             )
+            state.cause = event.data.get("cause") or state.cause
             self._move(state, "running")
 
     _on_rejected = _on_replied
@@ -243,27 +205,36 @@ class Run:
     def _on_reset(self, event: WorkflowLog) -> None:
         why = event.data["why"]
         fresh = why in ("loop", "fresh")
-        for state in [self.steps[name] for name in event.data["steps"]]:
+        for name in event.data["steps"]:
+            state = self.steps[name]
             state.resets = () if fresh or why == "person" else (*state.resets, why)
-            state.loops = (
-                state.loops + 1 if why == "loop" else 0 if why in ("fresh", "person") else state.loops
-            )
+            state.replaced_by = None
             if fresh or why == "person":
                 state.approved = state.composed = None
+                state.loops = state.loops + 1 if name == event.step_id else 0  # the step that closes the loop
             if why in ("fresh", "person"):
                 state.result = state.error = None
             if why != "lost":  # a step that was lost gets its earlier replies and children back
                 state.replies = {}
                 if fresh or state.step.for_each is None:
-                    self._drop(state.children)
-                    state.children, state.open = [], 0
+                    self._drop_children(state, fresh)
             self._move(state, "pending")
         for old, new in event.data.get("replaced", {}).items():
             self.steps[old].replaced_by = new
             self.broken.pop(old, None)
+            if new is None:
+                self.broken[old] = self.steps[old]
         if dropped := event.data.get("drop"):
             self._drop([self.steps[name] for name in dropped])
             self._wire(None)
+
+    def _drop_children(self, state: StepState, fresh: bool) -> None:
+        """A tool call that changed something stays, so that the next attempt finds it done."""
+        done = {
+            each for each in state.children if not (fresh or each.item) and each.clears and each.has_effects
+        }
+        self._drop([child for child in state.children if child not in done])
+        state.children, state.open = [child for child in state.children if child in done], 0
 
     def _drop(self, states: list[StepState]) -> None:
         for state in states:
@@ -344,11 +315,6 @@ class Run:
     def plan(self) -> list[StepState]:
         """The steps without their items and children."""
         return [state for state in self.steps.values() if not state.parent]
-
-
-def collect(state: StepState) -> list[Any]:
-    """The results of a step's items, in order."""
-    return [item.result for item in state.children]
 
 
 _CHANGES = {

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from common.errors import InputError, Place, did_you_mean
-from common.text import as_text
+from common.text import as_text, parse_json
 
 _REFERENCE = re.compile(
     r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?|item(?:[.\[][^{}\s]*)?|index|prompt)\s*\}\}"
@@ -111,15 +111,13 @@ def rename(value: Any, names: dict[str, str]) -> Any:
 
 def descend(value: Any, path: Sequence[str], reference: Reference) -> Any:
     """Follows a path into a value. Text that holds JSON can be entered, and a file's path taken apart."""
-    from pydantic_core import from_json
-
     for key in path:
         if isinstance(value, str) and reference.kind == "item" and key in _PATH_FIELDS:
             value = str(getattr(PurePosixPath(value), key))
             continue
         if isinstance(value, str):
             try:
-                value = from_json(value)
+                value = parse_json(value)
             except ValueError:
                 raise InputError(f"{reference.text}: there is no '{key}' in text that is not JSON.") from None
         if (

@@ -7,7 +7,7 @@ from typing import Any
 
 from common.protocol import FlowMessage, Kind, NodeDescriptor
 from router.scheduler import Scheduler
-from router.state import StepState
+from router.step_state import StepState
 
 Key = tuple[str, str, int]  # run, step, attempt
 
@@ -40,6 +40,7 @@ class Worker:
     flights: dict[Key, Flight] = field(default_factory=dict)
     busy: int = 0
     outbox: list[str] = field(default_factory=list)
+    echoes: bool = False  # it is known to send `prev_result` back
     acks: list[Key] = field(default_factory=list)
     answered: deque[tuple[Any, ...]] = field(default_factory=lambda: deque(maxlen=8))
 
@@ -71,16 +72,13 @@ class Worker:
             or message.step_id not in (None, flight.key[1])
         ):
             return None
-        echo = _echo(message)
-        if (
-            echo in self.answered
-            and flight.row
-            and echo != _echo(FlowMessage.model_validate_json(flight.row))
-        ):
-            return None
+        echo = (message.workflow_id, message.input, message.prev_result, message.result, message.error)
+        if flight.row and echo in self.answered:
+            sent = FlowMessage.model_validate_json(flight.row)
+            if message.input not in (None, sent.input) or (
+                message.prev_result != sent.prev_result and self.echoes
+            ):
+                return None
         self.answered.append(echo)
+        self.echoes |= message.prev_result is not None
         return flight
-
-
-def _echo(message: FlowMessage) -> tuple[Any, ...]:
-    return message.workflow_id, message.input, message.prev_result

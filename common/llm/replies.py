@@ -1,5 +1,6 @@
 """Reading what a model wrote: without its thinking, and with JSON found wherever it stands."""
 
+import codecs
 import json
 import re
 from typing import Any
@@ -35,10 +36,12 @@ class Transcript:
         self.head = ""  # text that is not yet known to be visible
         self.pieces: list[str] = []
         self.size = 0
+        self.joiner = codecs.getincrementaldecoder("utf-16-le")("replace")  # a chunk may end inside an emoji
         self.repeat = "".join(self.shown)
         self.muted = False
 
     def add(self, piece: str) -> None:
+        piece = self.joiner.decode(piece.encode("utf-16-le", "surrogatepass"))
         self.size += len(piece)
         if self.size > limits.REPLY_CHARS:
             raise ModelError(f"The model wrote over {limits.REPLY_CHARS:,} characters without ending.")

@@ -4,7 +4,7 @@ import json
 import threading
 
 from tests.project import eventually
-from tests.scripted_model import direct, plan, step
+from tests.scripted_model import Reply, direct, plan, step
 
 
 def echo(id, value=None, **fields):
@@ -160,3 +160,13 @@ def test_failures_change_the_recommended_mode(flow):
     assert flow.run(pipeline)["advice"]["followed"]
     advice = flow.run(pipeline)["advice"]
     assert (advice["mode"], advice["followed"]) == ("agent", False)
+
+
+def test_a_file_name_that_is_not_text_fails_only_its_step(flow):
+    flow.write("odd/caf\udce9.txt", "")
+    assert "is not UTF-8" in flow.run([echo("each", "{{item}}", for_each="odd/*")])["error"]
+
+
+def test_an_answer_that_splits_a_character_between_chunks_arrives_whole(flow):
+    flow.model.on("plan", plan(step("toy.echo", value=1))).on("answer", Reply(["Hi \ud83d", "\ude00 there"]))
+    assert flow.run("Greet me")["answer"] == "Hi 😀 there"

@@ -215,3 +215,19 @@ def test_a_steps_success_resolves_its_issue():
     world.advance()
     world.finish("a")
     assert world.view["state"] == []
+
+
+def test_an_item_is_sent_its_own_value_and_not_the_whole_list():
+    world = Simulation(
+        [look("a"), {"id": "w", "agent": "writer", "prompt": "Sum", "for_each": "{{step:a.result}}"}]
+    )
+    world.finish("a", ["x", "y"])
+    assert (sent(world, "w.2")["prev_result"], sent(world, "w.2")["aggregated"]) == ("y", {"a": "y"})
+
+
+def test_an_inner_loop_starts_afresh_on_each_outer_pass():
+    inner = look("i", until={"condition": "{{step:i.result}}", "max": 2})
+    world = Simulation([inner, look("o", "i", until={"condition": "{{step:o.result}}", "repeat": "i"})])
+    for id, result in (("i", True), ("o", False), ("i", False), ("i", True), ("o", True)):
+        world.finish(id, result)
+    assert world.view["status"] == "succeeded"

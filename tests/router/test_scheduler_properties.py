@@ -10,8 +10,9 @@ from router import calls, people
 from router.plan import Step
 from router.retry import retry
 from router.situation import Verdict
-from router.state import OPEN, Run
-from tests.router.simulation import Simulation
+from router.state import Run
+from router.step_state import OPEN
+from tests.router.simulation import Simulation, load
 
 
 def random_steps(dice):
@@ -86,11 +87,13 @@ def test_every_run_ends_in_order_and_its_journal_folds_to_the_live_state(batch):
     for seed in range(batch * 200, batch * 200 + 200):
         dice = random.Random(seed)
         fields = {"mode": dice.choice(["pipeline", "agent"]), "goal": dice.choice(["", "be done"])}
+        steps, author = random_steps(dice), dice.choice(["person", "person", "model"])
         try:
-            world = Simulation(random_steps(dice), dice.choice(["person", "person", "model"]), **fields)
+            world = Simulation(steps, author, **fields)
         except InputError as error:
             assert "cycle" in str(error), seed  # loops that overlap
             continue
+        named = None
         for _ in range(2):
             for _ in range(3000):
                 run = world.run
@@ -101,9 +104,11 @@ def test_every_run_ends_in_order_and_its_journal_folds_to_the_live_state(batch):
             view = world.view
             assert view["status"] in ("succeeded", "failed", "cancelled"), seed
             assert not [step for step in view["steps"] if step["status"] in OPEN], seed
+            assert "did not run" not in (view["error"] or "") or named, seed
             if view["status"] == "succeeded":
                 assert all(state.clears or state.replaced_by for state in world.run.plan), seed
             named = dice.choice(list(world.run.steps)) if view["status"] == "succeeded" else None
-            retry(world.run, Retry(id="r", run="run", step=named), None)
+            edited = load({"steps": steps, **fields}, author) if dice.random() < 0.3 else None
+            retry(world.run, Retry(id="r", run="run", step=named), edited)
             world.advance()
         check_every_start(world.events)

@@ -1,0 +1,79 @@
+"""Turns a command to start or retry a run into its settings and steps, or refuses it."""
+
+import os
+from typing import Any
+
+from common import commands as c
+from common import limits
+from common.errors import InputError, did_you_mean
+from common.protocol import RISKS, Entry
+from common.text import as_text, clip
+from router import pipeline, shared_state
+from router.hub import Hub
+from router.plan import RunSpec, Step
+from router.scheduler import Scheduler
+from router.show import title
+
+_HISTORY = 10  # earlier requests that a follow-up knows of
+
+
+def first_plan(hub: Hub, command: c.Start) -> tuple[RunSpec, list[Step]]:
+    if (command.query is None) == (command.pipeline is None and command.source is None):
+        raise InputError("Give either `query` or `pipeline`.")
+    if command.query is None:
+        spec, steps = pipeline.load(command, hub.catalog, command.author)
+    elif not command.query.strip():
+        raise InputError("query: the request is empty.")
+    elif len(command.query) > limits.QUERY_CHARS:
+        raise InputError(
+            f"query: the limit is {limits.QUERY_CHARS:,} characters. Name a file instead.", status=413
+        )
+    else:
+        spec, steps = RunSpec(query=command.query, mode="agent", author=command.author), []
+    if command.allow and command.author == "model":
+        raise InputError("allow: only a person can allow risks.")
+    changes: dict[str, Any] = {
+        "allow": [_allowed(hub, name) for name in dict.fromkeys((*spec.allow, *command.allow))],
+        "workspace": _workspace(hub, command),
+        "path": command.path,
+        "mode": command.mode or spec.mode,
+        "max_rounds": command.max_rounds or spec.max_rounds,
+        "plan_only": command.plan_only,
+    }
+    if command.follows:
+        before = hub.journal.fold(command.follows)
+        said = (before.spec.query or title(before), clip(as_text(before.error or before.answer), 8000))
+        entries = shared_state.merge(before, before.plan)
+        changes["follows"], changes["history"] = before.id, [*before.spec.history, said][-_HISTORY:]
+        changes["inherited"] = [Entry.model_validate(entry) for entry in entries]
+    return spec.model_copy(update=changes), steps
+
+
+def _allowed(hub: Hub, name: str) -> str:
+    known = [*RISKS, *hub.catalog.agents]
+    for match in (each for each in known if each.casefold() == name.strip().casefold()):
+        return match
+    raise InputError(f"allow: '{name}' is no risk and no agent. {did_you_mean(name, known)}")
+
+
+def _workspace(hub: Hub, command: c.Start) -> str:
+    project = hub.project
+    if not command.workspace:
+        return str(project)
+    if "\0" in command.workspace or not os.path.isdir(
+        folder := project / os.path.expanduser(command.workspace)
+    ):
+        raise InputError(f"workspace: {command.workspace} is not a folder.")
+    if command.author == "model" and not folder.resolve().is_relative_to(project.resolve()):
+        raise InputError("workspace: only a person can choose a folder outside the project.")
+    return str(folder.resolve())
+
+
+def edited_plan(hub: Hub, command: c.Retry, run: Scheduler) -> tuple[RunSpec, list[Step]] | None:
+    if command.pipeline is None and command.source is None:
+        if command.params:
+            raise InputError("params: give the pipeline too, to retry with other values.")
+        return None
+    spec, steps = pipeline.load(command, hub.catalog, "person", run.spec.params)
+    kept = {"workspace", "path", "allow", "follows", "history", "inherited", "query"}
+    return spec.model_copy(update={name: getattr(run.spec, name) for name in kept}), steps
