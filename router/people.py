@@ -17,10 +17,7 @@ def ask(run: Scheduler, state: StepState, ref: str, request: dict[str, Any]) -> 
     """A running agent's question or, with a `risk`, its request for approval."""
     stated = request.get("risk")
     risk = next((each for each in RISKS if each == (stated or "read")), RISKS[-1])
-    # No run can allow `read`: an agent that asks about a read has a reason of its own.
-    allowed = state.step.author == "person" or (
-        risk != "read" and policy.is_allowed(run.spec, state.step, risk)
-    )
+    allowed = policy.grants(run.spec, state.step, risk)
     highest = max(state.risk, risk, key=RISKS.index)  # what a crash must assume from here on
     if (stated and allowed) or ref in state.replies:
         if highest != state.risk:

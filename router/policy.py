@@ -12,6 +12,15 @@ def is_allowed(spec: RunSpec, step: Step, risk: Risk) -> bool:
     return step.author == "person" or risk in spec.allow or step.agent in spec.allow
 
 
+def grants(spec: RunSpec, step: Step, risk: Risk) -> bool:
+    """Whether a running agent's own request needs no person."""
+    if risk == "read":  # no run can allow this: an agent that asks about a read has a reason of its own
+        return step.author == "person"
+    if risk == "execute" != step.risk:  # more than whoever allowed the agent had in mind
+        return step.author == "person" or risk in spec.allow
+    return is_allowed(spec, step, risk)
+
+
 def approval_reason(spec: RunSpec, step: Step, risk: Risk) -> str | None:
     if step.approve:
         return "This step asks for approval."

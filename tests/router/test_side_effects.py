@@ -112,3 +112,10 @@ def test_an_input_that_the_model_composes_needs_approval_in_a_persons_pipeline()
     world = Simulation([{"id": "a", "agent": "shell", "compose": "a command that cleans up"}])
     world.thought({"command": "rm -r build"})
     assert (world.view["status"], world.view["steps"][0]["input"]) == ("waiting", {"command": "rm -r build"})
+
+
+def test_allowing_an_agent_that_writes_does_not_let_it_execute():
+    world = Simulation([{"id": "a", "agent": "change"}], allow=["change"])
+    world.run.steps["a"].step.author = "model"
+    people.ask(world.run, world.run.steps["a"], "ref", {"question": "Edit a git hook?", "risk": "execute"})
+    assert (list(world.run.waiting), world.replies) == (["a"], [])
