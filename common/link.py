@@ -77,6 +77,8 @@ class Link:
 @cache
 def connect() -> Link:
     """This process's one link. Call it first: a node that exits unconnected stops the whole dataflow."""
+    if "DORA_NODE_CONFIG" not in os.environ:
+        sys.exit("This is a node, which a dataflow starts. For an agent's file, use `switchboard add FILE`.")
     link = Link()
     gc.freeze()  # what the imports made is never garbage, and walking it stalls a busy node
     gc.set_threshold(20_000, 10, 10)

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -146,21 +147,16 @@ class Dataflow:
                 )
 
     def check(self) -> None:
-        """Raises what the agents' wiring lacks, as YAML to paste."""
+        """Raises what the wiring of the agents and the client lacks, as YAML to paste."""
         problems = []
-        for node, id in self.agents().items():
-            own = {"init": "router/init", id: _queued(f"router/{id}")}
-            for owner, inputs, outputs in (
-                ("router", _router_inputs(node, id), ["init", id]),
-                (node, own, [f"register_{id}", f"result_{id}"]),
-            ):
-                have = self.inputs(owner).values()
-                lacking = {
-                    "inputs": {name: input for name, input in inputs.items() if _source(input) not in have},
-                    "outputs": [name for name in outputs if name not in self.outputs(owner)],
-                }
-                if lines := {key: value for key, value in lacking.items() if value}:
-                    problems.append(f"For '{id}', add to the node '{owner}':\n{yamledit.block(lines)}")
+        for id, owner, inputs, outputs in self._needs():
+            have = self.inputs(owner).values()
+            lacking = {
+                "inputs": {name: input for name, input in inputs.items() if _source(input) not in have},
+                "outputs": [name for name in outputs if name not in self.outputs(owner)],
+            }
+            if lines := {key: value for key, value in lacking.items() if value}:
+                problems.append(f"For '{id}', add to the node '{owner}':\n{yamledit.block(lines)}")
         if self.machines() and (adrift := [id for id, node in self.nodes.items() if "deploy" not in node]):
             line = "deploy: {working_dir: /the/project/folder}"
             problems.append(f"Since some nodes name a machine, add to {', '.join(adrift)}:\n{line}")
@@ -173,6 +169,17 @@ class Dataflow:
         encoding = json.detect_encoding(path.read_bytes()) if path.exists() else "utf-8"
         text = self.text.replace("\n", self._newline)
         write_atomic(path, text.encode(encoding), path.stat().st_mode & 0o777 if path.exists() else 0o644)
+
+    def _needs(self) -> Iterator[tuple[str, str, dict[str, Any], list[str]]]:
+        """Who needs it, in which node, and the inputs and outputs."""
+        for node, id in self.agents().items():
+            own = {"init": "router/init", id: _queued(f"router/{id}")}
+            yield id, "router", _router_inputs(node, id), ["init", id]
+            yield id, node, own, [f"register_{id}", f"result_{id}"]
+        if self.nodes.get("client", {}).get("args") == "client":  # not a user's own node of that name
+            heard = ["reply", "workflow_status"]
+            yield "client", "router", {"query": _queued("client/query")}, heard
+            yield "client", "client", {name: _queued(f"router/{name}") for name in heard}, ["query"]
 
     def _append(self, id: str, key: str, entries: dict[str, Any] | list[Any]) -> None:
         with self.document.located():

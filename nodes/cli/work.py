@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -128,6 +129,8 @@ def _request(args: Namespace) -> str:
     text = sys.stdin.read(limits.QUERY_CHARS + 1) if args.request == ["-"] else " ".join(args.request)
     if not text.strip():
         raise InputError("The request is empty.")
+    if re.search("[\udc80-\udcff]", text):  # Python's stand-ins for bytes that it could not decode
+        raise InputError("The request is not UTF-8 text.")
     return text
 
 

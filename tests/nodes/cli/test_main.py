@@ -26,6 +26,7 @@ def test_help_takes_a_command(capsys):
         (["run", "nowhere.yaml"], "Cannot read nowhere.yaml"),
         (["run", "p.yaml", "--set", "name"], "NAME=VALUE"),
         (["ask", " "], "empty"),
+        (["ask", "caf\udce9"], "not UTF-8"),
         (["ask", "hi", "--workspace", "nowhere"], "not a folder"),
         (["approve", "abc", "--input", "{"], "JSON object"),
         (["show", "abc"], "abc"),

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 import zipfile
 
 from nodes.cli.wiring import Dataflow
@@ -24,6 +26,12 @@ def test_init_keeps_what_is_there(project):
     assert project.cli("init").returncode == 0
     assert (project.dir / "config.toml").read_text() == "# mine"
     assert "shell" in Dataflow((project.dir / "dataflow.yml").read_text()).agents()
+
+
+def test_an_agent_that_is_run_as_a_script_says_how_to_start_it(project):
+    project.cli("new", "greeter")
+    done = subprocess.run([sys.executable, project.dir / "agents/greeter.py"], capture_output=True, text=True)
+    assert done.returncode == 1 and "switchboard add" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_a_folder_of_yaml_agents_and_a_ready_made_one_are_wired(project):

@@ -65,6 +65,13 @@ def test_saving_keeps_the_encoding_and_line_ends(tmp_path, encoding):
     assert (tmp_path / "dataflow.yml").read_bytes() == original
 
 
+def test_a_client_that_cannot_reach_the_router_is_refused():
+    line = "query: {source: client/query, queue_size: 10000, queue_policy: backpressure}"
+    with pytest.raises(InputError) as caught:
+        Dataflow(BUNDLED.replace(f"      {line}\n", "")).check()
+    assert line in str(caught.value)
+
+
 def test_missing_lines_are_printed_as_yaml():
     line = "register_rss: rss/register_rss"
     with pytest.raises(InputError) as error:
