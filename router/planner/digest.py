@@ -1,7 +1,7 @@
 """A run put into words, within a number of tokens."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from common.llm import count_tokens, fit_text
 from common.text import as_text, clip
@@ -26,14 +26,22 @@ def share(texts: list[str], tokens: int) -> list[str]:
     return fitted
 
 
-def digest(outcomes: list[Outcome], tokens: int, only: Collection[str] | None = None) -> Digest:
-    """Steps by their numbers. When there are too many, the failed and the latest are kept."""
+def digest(
+    outcomes: list[Outcome], tokens: int, only: Collection[str] | None = None, plain: bool = False
+) -> Digest:
+    """Steps by their numbers. When there are too many, the failed and the latest are kept.
+
+    `plain` gives the results alone, since a small model would copy the frame around them.
+    """
     wanted = [pair for pair in enumerate(outcomes, 1) if only is None or pair[1].step.id in only]
     ranked = sorted(wanted, key=lambda pair: (pair[1].status == "failed", pair[0]), reverse=True)
     shown = sorted(ranked[: max(1, tokens // _STEP_TOKENS)], key=lambda pair: pair[0])
     cut = [outcome.step.id for _, outcome in ranked[len(shown) :]]
     notes = [f"[{len(cut):,} steps left out]"] if cut else []
-    whole = [_entry(number, outcome) for number, outcome in shown]
+    whole = [
+        lines_of(outcome.result) if plain and outcome.status == "succeeded" else _entry(number, outcome)
+        for number, outcome in shown
+    ]
     fitted = share(whole, tokens - 2 * len(whole) - 20)
     cut += [outcome.step.id for (_, outcome), a, b in zip(shown, whole, fitted, strict=True) if a != b]
     return Digest("\n\n".join([*notes, *fitted]), cut)
@@ -48,6 +56,15 @@ def background(situation: Situation, tokens: int) -> str:
         "The user prefers": "\n".join(f"- {each}" for each in situation.preferences),
     }
     return "".join(f"{text}\n\n" for text in share([f"{k}:\n{v}" for k, v in sections.items() if v], tokens))
+
+
+def lines_of(value: Any) -> str:
+    """A result as a person would read it."""
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {text}" for name, item in value.items() if (text := lines_of(item)))
+    if isinstance(value, list):
+        return "\n".join("- " + lines_of(item).replace("\n", "\n  ") for item in value)
+    return as_text(value).strip()
 
 
 def _entry(number: int, outcome: Outcome) -> str:

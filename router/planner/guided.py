@@ -18,8 +18,9 @@ from router.planner.menu import OWN_VERBS, Verb, compact, listing, shortlist
 from router.planner.prompts import prompt
 
 _MENU_TOKENS = 1500  # it reads slowly, and loses its way in more
-_LESSON_TOKENS = 2200
+_LESSON_TOKENS = 2600
 _NEAREST = 3
+_NEAREST_TOKENS = 600
 _STEPS = 12
 _ITEMS = 24
 _CHARS = 600
@@ -44,17 +45,12 @@ class GuidedBriefing(Briefing):
         room -= count_tokens(prompt("guided", actions=listing([], own)) + self.voice)
         verbs = [replace(verb, name=name) for name, verb in self.full.items()]
         verbs = shortlist(verbs, self.task, min(room, _MENU_TOKENS))
-        room = min(room - count_tokens(listing(verbs, [])), _LESSON_TOKENS)
+        room -= count_tokens(listing(verbs, []))
         lessons = [*chains(verbs), *singles(verbs)]
-        if lessons:
-            lessons += _CHAT if own else []
-            # Those most like the request come again at the end, so the rest stays cached.
-            lessons += nearest(lessons, verbs, self.task, _NEAREST)
-        turns: list[Message] = []
-        for request, steps in reversed(lessons):
-            reply = compact({"steps": steps})
-            if (room := room - count_tokens(request + reply) - 10) > 0:
-                turns[:0] = [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
+        lessons += _CHAT if lessons and own else []
+        # Those most like the request come again at the end, so the rest stays cached.
+        turns = _turns(lessons, min(room - _NEAREST_TOKENS, _LESSON_TOKENS))
+        turns += _turns(nearest(lessons, verbs, self.task, _NEAREST), min(room, _NEAREST_TOKENS))
         system = prompt("guided", actions=listing(verbs, own)) + self.voice
         return [{"role": "system", "content": system}, *turns], self.schema(verbs, own)
 
@@ -91,7 +87,9 @@ class GuidedBriefing(Briefing):
         if verb.copies(name) is wording.URL:
             return wording.addresses(self.task)
         if verb.copies(name) is wording.FILE:
-            return wording.files(self.task) or None
+            # A name need not look like one, but an address is none.
+            elsewhere = self.named and verb.capability.risk == "read"
+            return wording.files(self.task) or ([] if elsewhere else None)
         words = verb.capability.agent.aggregate and name == verb.capability.prompt_field
         return wording.tasks(self.request) if words and 0 < len(self.request) < _CHARS else None
 
@@ -131,6 +129,16 @@ class GuidedBriefing(Briefing):
             return f"${last}" if 0 < last < int(match[1]) and match[0] not in self.task else match[0]
 
         return re.sub(r"\$([1-9][0-9]?)(?![.,]?[0-9])", mended, value) if isinstance(value, str) else value
+
+
+def _turns(lessons: list[Lesson], tokens: int) -> list[Message]:
+    """As many of the last lessons as fit."""
+    turns: list[Message] = []
+    for request, steps in reversed(lessons):
+        reply = compact({"steps": steps})
+        if (tokens := tokens - count_tokens(request + reply) - 10) > 0:
+            turns[:0] = [{"role": "user", "content": request}, {"role": "assistant", "content": reply}]
+    return turns
 
 
 def _by_short_name(verbs: list[Verb]) -> dict[str, Verb]:

@@ -1,7 +1,8 @@
 """Requests with their plans, put together from the agents' single examples."""
 
+import re
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from router.planner import wording
 from router.planner.menu import Verb, words
@@ -15,43 +16,62 @@ def singles(verbs: list[Verb]) -> list[Lesson]:
     return [(request, [step]) for verb in verbs for request, step in verb.examples]
 
 
+class _Source(NamedTuple):
+    """An example that fetches something by its name or address."""
+
+    action: str
+    thing: str  # as the example's request calls it, such as "the page https://example.com"
+    step: dict[str, Any]
+    field: str
+
+
 def chains(verbs: list[Verb]) -> list[Lesson]:
     """Fetch something, have an agent that sees results work on it, and pass that on."""
     taught = [verb for verb in verbs if verb.examples]
     worker = next((verb for verb in taught if verb.capability.agent.aggregate), None)
-    sources = [
-        (*verb.examples[0], name)
-        for verb in taught
-        for name in list(verb.schema["properties"])[:1]
-        if verb.capability.risk == "read" and verb.copies(name) and name in verb.examples[0][1]
-    ][:_SOURCES]
+    sources = [source for verb in taught if (source := _source(verb))][:_SOURCES]
     if not worker or not sources or not (field := worker.capability.prompt_field):
         return []
+    task, example = worker.examples[-1]
+    later = task[:1].lower() + task[1:]
+    then = example | {field: later}
+    lessons: list[Lesson] = [(f"{s.action} {s.thing} and {later}", [s.step, then]) for s in sources]
 
-    def work(task: str) -> dict[str, Any]:
-        return worker.examples[-1][1] | {field: task}
-
-    task = worker.examples[-1][0]
-    later = task[0].lower() + task[1:]
-    lessons = [(f"{request.rstrip('?.')} and {later}", [step, work(later)]) for request, step, _ in sources]
-    request, step, name = sources[0]
-    # Other actions' examples lend a second value for the same input.
-    others = [each[name] for verb in taught if verb.copies(name) for _, each in verb.examples if name in each]
-    inputs = [(first, key, [first[key]]) for _, first, key in sources]
-    inputs += [(step, name, [step[name], other]) for other in others[-1:] if other != step[name]]
+    # The same, where the request only implies the fetching. Another example lends a second name.
+    first = sources[0]
+    names = [
+        step[first.field]
+        for verb in taught
+        if verb.copies(first.field)
+        for _, step in verb.examples
+        if first.field in step
+    ]
+    things = [(source.thing, [source.step]) for source in sources]
+    if names[-1] != first.step[first.field]:
+        things.append((f"{first.thing} and {names[-1]}", [first.step, first.step | {first.field: names[-1]}]))
     before, it, after = f"{task} ".partition(" it ")
-    for first, key, values in inputs if it else []:
-        text = f"{before} {' and '.join(values)} {after}".strip()
-        lessons.append((text, [*(first | {key: value} for value in values), work(text)]))
+    for thing, steps in things if it else []:
+        request = f"{before} {thing} {after}".strip()
+        lessons.append((request, [*steps, example | {field: request}]))
+
     for verb in taught:
         text, sink = verb.capability.prompt_field or "", verb.examples[0][1]
         if verb.capability.risk == "write" and verb.capability.fields.get(text, {}).get("x-prompt"):
             where = " ".join(str(value) for key, value in sink.items() if key not in ("do", text))
-            onward = f"{verb.capability.action.name} that to {where}"
-            lessons.append(
-                (f"{request.rstrip('?.')}, {later} and {onward}", [step, work(later), sink | {text: "$2"}])
+            request = (
+                f"{first.action} {first.thing}, {later} and {verb.capability.action.name} that to {where}"
             )
+            lessons.append((request, [first.step, then, sink | {text: "$2"}]))
     return lessons
+
+
+def _source(verb: Verb) -> _Source | None:
+    request, step = verb.examples[0]
+    field = next(iter(verb.schema["properties"]), "")
+    if verb.capability.risk != "read" or field not in step or not verb.copies(field):
+        return None
+    thing = re.findall(rf"(?:\bthe \w+ )?{re.escape(step[field])}", request)[0]
+    return _Source(verb.capability.action.name.capitalize(), thing, step, field)
 
 
 def nearest(lessons: list[Lesson], verbs: list[Verb], request: str, count: int) -> list[Lesson]:

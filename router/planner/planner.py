@@ -9,8 +9,9 @@ from common.llm import LLM, Message, count_tokens, fit_text
 from common.llm.schemas import closed_object
 from common.text import clip
 from router.plan import Step
+from router.planner import wording
 from router.planner.briefing import Briefing
-from router.planner.digest import background, digest
+from router.planner.digest import background, digest, lines_of
 from router.planner.draft import Draft, is_same
 from router.planner.guided import GuidedBriefing
 from router.planner.menu import Verb, compact, verbs_of
@@ -93,7 +94,11 @@ class Planner:
         return Verdict(**await self.llm.json(messages, _VERDICT, phase="judge"))
 
     async def answer(self, on_text: Callable[[str], None]) -> str:
-        messages, cut = await self._about(prompt("answer") + self._voice(), "")
+        small = await self.llm.is_small()
+        if small and (report := self._report()):
+            on_text(report)
+            return report
+        messages, cut = await self._about(prompt("answer") + self._voice(), "", plain=small)
         reply = await self.llm.chat(messages, on_text=on_text, phase="answer")
         if not reply.text.strip():
             raise ModelError("The model wrote no answer. `switchboard show` has the steps' results.")
@@ -118,12 +123,12 @@ class Planner:
         await write(self.llm, briefing, draft, await self._room())
 
     async def _about(
-        self, system: str, task: str, only: list[str] | None = None
+        self, system: str, task: str, only: list[str] | None = None, plain: bool = False
     ) -> tuple[list[Message], list[str]]:
         """A question about the run's results, and the steps that did not fit in it."""
         room = await self._room() - count_tokens(system + task)
         request = self._request(room // 3)
-        results = digest(self.situation.steps, room - count_tokens(request), only or None)
+        results = digest(self.situation.steps, room - count_tokens(request), only or None, plain)
         text = f"{results.text}\n\nRequest: {request}\n\n{task}".strip()
         return [{"role": "system", "content": system}, {"role": "user", "content": text}], results.cut
 
@@ -142,6 +147,21 @@ class Planner:
             )
         known = background(self.situation, max(tokens - count_tokens(request), 0))
         return f"{known}The request now: {request}" if known else request
+
+    def _report(self) -> str:
+        """The results themselves, where they need no wording: a small model that retells them changes them.
+
+        That is so after a change, and when each clause of the request had a step and none asked about a text.
+        """
+        steps, request = self.situation.steps, self.spec.query
+        if not steps or any(each.status != "succeeded" for each in steps):
+            return ""
+        asks = {"?", "？"} & set(request) and not all(isinstance(each.result, list) for each in steps)
+        if steps[-1].step.risk == "read" and (asks or len(steps) != len(wording.clauses(request))):
+            return ""
+        used = {id for each in steps for id in each.step.after}
+        shown = (each for each in steps if each.step.id not in used or each.step.risk != "read")
+        return "\n\n".join(lines_of(each.result) for each in shown).strip()
 
     def _voice(self) -> str:
         agents = sorted(self.situation.catalog.agents.items())

@@ -31,7 +31,9 @@ def finished(project, run):
     return eventually(lambda: (now := project.http.get(url).json())["status"] != "running" and now, PATIENCE)
 
 
-def test_a_file_is_read_and_summarized(project):
+def test_the_model_loads_on_first_need_and_a_file_is_read_and_summarized(project):
+    assert project.run([{"id": "read", "agent": "file_op", "input": {"op": "list"}}])["status"] == "succeeded"
+    assert psutil.Process(project.pids()["model"]).children() == []
     run = finished(project, project.run("Read README.md and summarize it", wait=0))
     assert [(step["agent"], step["status"]) for step in run["steps"]] == [
         ("file_op", "succeeded"),
@@ -50,7 +52,7 @@ def test_a_feed_is_read_though_the_model_node_is_killed_meanwhile(project):
 
     with Site() as site:
         site["/news.xml"], killed = answer, []
-        run = finished(project, project.run(f"What is new in the feed {site.url}/news.xml?", wait=0))
+        run = finished(project, project.run(f"Read the feed {site.url}/news.xml and summarize it", wait=0))
     assert run["status"] == "succeeded" and run["answer"]
     assert (run["steps"][0]["agent"], run["steps"][0]["result"][0]["title"]) == ("rss", "Tram line opens")
     assert killed and all(not each.is_running() or each.status() == "zombie" for each in killed)

@@ -1,11 +1,15 @@
 """What is done for a small model, and only for one."""
 
+import asyncio
+
 import pytest
 from jsonschema_rs import is_valid
 
 from common.errors import ModelError
 from common.protocol import NodeDescriptor
+from router.plan import Step
 from router.planner import wording
+from router.situation import Outcome
 from tests.scripted_model import plan, step
 
 READ = step("read", path="a.txt")
@@ -30,6 +34,13 @@ def test_names_addresses_and_tasks_come_from_the_request(bench, model):
     assert not allowed(step("reply", text="It is about bees."))
 
 
+def test_only_the_last_examples_depend_on_the_request(bench, model):
+    for query in ("Run make", "Open https://example.com/a, translate it and save it to a.txt"):
+        bench.plan(plan(step("run", command="make")), query=query)
+    first, second = (request.messages for request in model.requests)
+    assert first[:-7] == second[:-7] and first[-3] != second[-3]
+
+
 def test_a_loop_ends_the_plan_and_a_reference_too_far_is_mended(bench):
     save = step("write", path="b.txt", content="$2")
     steps = bench.plan(plan(READ, save, READ, READ), query="Copy a.txt to b.txt")
@@ -51,6 +62,16 @@ def test_invented_options_are_dropped_but_a_large_model_keeps_them(bench, model)
 def test_text_that_the_grammar_cut_off_is_not_saved(bench):
     with pytest.raises(ModelError, match="cut off"):
         bench.plan(plan(step("write", path="a.txt", content="x" * 600)), query="Write a story to a.txt")
+
+
+def test_a_command_s_results_are_shown_as_they_are_unless_more_was_asked(bench, model):
+    listed = [
+        Outcome(Step(id="list-1", agent="file_op", input={"op": "list"}), "succeeded", ["a.txt", "b.txt"])
+    ]
+    model.on("answer", "Two.")
+    assert asyncio.run(bench.planner("List my files", steps=listed).answer(print)) == "- a.txt\n- b.txt"
+    assert not model.requests
+    assert asyncio.run(bench.planner("List my files and count them", steps=listed).answer(print)) == "Two."
 
 
 @pytest.mark.parametrize(

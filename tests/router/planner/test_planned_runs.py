@@ -4,25 +4,18 @@ import threading
 
 import pytest
 
-from tests.project import TOY, Project, eventually
-from tests.scripted_model import Reply, ScriptedModel, direct, plan, step
-
-
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    with ScriptedModel() as model, Project(tmp_path_factory.mktemp("planned")) as project:
-        yield project.up(["model"], files=[TOY], model=model, observers=False), model
+from tests.project import eventually
+from tests.scripted_model import Reply, direct, plan, step
 
 
 @pytest.fixture
-def project(running):
-    return running[0]
+def project(flow):
+    return flow
 
 
 @pytest.fixture
-def model(running):
-    running[1].reset()
-    return running[1]
+def model(flow):
+    return flow.model
 
 
 def statuses(project, run):
@@ -71,7 +64,7 @@ def test_a_composed_input_and_a_question_reach_their_steps(project, model):
         (Reply("", finish=None), "broke off"),
         ("First I would look around.", "no valid plan"),
         (plan(step("toy.echo", value="$2"), step("toy.echo", value="$1")), "no cycle"),
-        (plan(step("weather", city="Oslo")), "Known: toy.echo"),
+        (plan(step("weather", city="Oslo")), "toy.echo, "),
         (plan(), "No agent can serve"),
     ],
 )
@@ -81,11 +74,3 @@ def test_a_bad_model_fails_the_run_with_the_fix_and_the_dataflow_serves_on(proje
     assert run["status"] == "failed" and said in run["error"]
     model.on("plan", direct("Hello."))
     assert project.run("Hello")["answer"] == "Hello."
-
-
-def test_with_an_endpoint_the_model_node_loads_nothing(project, model):
-    import psutil
-
-    model.on("plan", direct("Hello."))
-    assert project.run("Hello")["status"] == "succeeded"
-    assert psutil.Process(project.pids()["model"]).children() == []
