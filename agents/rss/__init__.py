@@ -51,7 +51,8 @@ async def read(
     outcomes = await asyncio.gather(*(_read_feed(feed, settings, web, slots) for feed in feeds))
     dead = {feed: error for feed, error in zip(feeds, outcomes, strict=True) if isinstance(error, StepError)}
     if len(dead) == len(feeds):
-        raise StepError("\n".join(map(str, dead.values())), retryable=any(e.retryable for e in dead.values()))
+        causes = dict.fromkeys(map(str, dead.values()))
+        raise StepError("\n".join(causes), retryable=any(e.retryable for e in dead.values()))
 
     alive = {feed: items for feed, items in zip(feeds, outcomes, strict=True) if isinstance(items, list)}
     stories = [story for story in merge(alive) if (story.item.date or earliest) >= earliest]

@@ -98,7 +98,7 @@ def _line(event: dict[str, Any], step: str, data: dict[str, Any]) -> str:
     if status == "round":
         return f"Repairing ({data.get('action')}): {one_line(message, 80)}"
     if status == "advice" and event.get("total_steps"):
-        return advice_line(data)
+        return "" if data["followed"] else advice_line(data)
     if status == "waiting":
         return f"{step} waits for a person"
     if status in ("log", "stopping") and message:
