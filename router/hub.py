@@ -164,6 +164,8 @@ class Hub:
         self.turn()
         idle, self.offset_at_tick = self.offset_at_tick == self.journal.offset, self.journal.offset
         self.mirror(_MIRROR_SECONDS if idle else 0)
+        if idle:
+            self.journal.tidy()
 
     def mirror(self, seconds: float) -> None:
         """Mirrors are only copies, so they wait for an idle moment, though not for long."""

@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import sqlite3
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ class Journal(History):
         if not check_version(self.db, self.path):
             self.db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; {SCHEMA}")
         self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")
+        self.db.execute("PRAGMA wal_autocheckpoint = 4000")  # under steady work; otherwise see `tidy`
+        self.untidy = False
         self.dataflow = dataflow
         self.offset = self.last_offset()
         self.last_number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0]
@@ -83,9 +86,16 @@ class Journal(History):
                 self.db.execute("PRAGMA synchronous = NORMAL")
         for run in (run for run in self.changed.values() if run.ended is not None):
             del self.numbers[run.id]
-        self.offset += len(rows)
+        self.offset, self.untidy = self.offset + len(rows), True
         self.pending, self.changed, self.statements, self.durable = [], {}, [], False
         return rows
+
+    def tidy(self) -> None:
+        """Flushes the write-ahead log into the file, at a moment when no step waits for that."""
+        if self.untidy:
+            self.untidy = False
+            with suppress(sqlite3.Error):  # the next commit reports a full disk
+                self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def _serialized(self) -> tuple[list[str], list[tuple[Any, ...]], dict[bytes, bytes]]:
         rows, records, outputs = [], [], {}
