@@ -75,7 +75,7 @@ async def measure(llm: LLM, half: str, limit: int | None) -> dict[str, Any]:
 
 def _start(project: Project, site: Site, writer: ScriptedModel) -> Catalog:
     def echo(request: Request) -> Any:
-        return {"feeds": ["news"]} if request.schema else f"WRITTEN {request.last}"
+        return {"topic": "news", "feeds": ["news"]} if request.schema else f"WRITTEN {request.last}"
 
     site["/article"], site["/chat"] = _ARTICLE, "ok"
     site["/feed.xml"] = feed({"title": "Tram line opens", "link": f"{site.url}/article"})

@@ -108,8 +108,20 @@ class GuidedBriefing(Briefing):
         invented = numbers and not wording.mentions(self.task, numbers)
         if step in self.seen or (invented and any(each["do"] == verb.name for each in self.seen)):
             raise Finished
+        if self.phase == "plan" and not draft.steps and (name := self.made_up(verb, step)):
+            # It takes the nearest action sooner than none, and then has to invent the inputs.
+            reason = (
+                f"The nearest action, {verb.name}, needs '{name}', which the request does not give in digits."
+            )
+            draft.add({"do": "decline", "reason": reason})
+            raise Finished
         draft.add(step)
         self.seen.append(step)
+
+    def made_up(self, verb: Verb, step: dict[str, Any]) -> str | None:
+        """A required number that is nowhere in the request."""
+        numbers = (name for name in verb.schema["required"] if isinstance(step.get(name), int | float))
+        return next((name for name in numbers if not wording.mentions(self.task, step[name])), None)
 
     def is_padding(self, verb: Verb, name: str, value: Any) -> bool:
         """Whether an optional input was filled in only because it is there."""

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from jsonschema_rs import is_valid
 
-from common.errors import ModelError
+from common.errors import ModelError, StepError
 from common.protocol import NodeDescriptor
 from router.plan import Step
 from router.planner import wording
@@ -47,12 +47,14 @@ def test_a_loop_ends_the_plan_and_a_reference_too_far_is_mended(bench):
     assert [each.input.get("content") for each in steps] == [None, "{{step:read-1.result}}"]
 
 
-def test_invented_options_are_dropped_but_a_large_model_keeps_them(bench, model):
+def test_invented_values_are_not_run_but_a_large_model_keeps_them(bench, model):
     fields = {name: {"type": "number"} for name in ("amount", "rate", "years", "fee")}
     bench.catalog.add(NodeDescriptor(id="loan", inputs={"properties": fields, "required": ["amount"]}))
     written, query = {"amount": 2000, "rate": 0.035, "years": 5, "fee": 17}, "2,000 at 3.5% over five years"
     [loan] = bench.plan(plan(step("loan", **written)), query=query)
     assert loan.input.keys() == {"amount", "rate", "years"}
+    with pytest.raises(StepError, match=r"No agent can serve.*needs 'amount'"):
+        bench.plan(plan(step("loan", amount=100)), query="What is a loan?")
     model.parameters = 7_000_000_000
     assert [each.input for each in bench.plan(plan(*[step("loan", **written)] * 2), query=query)] == [
         written
