@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 _CONTEXT = 32_768  # for a server that does not say
 _CLI_CONTEXT = 150_000
 _EMBEDDED_SECONDS = 3600  # it serves one call at a time, and its death closes the connection
+# A small model can repeat a paragraph until its limit. JSON has to repeat itself, so only prose gets these.
+_AGAINST_LOOPS = {
+    "dry_multiplier": 0.8,
+    "dry_allowed_length": 4,
+    "dry_penalty_last_n": 512,
+    "repeat_penalty": 1.1,
+}
 _CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length", "n_ctx")
 
 # A client's connections belong to the loop that made them.
@@ -84,7 +91,7 @@ async def _embedded(settings: ModelSettings, on_status: Callable[[str], None]) -
 
     context = min(served.context, settings.context or served.context)
     backend = Completions(endpoint, served.model, context, served.parameters)
-    backend.tools = served.tools
+    backend.tools, backend.for_prose = served.tools, _AGAINST_LOOPS
     return backend
 
 

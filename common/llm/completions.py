@@ -23,6 +23,7 @@ class Completions:
         self.parameters = parameters
         self.tools = True
         self.refused: set[str] = set()
+        self.for_prose: dict[str, Any] = {}  # further fields, for calls with no schema or tools
 
     async def stream(self, request: Request, on_text: OnText) -> Ending:
         refused = set(self.refused)
@@ -51,6 +52,8 @@ class Completions:
             "temperature": request.temperature,
             limit: request.max_tokens,
         }
+        if request.schema is None and not request.tools:
+            body |= self.for_prose
         if request.schema is not None:
             kind = next((kind for kind in _FORMATS if kind not in refused), None)
             body["response_format"] = kind and {"type": kind}
