@@ -143,7 +143,7 @@ class Reply(Row):
     error: str | None = None
     line: int | None = None
     run: str | None = None
-    result: Any = None
+    result: Any = None  # stays last, so that a client can pass it on unread
 
 
 def digest(key: str) -> str:

@@ -3,7 +3,11 @@
 A console script keeps the project's folder off `sys.path`, where an `agents/` of the user's would hide ours.
 """
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import entry_points
 
 from common.errors import describe, did_you_mean
@@ -20,7 +24,24 @@ def main() -> None:
     nodes = entry_points(group="switchboard.nodes")
     if sys.argv[0] not in nodes.names:
         sys.exit(f"Unknown node '{sys.argv[0]}'. {did_you_mean(sys.argv[0], nodes.names)}")
-    nodes[sys.argv[0]].load()()
+    with _lean_imports(sys.argv[0] != "yaml"):  # a YAML agent may run the user's code
+        start = nodes[sys.argv[0]].load()
+    start()
+
+
+@contextmanager
+def _lean_imports(wanted: bool) -> Iterator[None]:
+    """pyarrow and httpx load numpy and a command line if they can, which doubles a node's start."""
+    unused = ("numpy", "httpx._main") if wanted else ()
+    sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
+    gc.disable()
+    try:
+        yield
+        import_module("common.link")
+    finally:
+        gc.enable()
+        for name in unused:
+            del sys.modules[name]
 
 
 def _run_file(path: str) -> None:

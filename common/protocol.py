@@ -4,7 +4,7 @@ import json
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, field_validator, model_validator
-from pydantic_core import core_schema
+from pydantic_core import core_schema, to_json
 
 Risk = Literal["read", "write", "execute"]
 Author = Literal["person", "model"]
@@ -162,6 +162,14 @@ class FlowMessage(Row):
     report: Report | None = None
 
 
+_BLANK = {name: field.default for name, field in FlowMessage.model_fields.items()}
+
+
+def flow_row(**fields: Any) -> str:
+    """A FlowMessage's row, without the cost of building one. Every step takes two."""
+    return to_json(_BLANK | fields, inf_nan_mode="null").decode()
+
+
 class WorkflowLog(Row):
     """One event of a run. `seq` counts within the run, and `offset` within the whole journal."""
 
@@ -177,4 +185,4 @@ class WorkflowLog(Row):
     time: float = 0
     step_id: str | None = None
     data: dict[str, Any] = Field(default_factory=dict)
-    offset: int = 0
+    offset: int = 0  # stays last, so that an observer can find it without parsing the row

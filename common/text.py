@@ -9,6 +9,7 @@ from common import limits
 from common.errors import InputError
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def read_text(path: Path) -> str:
@@ -29,7 +30,7 @@ def as_text(value: Any) -> str:
     """Text as it is, nothing for null, and JSON for the rest."""
     if isinstance(value, str):
         return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else _to_json(value)
 
 
 def clip(text: str, size: int) -> str:

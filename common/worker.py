@@ -20,7 +20,7 @@ from common.config import load_config
 from common.context import Context
 from common.errors import InputError, StepError, SwitchboardError, describe
 from common.link import Link
-from common.protocol import FlowMessage, Kind, Report
+from common.protocol import FlowMessage, Kind, Report, flow_row
 from common.secrets import redact
 
 _CHECK_SECONDS = 5
@@ -221,7 +221,7 @@ def _key(message: FlowMessage) -> Key:
 
 
 def _row(key: Key, **fields: Any) -> str:
-    return redact(FlowMessage(workflow_id=key[0], step_id=key[1], attempt=key[2], **fields).row())
+    return redact(flow_row(workflow_id=key[0], step_id=key[1], attempt=key[2], **fields))
 
 
 def _result_row(key: Key, result: Any, error: str | None, report: Report | None) -> str:

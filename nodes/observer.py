@@ -5,10 +5,14 @@ from collections.abc import Callable
 
 from common.link import Link
 from common.paths import claim, project_dir, state_dir
-from common.protocol import WorkflowLog
 from router.history import History
 
-Batch = list[tuple[WorkflowLog, str]]  # each event, with its row
+Batch = list[str]  # WorkflowLog rows
+
+
+def offset_of(row: str) -> int:
+    """Read from the row's last field. An agent's log outside any run has 0."""
+    return int(row[row.rindex(":") + 1 : -1])
 
 
 def observe(
@@ -38,15 +42,15 @@ def observe(
     def catch_up(until: int) -> None:
         while offset < until:
             page = history.since(offset, until)
-            deliver([(log, log.row()) for log in page], page[-1].offset if page else until)
+            deliver([log.row() for log in page], page[-1].offset if page else until)
 
     catch_up(history.last_offset())
     for event in link:
         if event.type != "INPUT":
             catch_up(history.last_offset())
             continue
-        batch = [(WorkflowLog.model_validate_json(row), row) for row in event.rows]
-        offsets = [log.offset for log, _ in batch if log.offset]  # an agent's log outside a run has none
-        catch_up(offsets[0] - 1 if offsets else 0)
-        deliver([(log, row) for log, row in batch if not 0 < log.offset <= offset], max([offset, *offsets]))
+        offsets = [*map(offset_of, event.rows)]
+        catch_up(next(filter(None, offsets), 0) - 1)
+        new = [row for row, own in zip(event.rows, offsets, strict=True) if not 0 < own <= offset]
+        deliver(new, max([offset, *offsets]))
     catch_up(history.last_offset())

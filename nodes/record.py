@@ -11,8 +11,7 @@ from common.errors import InputError
 from common.limits import MIB
 from common.link import connect
 from common.paths import state_dir
-from common.protocol import WorkflowLog
-from nodes.observer import Batch, observe
+from nodes.observer import Batch, observe, offset_of
 
 _FILES = 8
 
@@ -41,7 +40,7 @@ class Records:
                     last = 0
                     while end and not last:
                         start = text.rfind(b"\n", 0, end - 1) + 1
-                        last, end = WorkflowLog.model_validate_json(text[start:end]).offset, start
+                        last, end = offset_of(text[start : end - 1].decode()), start
                 file.truncate(size)
                 self.offset = last or self.offset
         return self.offset
@@ -50,8 +49,8 @@ class Records:
         if not self.files or self._size(self.files[-1]) >= self.max_bytes / _FILES:
             self.files.append(self.folder / f"events-{self.offset:012}.jsonl")
         with self.files[-1].open("ab") as file:
-            file.write("".join(f"{row}\n" for _, row in batch).encode())
-        self.offset = max(self.offset, *(log.offset for log, _ in batch))
+            file.write("".join(f"{row}\n" for row in batch).encode())
+        self.offset = max(self.offset, *map(offset_of, batch))
         while self.files[1:] and sum(map(self._size, self.files)) > self.max_bytes:
             self.files.pop(0).unlink(missing_ok=True)
 

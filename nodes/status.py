@@ -18,7 +18,7 @@ def main() -> None:
 
 
 def _print(link: Link, batch: Batch) -> None:
-    text = "\n".join(line(log) for log, _ in batch)
+    text = "\n".join(line(WorkflowLog.model_validate_json(row)) for row in batch)
     if len(batch) > _PRINTED_LINES:
         link.log(text)  # dora spends as long on each printed line as the router does on a step
     else:
@@ -36,7 +36,8 @@ def line(log: WorkflowLog) -> str:
     else:
         detail = log.message or data.get("phase") or data.get("mode") or log.input or log.output
     words = f"{log.workflow_id[:8]} {log.step_id or '-'} [{log.node_id}] {outcome}"
-    return f"{_clock(int(log.time))} {one_line(f'{words}: {one_line(detail)}' if detail else words, 300)}"
+    text = f"{_clock(int(log.time))} {words if words.isprintable() else one_line(words)}"
+    return f"{text}: {one_line(detail)}" if detail else text
 
 
 @lru_cache(maxsize=1)

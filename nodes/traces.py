@@ -58,7 +58,7 @@ def _provider(settings: TraceSettings) -> "TracerProvider":
 
 
 def _handle(tracer: "Tracer", history: History, batch: Batch) -> None:
-    for log, _ in batch:
+    for log in map(WorkflowLog.model_validate_json, batch):
         if log.status == "finished" and (events := history.events(log.workflow_id)[: log.seq]):
             export(tracer, events)
 

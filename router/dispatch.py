@@ -3,6 +3,7 @@
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 from common.errors import InputError
@@ -15,6 +16,7 @@ from router.workers import Flight, Worker
 
 _GRACE_SECONDS = 5  # for a cancelled action to clean up, and hand in its partial result
 _HUNG_SECONDS = 20
+_FREE = attrgetter("free")
 
 
 class Dispatcher:
@@ -34,10 +36,10 @@ class Dispatcher:
     def pump(self) -> None:
         """Fills the free slots. Runs take turns, so a large one cannot starve a small one."""
         for agent, runs in self.queues.items():
-            workers = self.registry.serving.get(agent, ())
+            workers = self.registry.serving.get(agent, [])
             unavailable = bool(runs) and all(worker.error for worker in workers)
             while runs:
-                worker = max(workers, key=lambda each: each.free, default=None)
+                worker = workers[0] if len(workers) == 1 else max(workers, key=_FREE, default=None)
                 if not unavailable and (
                     worker is None or worker.free <= 0 or (self.paused and self._holds(runs))
                 ):

@@ -30,7 +30,7 @@ from router.state import Run
 from router.step_state import StepState
 from router.thinker import Thinker
 
-_GATHER_SECONDS = 0.01
+_GATHER_SECONDS = 0.025
 _RECENT_RUNS = 50
 _MIRROR_SECONDS = 0.02  # of an idle tick
 _MIRROR_DELAY_SECONDS = 0.5
@@ -130,6 +130,8 @@ class Hub:
             if run.status != "running":
                 self.unmirrored.pop(id, None)  # keeps them in the order that they are due
                 self.unmirrored[id] = (time.monotonic() + _MIRROR_DELAY_SECONDS, run)
+                if id not in self.watchers and self.broadcast:  # its client is waiting for the event
+                    self.send_status()
                 for command in self.watchers.pop(id, ()):
                     self.answer(Reply(id=command, run=id, result=run_view(run)))
                 if run.ended is not None:
@@ -196,6 +198,8 @@ class Hub:
     def record(self, run: Any, event: WorkflowLog) -> None:
         self.journal.append(run, event)
         self.dispatcher.touched[run] = None
+        if event.step_id:
+            return
         if event.status in ("finished", "paused"):
             self.settled[run.id] = run
         if event.status in ("finished", "stopping"):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from common import limits
 from common.errors import InputError
-from common.protocol import FlowMessage, StepContext
+from common.protocol import StepContext, flow_row
 from common.text import as_text, parse_json
 from router import shared_state
 from router.catalog import Capability, Catalog, with_prompt
@@ -33,7 +33,8 @@ def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
         template = with_prompt(capability, step, template, step.prompt)
         shown = template if literal else render(template, scope)
     sent = shown = capability.coerce(shown)
-    capability.validate(shown)
+    if not (literal and step is state.written and not state.parent and state.composed is None):
+        capability.validate(shown)  # any other input was checked just as it is, when it joined the plan
     if capability.templates and not literal and isinstance(shown, dict):
         # A field that a result supplied whole is inserted text too.
         written = template if isinstance(template, dict) else {}
@@ -62,7 +63,7 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, pr
             brief=_brief(run, state) if agent.uses_model else "",
             preferences=preferences,
         )
-    row = FlowMessage(
+    row = flow_row(
         workflow_id=run.id,
         node_id=agent.id,
         input=resolved.sent,
@@ -71,7 +72,7 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, pr
         step_id=state.step.id,
         attempt=attempt,
         context=context,
-    ).row()
+    )
     if len(row) * 4 > limits.MESSAGE_BYTES and (size := len(row.encode())) > limits.MESSAGE_BYTES:
         raise InputError(
             f"The input and upstream results have {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. "

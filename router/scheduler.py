@@ -155,7 +155,8 @@ class Scheduler(LiveRun):
         """Ends an attempt, and has the step run again if its `retries` or its `until` say so."""
         if not self.holds(state):
             return
-        step, data = state.step, dict[str, Any]()
+        step = state.step
+        data: dict[str, Any] = {}
         if state.status != "pending" and state.started:
             data["seconds"] = round(self.ports.now() - state.started, 6)
         if report:

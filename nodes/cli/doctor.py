@@ -13,7 +13,7 @@ from common.llm import LLM
 from common.paths import project_dir
 from nodes.cli.api import route
 from nodes.cli.launcher import Launcher
-from nodes.cli.sources import is_faulty
+from nodes.cli.lifecycle import is_faulty
 from nodes.cli.terminal import put
 from nodes.cli.wiring import Dataflow
 

@@ -9,14 +9,14 @@ from argparse import Namespace
 from contextlib import nullcontext, suppress
 from typing import Any
 
-from common.errors import SwitchboardError
+from common.errors import InputError, SwitchboardError
 from common.paths import project_dir
 from common.processes import find_nodes
 from nodes.cli.api import Unreachable, route
 from nodes.cli.launcher import LOG, Launcher
-from nodes.cli.sources import is_faulty
 from nodes.cli.terminal import interactive, put, put_json, put_table, tell
 
+_NEED_SETUP = ("notify",)  # these can do nothing until config.toml has their section
 _NODE_LINE = re.compile(
     r"^(?:\S+ (?:STDOUT|ERROR|INFO(?= status-node: [0-9])) (?:status-node: )?|(?=\S+ \S+ \S+ \[))(.*)$",
     re.MULTILINE,
@@ -75,6 +75,19 @@ def mcp(_: Namespace) -> None:
     from nodes.cli.mcp import main
 
     main()
+
+
+def is_faulty(agent: dict[str, Any]) -> bool:
+    """A built-in agent that nobody has set up yet is unavailable, but that is no fault."""
+    if not agent["error"] or agent["id"] not in _NEED_SETUP:
+        return bool(agent["error"])
+    if not (project_dir() / "config.toml").exists():
+        return False
+    from common.config import load_config
+
+    with suppress(InputError):
+        return agent["id"] in load_config().tables
+    return True
 
 
 def tell_unavailable(agents: list[dict[str, Any]]) -> None:

@@ -3,29 +3,17 @@
 import ast
 import os
 import shlex
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from common.agent_file import agent_name, extra_wiring
-from common.config import load_config
 from common.errors import InputError
 from common.text import read_text
 from nodes.cli.wiring import RESTART, Dataflow, Node, agent_node, bundled_file
 
-_NEED_SETUP = ("notify",)  # these can do nothing until config.toml has their section
-
 
 def is_built_in(name: str) -> bool:
     return name in Dataflow(read_text(bundled_file())).agents()
-
-
-def is_faulty(agent: dict[str, Any]) -> bool:
-    """A built-in agent that nobody has set up yet is unavailable, but that is no fault."""
-    if agent["error"] and agent["id"] in _NEED_SETUP:
-        with suppress(InputError):
-            return agent["id"] in load_config().tables
-    return bool(agent["error"])
 
 
 def nodes_for(file: Path, project: Path, id: str = "", **options: Any) -> list[Node]:

@@ -51,7 +51,8 @@ def service_of(request: Request) -> Service:
 
 def reply_with(value: Any) -> Response:
     """A view is built to its type already, so it is not validated again."""
-    return Response(to_json(value, inf_nan_mode="null"), media_type="application/json")
+    data = value if isinstance(value, bytes) else to_json(value, inf_nan_mode="null")
+    return Response(data, media_type="application/json")
 
 
 def refusal(error: InputError) -> Response:
@@ -62,7 +63,7 @@ def refusal(error: InputError) -> Response:
 
 @api.post("/runs", response_model=RunView)
 async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).start(body, wait, id=key))
+    return reply_with(await service_of(request).act_json("start", body, wait, key))
 
 
 @api.get("/runs")
@@ -120,14 +121,14 @@ async def step_output(request: Request, run: str, step: str) -> Output:
 
 @api.post("/runs/{run}/cancel", response_model=RunView)
 async def cancel(request: Request, run: str, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).act("cancel", None, wait, key, run=run))
+    return reply_with(await service_of(request).act_json("cancel", None, wait, key, run=run))
 
 
 @api.post("/runs/{run}/retry", response_model=RunView)
 async def retry(
     request: Request, run: str, body: c.RetryBody | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return reply_with(await service_of(request).act("retry", body, wait, key, run=run))
+    return reply_with(await service_of(request).act_json("retry", body, wait, key, run=run))
 
 
 @api.post("/runs/{run}/approve", response_model=RunView)
@@ -140,7 +141,7 @@ async def approve(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return reply_with(await service_of(request).act("approve", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act_json("approve", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reject", response_model=RunView)
@@ -153,7 +154,7 @@ async def reject(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return reply_with(await service_of(request).act("reject", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act_json("reject", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reply", response_model=RunView)
@@ -161,7 +162,7 @@ async def reject(
 async def reply(
     request: Request, run: str, body: c.ReplyBody, step: str | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return reply_with(await service_of(request).act("reply", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act_json("reply", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/feedback", response_model=list[Preference])

@@ -42,7 +42,7 @@ class Service:
                     return
                 if event.id == "reply":
                     for row in event.rows:
-                        self._on_reply(from_json(row))
+                        self._on_reply(row)
                 else:
                     for waiter in self.news:
                         _wake(waiter, None)
@@ -63,18 +63,29 @@ class Service:
         self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
     ) -> RunView:
         """Sends a command about a run. Returns the run: at once or, with `wait`, when it ends or waits."""
+        return cast(RunView, from_json(await self.act_json(name, body, wait, key, **fields)))
+
+    async def act_json(
+        self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
+    ) -> bytes:
+        """The same as JSON, which HTTP passes on unread."""
         id = digest(key) if key else secrets.token_hex(8)
         fields = {**_given(body), **fields}
         reply = await self._ask(name, id, fields | {"wait": wait > 0}, wait or _PATIENCE_SECONDS)
         if reply is None and wait:  # the router acts once per id, so this only asks how things stand
             reply = await self._ask(name, id, fields, _PATIENCE_SECONDS)
         reply = _answered(reply)
-        return cast(RunView, reply["result"] or self.history.run(reply["run"]))
+        result: str = reply["result"]
+        return (
+            to_json(self.history.run(reply["run"]), inf_nan_mode="null")
+            if result == "null"
+            else result.encode()
+        )
 
     async def command(self, name: str, /, **fields: Any) -> Any:
         """Sends any other command, and returns its result."""
         id = fields.pop("id", "") or secrets.token_hex(8)
-        return _answered(await self._ask(name, id, fields, _PATIENCE_SECONDS))["result"]
+        return from_json(_answered(await self._ask(name, id, fields, _PATIENCE_SECONDS))["result"])
 
     async def events(self, id: str, after: int = 0) -> AsyncIterator[list[WorkflowLog]]:
         """Pages of a run's events, until it has ended."""
@@ -126,7 +137,9 @@ class Service:
             timer.cancel()
             waiters.discard(waiter)
 
-    def _on_reply(self, reply: dict[str, Any]) -> None:
+    def _on_reply(self, row: str) -> None:
+        head, _, result = row.partition(',"result":')  # the last field, which is left as JSON
+        reply = from_json(f"{head}}}") | {"result": result[:-1]}
         if not reply["id"]:  # a new router, which has not heard what its predecessor left unanswered
             for row, _ in self.unanswered.values():
                 self._send(row)

@@ -39,7 +39,7 @@ class Shortcut:
             return await self.app(scope, again, send)
         key = headers.get(b"idempotency-key", b"").decode("latin-1")
         try:
-            response = reply_with(await self.service.start(body, float(query[1] or 0), id=key))
+            response = reply_with(await self.service.act_json("start", body, float(query[1] or 0), key))
         except InputError as error:
             response = refusal(error)
         await response(scope, receive, send)
