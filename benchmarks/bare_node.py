@@ -1,11 +1,11 @@
-"""A node with nothing of Switchboard's: `ping` times round trips to `pong`, and `idle` only connects."""
+"""A node with nothing of Switchboard's: `ping` times round trips to `pong`, and the others only connect."""
 
 import sys
 import time
 from pathlib import Path
 
 import pyarrow as pa
-import pydantic  # noqa: F401
+import pydantic
 from dora import Node
 
 node, role = Node(), sys.argv[1]
@@ -20,7 +20,9 @@ if role == "ping":
         batches.append(time.perf_counter() - start)
     Path("times").write_text(" ".join(map(str, batches[1:])))
 else:
-    if role == "idle":
+    if role == "modelled":  # `import pydantic` alone loads almost none of it
+        pydantic.create_model("Row", text=(str, ""))
+    if role != "pong":
         Path(f"ready-{sys.argv[2]}").touch()
     for event in node:
         if event["type"] == "INPUT" and role == "pong":

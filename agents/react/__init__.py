@@ -63,7 +63,9 @@ async def write(
     fitted = await fit(task, ctx, free * 2 // 3, settings.max_parts)
     room = (free - count_tokens(fitted.text)) // (2 if rounds else 1)
     tokens = max(16, min(room, ctx.llm.settings.max_tokens or _DRAFT_TOKENS))
-    opening = [{"role": "system", "content": system}, {"role": "user", "content": fitted.text}]
+    # Left to itself, a small model copies its material out.
+    nudge = f"\n\n{prompt('small')}" if ctx.aggregated and await ctx.llm.is_small() else ""
+    opening = [{"role": "system", "content": system}, {"role": "user", "content": fitted.text + nudge}]
 
     best = await ctx.llm.chat(opening, max_tokens=tokens, on_text=ctx.progress if rounds else ctx.stream)
     if not best.text.strip():
