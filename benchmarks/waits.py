@@ -37,7 +37,7 @@ def main(quick):
     with ScriptedModel() as model, folder() as project:
         project.up(DEFAULT, [AGENT], model=model)
         for name, needs in SHAPES.items():
-            table(*asyncio.run(compare(project, model, name, needs, 2 if quick else 7)))
+            table(*asyncio.run(compare(project, model, name, needs, 2 if quick else 5)))
 
 
 async def compare(project, model, shape, needs, repeats):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,7 +28,7 @@ _COMPLETE_SECONDS = 600
 _TAIL_CHARS = 2000
 
 
-class Session:
+class Session(ABC):
     """One run of a program. Its exit code alone does not tell success from failure."""
 
     name: ClassVar[str]
@@ -85,8 +86,9 @@ class Session:
     def note(self, text: str) -> None:
         self.unparsed = (self.unparsed + text.encode(errors="replace").decode())[-_TAIL_CHARS:]
 
+    @abstractmethod
     def take(self, event: Event) -> None:
-        raise NotImplementedError
+        """Reads one line of the program's stream."""
 
     def edited(self) -> list[str]:
         return [name for names in self.edits.values() for name in names]

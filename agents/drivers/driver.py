@@ -1,5 +1,6 @@
 """The interface that every driver has."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
@@ -23,7 +24,7 @@ class Result:
     usage: Usage | None = None  # beyond what `ctx.llm` has counted
 
 
-class Driver:
+class Driver(ABC):
     """One instance serves all of an agent's steps, until its file changes."""
 
     risk: ClassVar[Risk] = "execute"
@@ -39,14 +40,14 @@ class Driver:
         """`driver_config` as `model`. A mistake in it is reported with its line."""
         return parse_section(model, self.file.driver_config, ("driver_config",))
 
+    @abstractmethod
     async def execute(self, task: Prompt, ctx: Context) -> Result:
         """Does one step. Further parameters become further inputs of the agent."""
-        raise NotImplementedError
 
-    async def health(self) -> None:
+    async def health(self) -> None:  # noqa: B027
         """Called every few seconds. While it raises, the agent is unavailable."""
 
-    async def close(self) -> None:
+    async def close(self) -> None:  # noqa: B027
         """Called before the driver is replaced."""
 
     def handlers(self) -> list[Handler]:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
-from common.config import ModelSettings
+from common.config import ModelSettings, is_local
 from common.errors import ModelError, did_you_mean
 from common.llm.exchange import Refused, Transient
 from common.secrets import redact
@@ -36,7 +36,7 @@ class Endpoint:
         if not (settings.key.isascii() and settings.key.strip().isprintable()):
             raise self.fatal("The model's key has characters that no key has. Copy it again.")
         self.models: list[str] = []
-        local = parts.hostname in ("localhost", "127.0.0.1", "::1")
+        local = is_local(self.url)
         self.client = openai.AsyncOpenAI(
             base_url=self.url,
             api_key=settings.key.strip() or "none",  # local servers need none, but the client does

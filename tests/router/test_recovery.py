@@ -161,3 +161,14 @@ def test_a_journal_of_a_later_format_is_left_alone(tmp_path):
         db.execute(f"PRAGMA user_version = {VERSION + 1}")
     with pytest.raises(SwitchboardError, match="Upgrade Switchboard"):
         Journal(tmp_path)
+
+
+def test_an_agent_that_crashes_at_every_start_is_named_and_the_others_work(project):
+    project.write("crash.py", 'from dora import Node\n\nnode = Node()\nraise SystemExit("register_crash")\n')
+    project.up(
+        files=[TOY, ("crash.py", {"id": "crash", "path": "python", "args": "crash.py"})], observers=False
+    )
+    errors = {agent["id"]: agent["error"] for agent in project.http.get("/api/agents").json()}
+    assert errors["toy"] is None
+    assert "crash" in errors["crash"]
+    assert project.run([{"agent": "toy", "input": {"op": "echo", "value": 1}}])["answer"] == 1

@@ -4,7 +4,7 @@ import httpx
 import pytest
 
 from common import limits
-from tests.project import TOY, Project
+from tests.project import TOY, Project, eventually
 
 ONE = {"pipeline": {"steps": [{"id": "a", "agent": "toy", "input": {"op": "echo", "value": "中\u2028文"}}]}}
 
@@ -118,3 +118,12 @@ def test_prune_deletes_only_what_has_ended(flow):
     assert flow.http.post("/api/prune?days=0").json()["runs"] > 0
     assert [run["id"] for run in flow.http.get("/api/runs").json()] == [waiting["id"]]
     assert flow.http.post("/api/runs?wait=30", json=ONE).json()["status"] == "succeeded"
+
+
+def test_runs_past_the_limit_get_429_and_the_others_finish(flow):
+    held = {"pipeline": {"steps": [{"agent": "toy", "input": {"op": "hold", "path": str(flow.dir / "go")}}]}}
+    statuses = [flow.http.post("/api/runs", json=held).status_code for _ in range(limits.OPEN_RUNS + 1)]
+    assert statuses == [200] * limits.OPEN_RUNS + [429]
+    flow.write("go", "")
+    eventually(lambda: flow.http.get("/api/status").json()["running"] == 0)
+    assert len(flow.http.get("/api/runs?status=succeeded&limit=5000").json()) >= limits.OPEN_RUNS
