@@ -16,6 +16,7 @@ from router.workers import Flight, Worker
 
 _GRACE_SECONDS = 5  # for a cancelled action to clean up, and hand in its partial result
 _HUNG_SECONDS = 20
+_BATCH = 50  # rows to an agent per turn, so that it works on these while the next are prepared
 _FREE = attrgetter("free")
 
 
@@ -28,6 +29,7 @@ class Dispatcher:
         self.flights: dict[StepState, Flight] = {}
         self.touched: dict[Scheduler, None] = {}  # runs that have something to advance on
         self.paused = False
+        self.has_more = False  # for the next turn
 
     def queue(self, run: Scheduler, state: StepState) -> None:
         runs = self.queues.get(state.step.agent) or self.queues.setdefault(state.step.agent, OrderedDict())
@@ -43,6 +45,9 @@ class Dispatcher:
                 if not unavailable and (
                     worker is None or worker.free <= 0 or (self.paused and self._holds(runs))
                 ):
+                    break
+                if worker and len(worker.outbox) >= _BATCH:
+                    self.has_more = True
                     break
                 run, states = next(iter(runs.items()))
                 state = states.popleft()

@@ -102,6 +102,9 @@ class Hub:
             self._announce()
         self.replies, self.promises = self.replies + self.promises, []
         self.send_replies()
+        if self.dispatcher.has_more:
+            self.dispatcher.has_more = False
+            self.wake()
         if self.broadcast and not self.gathering:
             self.gathering = True
             self.loop.call_later(_GATHER_SECONDS, self.send_status)

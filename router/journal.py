@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from common import limits
 from common.paths import state_dir
 from common.protocol import WorkflowLog
-from router.history import SCHEMA, History, check_version
+from router.history import SCHEMA, VERSION, History, check_version
 from router.show import agent_counts, summary
 from router.state import Run
 
@@ -96,6 +96,8 @@ class Journal(History):
             self.untidy = False
             with suppress(sqlite3.Error):  # the next commit reports a full disk
                 self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                # The next write restarts the log, with a flush that no run should wait for.
+                self.db.execute(f"PRAGMA user_version = {VERSION}")
 
     def _serialized(self) -> tuple[list[str], list[tuple[Any, ...]], dict[bytes, bytes]]:
         rows, records, outputs = [], [], {}
