@@ -1,6 +1,5 @@
 """The interface that every driver has."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
@@ -10,6 +9,7 @@ from pydantic import BaseModel
 from common.agent import Handler, handler_for
 from common.agent_file import AgentFile, parse_section
 from common.context import Context
+from common.errors import StepError
 from common.protocol import Prompt, Risk, Usage
 
 ACTION = "ask"
@@ -24,7 +24,7 @@ class Result:
     usage: Usage | None = None  # beyond what `ctx.llm` has counted
 
 
-class Driver(ABC):
+class Driver:
     """One instance serves all of an agent's steps, until its file changes."""
 
     risk: ClassVar[Risk] = "execute"
@@ -40,14 +40,16 @@ class Driver(ABC):
         """`driver_config` as `model`. A mistake in it is reported with its line."""
         return parse_section(model, self.file.driver_config, ("driver_config",))
 
-    @abstractmethod
     async def execute(self, task: Prompt, ctx: Context) -> Result:
         """Does one step. Further parameters become further inputs of the agent."""
+        raise StepError(
+            f"{type(self).__name__} must define `execute`, or its own `handlers`.", retryable=False
+        )
 
-    async def health(self) -> None:  # noqa: B027
+    async def health(self) -> None:
         """Called every few seconds. While it raises, the agent is unavailable."""
 
-    async def close(self) -> None:  # noqa: B027
+    async def close(self) -> None:
         """Called before the driver is replaced."""
 
     def handlers(self) -> list[Handler]:
