@@ -19,7 +19,7 @@ from common.paths import project_dir
 from common.process import spawn
 from common.protocol import Schema, Usage
 from common.secrets import child_environment, redact
-from common.text import as_text, one_line
+from common.text import as_text, one_line, well_formed
 
 Access = Literal["read", "write"]
 Event = dict[str, Any]
@@ -84,7 +84,7 @@ class Session(ABC):
                 self.note(f"{line}\n")
 
     def note(self, text: str) -> None:
-        self.unparsed = (self.unparsed + text.encode(errors="replace").decode())[-_TAIL_CHARS:]
+        self.unparsed = (self.unparsed + well_formed(text))[-_TAIL_CHARS:]
 
     @abstractmethod
     def take(self, event: Event) -> None:

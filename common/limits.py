@@ -18,3 +18,11 @@ OUTBOX_BYTES = 1 * MIB  # the entries that one command reports
 PROGRESS_CHARS = 256_000  # live output per attempt
 PLAN_STEPS = 500  # that a model writes in one go
 REPLY_CHARS = 2_000_000  # one reply of a model
+
+
+def oversize(row: str) -> int:
+    """A row's bytes if they are past MESSAGE_BYTES, and else 0. A short row is not encoded to find out."""
+    if len(row) * 4 <= MESSAGE_BYTES:
+        return 0
+    size = len(row.encode())
+    return size if size > MESSAGE_BYTES else 0

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 import traceback
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
@@ -72,6 +72,23 @@ class Link:
         """Blocks for each event, until the dataflow stops."""
         while (event := _event(self._node.next())).type != "STOP":
             yield event
+
+
+class Outbox:
+    """Gathers the rows of one turn of the event loop, and hands them on together."""
+
+    def __init__(self, send: Callable[[list[str]], None]) -> None:
+        self._send = send
+        self._rows: list[str] = []
+
+    def put(self, row: str) -> None:
+        if not self._rows:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._rows.append(row)
+
+    def _flush(self) -> None:
+        rows, self._rows = self._rows, []
+        self._send(rows)
 
 
 @cache

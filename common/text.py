@@ -33,6 +33,11 @@ def as_text(value: Any) -> str:
     return "" if value is None else _to_json(value)
 
 
+def well_formed(text: str) -> str:
+    """Text that can be written as UTF-8: half of a surrogate pair becomes "?"."""
+    return text.encode(errors="replace").decode()
+
+
 def clip(text: str, size: int) -> str:
     return text if len(text) <= size else f"{text[: size - 1]}…"
 

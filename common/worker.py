@@ -19,9 +19,10 @@ from common.agent import Agent, Handler, Setup
 from common.config import load_config
 from common.context import Context
 from common.errors import InputError, StepError, SwitchboardError, describe
-from common.link import Link
+from common.link import Link, Outbox
 from common.protocol import FlowMessage, Kind, Report, flow_row
 from common.secrets import redact
+from common.text import well_formed
 
 _CHECK_SECONDS = 5
 _GATHER_SECONDS = 0.02
@@ -51,7 +52,7 @@ class Worker:
         machines = {node["id"]: (node.get("deploy") or {}).get("machine") for node in nodes}
         self.remote = machines.get(self.node) != machines.get("router")
         self.attempts: dict[Key, _Attempt] = {}
-        self.outbox: list[str] = []
+        self.outbox = Outbox(self.deliver)
         self.texts: dict[tuple[Key, Kind], list[str]] = {}
         self.threads = ThreadPoolExecutor(max_workers=1024)  # the router holds the real limit
         self.stuck: list[Future[Any]] = []
@@ -111,7 +112,7 @@ class Worker:
         self.link.send(f"register_{self.node}", [redact(descriptor.row())])
         for attempt in self.attempts.values():
             for row in [attempt.result] if attempt.result else [row for row, _ in attempt.requests.values()]:
-                self.send(row)
+                self.outbox.put(row)
 
     def handle(self, row: Any) -> None:
         try:
@@ -161,7 +162,7 @@ class Worker:
         attempt.task = None
         attempt.result = _result_row(_key(message), result, error, report)
         self.send_texts()
-        self.send(attempt.result)
+        self.outbox.put(attempt.result)
 
     def abandon(self, attempt: _Attempt, handler: Handler | None) -> bool:
         """A thread cannot be stopped. Returns whether another attempt is safe beside it."""
@@ -191,7 +192,7 @@ class Worker:
     def send_texts(self) -> None:
         texts, self.texts = self.texts, {}
         for (key, kind), pieces in texts.items():
-            self.send(_row(key, kind=kind, result="".join(pieces).encode(errors="replace").decode()))
+            self.outbox.put(_row(key, kind=kind, result=well_formed("".join(pieces))))
 
     async def request(self, step: FlowMessage, kind: Kind, ref: str, payload: Any) -> FlowMessage:
         requests = self.attempts[_key(step)].requests
@@ -199,19 +200,13 @@ class Worker:
         row = _row(_key(step), kind=kind, ref=ref, input=payload)
         requests[ref] = row, reply
         self.send_texts()
-        self.send(row)
+        self.outbox.put(row)
         try:
             return await reply
         finally:
             del requests[ref]
 
-    def send(self, row: str) -> None:
-        if not self.outbox:
-            self.loop.call_soon(self.flush)
-        self.outbox.append(row)
-
-    def flush(self) -> None:
-        rows, self.outbox = self.outbox, []
+    def deliver(self, rows: list[str]) -> None:
         if self.ready:
             self.link.send(f"result_{self.node}", rows)
 
@@ -225,11 +220,11 @@ def _row(key: Key, **fields: Any) -> str:
 
 
 def _result_row(key: Key, result: Any, error: str | None, report: Report | None) -> str:
-    error = error and error.encode(errors="replace").decode()
+    error = error and well_formed(error)
     try:
         row = _row(key, result=result, error=error, report=report)
         from_json(row)  # some values can be written and not read, such as an integer of 5,000 digits
-        if len(row) * 4 <= limits.MESSAGE_BYTES or (size := len(row.encode())) <= limits.MESSAGE_BYTES:
+        if not (size := limits.oversize(row)):
             return row
         problem = (
             f"The result has {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. Pass a file instead."

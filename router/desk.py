@@ -55,8 +55,7 @@ class Desk:
                 self._refuse(
                     command, row, InputError(f"Switchboard itself failed: {describe(error)}", status=500)
                 )
-        if self.new:
-            self._admit()
+        self._admit()
         self.done.clear()
 
     def _act(self, command: c.Command) -> None:
@@ -69,8 +68,7 @@ class Desk:
             raise InputError(hub.fault, status=507)
         if isinstance(command, c.Start):
             return self._start(command)
-        if self.new:
-            self._admit()
+        self._admit()
         if command.command == "watch":
             return self._follow(command, hub.journal.find(command.run))
         fresh = not self._is_done(command.id)
@@ -95,8 +93,7 @@ class Desk:
     def _start(self, command: c.Start) -> None:
         hub, id = self.hub, _run_id(command.id)
         if id in hub.runs or hub.journal.status(id):
-            if self.new:
-                self._admit()
+            self._admit()
             return self._follow(command, id)
         if len(hub.runs) >= limits.OPEN_RUNS <= sum(run.status == "running" for run in hub.runs.values()):
             raise InputError(
@@ -109,6 +106,8 @@ class Desk:
 
     def _admit(self) -> None:
         """New runs are committed before they act, so that a full disk refuses them whole."""
+        if not self.new:
+            return
         hub, new, self.new = self.hub, self.new, []
         accepted = hub.commit()
         for command, run in new:

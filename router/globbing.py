@@ -7,6 +7,7 @@ from pathlib import Path
 
 from common import limits
 from common.errors import InputError
+from common.text import well_formed
 
 
 def matching_files(pattern: str, workspace: str, confined: bool) -> list[str]:
@@ -14,7 +15,7 @@ def matching_files(pattern: str, workspace: str, confined: bool) -> list[str]:
     if "\0" in pattern or (confined and (os.path.isabs(pattern) or ".." in pattern)):
         raise InputError(f"for_each: {pattern!r} is not a pattern inside the workspace.")
     names = sorted(islice(glob.iglob(pattern, root_dir=root, recursive=True), limits.STEPS + 1))
-    for name in (name for name in names if name != name.encode(errors="replace").decode()):
+    for name in (name for name in names if name != well_formed(name)):
         raise InputError(f"for_each: the name {os.fsencode(name)!r} is not UTF-8. Rename that file.")
     return [
         name

@@ -57,7 +57,8 @@ class Hub:
         self.promises: list[str] = []  # replies that report a change, and so wait for its commit
         self.broadcast: list[str] = []
         self.recent = deque(
-            (r["title"], r["status"] == "failed") for r in self.journal.runs(limit=_RECENT_RUNS)
+            ((r["title"], r["status"] == "failed") for r in self.journal.runs(limit=_RECENT_RUNS)),
+            _RECENT_RUNS,
         )
         self.fault: str | None = None  # why the journal cannot be written
         self.awake = self.gathering = False
@@ -186,8 +187,6 @@ class Hub:
 
     def _on_finished(self, run: LiveRun) -> None:
         self.recent.appendleft((title(run), run.status == "failed"))
-        if len(self.recent) > _RECENT_RUNS:
-            self.recent.pop()
         for state in run.steps.values() if run.status == "succeeded" else ():
             for key in state.marks if state.status == "succeeded" else ():
                 self.journal.write(

@@ -73,7 +73,7 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, pr
         attempt=attempt,
         context=context,
     )
-    if len(row) * 4 > limits.MESSAGE_BYTES and (size := len(row.encode())) > limits.MESSAGE_BYTES:
+    if size := limits.oversize(row):
         raise InputError(
             f"The input and upstream results have {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. "
             "Pass a file instead."

@@ -22,7 +22,7 @@ class Preferences:
         own = (p for p in self.all if agent in (p["agent"], "router") and p["confidence"] >= _IN_USE)
         texts: list[str] = []
         room = _PROMPT_CHARS
-        for preference in sorted(own, key=lambda p: (-p["confidence"], -p["id"])) if self.all else ():
+        for preference in sorted(own, key=lambda p: (-p["confidence"], -p["id"])):
             if preference["text"] not in texts and (room := room - len(preference["text"])) >= 0:
                 texts.append(preference["text"])
         return texts

@@ -15,7 +15,7 @@ from common.llm.schemas import portable
 from common.llm.tokens import count_tokens
 from common.protocol import Schema, Usage
 from common.secrets import redact
-from common.text import as_text, clip, one_line
+from common.text import as_text, clip, one_line, well_formed
 
 _SMALL_PARAMETERS = 2e9
 _JSON_TRIES = 3
@@ -152,7 +152,7 @@ def _clean(message: Message) -> Message:
     """No key reaches a prompt, and no half of a surrogate pair the encoder."""
     if not isinstance(text := message.get("content"), str):
         return message
-    return message | {"content": redact(text).encode(errors="replace").decode()}
+    return message | {"content": well_formed(redact(text))}
 
 
 def _fetch_nothing(uri: str) -> Any:

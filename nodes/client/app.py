@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from common.errors import InputError, dotted
+from common.text import well_formed
 from nodes.client import schedules, webhooks
 from nodes.client.mcp import McpEndpoint
 from nodes.client.routes import api, refusal
@@ -37,7 +38,7 @@ async def _refuse(_request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         place = () if first["type"] == "json_invalid" else tuple(first["loc"][1:])
-        error = InputError(f"{dotted(place) or 'body'}: {first['msg']}".encode(errors="replace").decode())
+        error = InputError(well_formed(f"{dotted(place) or 'body'}: {first['msg']}"))
     elif isinstance(error, HTTPException):
         error = InputError(error.detail, status=422 if error.status_code == 400 else error.status_code)
     assert isinstance(error, InputError)

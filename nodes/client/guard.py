@@ -3,10 +3,11 @@
 import hmac
 
 from starlette.exceptions import HTTPException
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from common import limits
+from common.errors import InputError
+from nodes.client.routes import refusal
 
 _LOOPBACK = (b"127.0.0.1", b"localhost", b"[::1]")
 _PRIVATE = ("/api", "/mcp", "/openapi.json")
@@ -20,14 +21,15 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: dict[bytes, bytes] = dict(scope["headers"])
-        if refusal := self._refusal(scope, headers):
-            response = JSONResponse({"detail": refusal[1], "line": None}, refusal[0])
-            if refusal[0] == 401:
+        if fault := self._fault(scope, headers):
+            status, message = fault
+            response = refusal(InputError(message, status=status))
+            if status == 401:
                 response.headers["WWW-Authenticate"] = "Bearer"
             return await response(scope, receive, send)
         await self.app(scope, _counted(receive) if b"transfer-encoding" in headers else receive, send)
 
-    def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
+    def _fault(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
         # Any port will do, for a tunnel. The name must be ours, or a page could rebind its own to this port.
         host = headers.get(b"host", b"").lower()
         if host not in _LOOPBACK and host.rpartition(b":")[0] not in _LOOPBACK:

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +12,7 @@ from pydantic_core import from_json, to_json
 from common import limits
 from common.commands import Body, StartBody, digest
 from common.errors import InputError
-from common.link import Link
+from common.link import Link, Outbox
 from common.protocol import Author, WorkflowLog
 from common.text import check_nesting
 from router.history import History
@@ -28,9 +29,9 @@ class Service:
         self.project = project
         self.history = History(project)
         self.loop = asyncio.get_running_loop()
-        self.output = next((name for name in link.outputs if name.startswith("query")), "query")
+        output = next((name for name in link.outputs if name.startswith("query")), "query")
         self.unanswered: dict[str, tuple[str, set[asyncio.Future[Any]]]] = {}
-        self.outbox: list[str] = []
+        self.outbox = Outbox(partial(link.send, output))
         self.schedules: list[dict[str, Any]] = []  # kept current by schedules.py
         self.news: set[asyncio.Future[Any]] = set()
 
@@ -121,7 +122,7 @@ class Service:
             raise InputError(f"The request is past the limit of {limits.MESSAGE_BYTES:,} bytes.", status=413)
         waiters = self.unanswered[id][1] if id in self.unanswered else set()
         self.unanswered[id] = (row := data.decode(), waiters)
-        self._send(row)
+        self.outbox.put(row)
         try:
             return await self._wait(waiters, seconds)
         finally:
@@ -142,19 +143,10 @@ class Service:
         reply = from_json(f"{head}}}") | {"result": result[:-1]}
         if not reply["id"]:  # a new router, which has not heard what its predecessor left unanswered
             for row, _ in self.unanswered.values():
-                self._send(row)
+                self.outbox.put(row)
         elif reply["id"] in self.unanswered:
             for waiter in self.unanswered[reply["id"]][1]:
                 _wake(waiter, reply)
-
-    def _send(self, row: str) -> None:
-        if not self.outbox:
-            self.loop.call_soon(self._flush)
-        self.outbox.append(row)
-
-    def _flush(self) -> None:
-        rows, self.outbox = self.outbox, []
-        self.link.send(self.output, rows)
 
 
 def _given(body: Body | None) -> dict[str, Any]:
