@@ -121,14 +121,16 @@ class Catalog:
             return
         if step.agent not in self.agents:
             step.agent = self.agent(step.agent).id
-        if isinstance(step.input, dict) and may_refer(step.input.get("op")):
+        if not step.literal and isinstance(step.input, dict) and may_refer(step.input.get("op")):
             step.risk = RISKS[-1]
             return
         capability = self.select(step.agent, step.input)
         if step.risk != capability.risk:
             step.risk = capability.risk
         input = with_prompt(capability, step, step.input, step.prompt)
-        capability.validate(capability.coerce(input), pending=True, partial=step.compose is not None)
+        capability.validate(
+            capability.coerce(input), pending=not step.literal, partial=step.compose is not None
+        )
 
 
 def with_prompt(capability: Capability, step: Step, input: Any, prompt: Any) -> Any:

@@ -96,3 +96,9 @@ def test_a_saved_run_loads_as_the_same_steps():
 
 def test_mermaid_shows_each_edge():
     assert mermaid(load("steps: [{id: a, run: x}, {id: end, run: x, after: a}]")[1]).endswith("n0 --> n1")
+
+
+def test_a_literal_input_is_checked_as_it_stands():
+    step = {"agent": "writer", "input": {"text": "x", "count": "{{item}}"}, "literal": True}
+    with pytest.raises(InputError, match=r"input\.count of writer"):
+        load({"steps": [step]})
