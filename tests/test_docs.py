@@ -12,7 +12,7 @@ from nodes.cli.wiring import bundled_file
 from tests.project import ROOT, SWITCHBOARD, Project
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-OFFLINE = ("README.md", "pipelines.md", "builtin-agents.md")  # the others' pipelines reach outside
+OFFLINE = ("README.md", "pipelines.md", "files.md", "shell.md")  # the others' pipelines reach outside
 
 
 def blocks(page, language):
