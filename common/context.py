@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 from pydantic_core import to_json
 
 from common.errors import StepError
-from common.paths import project_dir
+from common.paths import current_umask, project_dir
 from common.protocol import Entry, FlowMessage, Kind, NodeDescriptor, Report, Risk, StepContext, Usage
 
 if TYPE_CHECKING:
     from common.llm import LLM
+
+_UMASK = current_umask()
 
 
 class Channel(Protocol):
@@ -40,6 +42,7 @@ class Context:
         self.brief = told.brief
         self.preferences = told.preferences
         self.path = "" if channel.remote else told.path
+        self.umask = _UMASK if told.umask is None else told.umask
         self.partial: Any = None  # kept as the result if the step times out or is cancelled
         self.outcome = Report()
         self._workspace = os.environ.get("SWITCHBOARD_WORKSPACE") or (

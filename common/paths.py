@@ -28,6 +28,13 @@ def is_temporary() -> bool:
     return bool(os.environ.get("SWITCHBOARD_TEMPORARY"))
 
 
+def current_umask() -> int:
+    """It can only be read by setting it, so call this before any thread starts."""
+    umask = os.umask(0o077)
+    os.umask(umask)
+    return umask
+
+
 def write_atomic(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Replaces a file whole or not at all."""
     handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".switchboard-")

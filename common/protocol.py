@@ -133,6 +133,7 @@ class StepContext(Row):
 
     workspace: str = ""
     path: str = ""  # the caller's PATH
+    umask: int | None = None  # the caller's
     author: Author = "person"
     query: str = ""  # the user's own words
     brief: str = ""

@@ -48,6 +48,8 @@ class RunSpec(Row):
     author: Author = "person"
     allow: list[str] = Field(default_factory=list)
     workspace: str = ""
+    umask: int | None = None  # the caller's
+    has_environment: bool = False  # the caller's variables are in the vault
     path: str = ""
     params: dict[str, Any] = Field(default_factory=dict)
     goal: str = ""
