@@ -8,12 +8,11 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 from agents.own_files import confirm_access
-from common import Agent, Context, Prompt, limits
+from common import Agent, Context, Prompt, globs
 from common.errors import InputError
 from common.files import TextFile, explained, load, locate, require_file
 from common.paths import STATE, write_atomic
@@ -127,19 +126,15 @@ def list_folder(ctx: Context, path: str = ".", pattern: Annotated[str, ADVANCED]
     with explained(path):
         if not folder.is_dir():
             raise InputError("this is a file, not a folder." if folder.exists() else "no such folder.")
-        if not pattern or pattern.startswith("/") or ".." in Path(pattern).parts:
-            raise InputError(f"the pattern '{pattern}' must match names inside the folder, as **/*.py does.")
-        try:
-            found = list(islice(_matches(folder, pattern), limits.STEPS + 1))
-        except (ValueError, IndexError):
-            raise InputError(f"'{pattern}' is not a pattern such as *.md or **/*.py.") from None
-        if len(found) > limits.STEPS:
-            raise InputError(f"it has more than the limit of {limits.STEPS:,} entries. Give a `pattern`.")
+        found = globs.find(pattern, folder, inside=root, hidden=True)
     names = []
-    for entry in found:
-        with suppress(InputError):  # leaves out the state folder, and what lies behind a link that leads out
-            locate(root, name := str(entry.relative_to(root)), follow=False)
-            names.append(os.fsencode(name).decode(errors="replace") + ("/" if entry.is_dir() else ""))
+    for entry in map(folder.joinpath, found):
+        with suppress(InputError):  # leaves out the state folder
+            locate(root, str(entry), follow=False)
+            name = entry.relative_to(root)
+            names.append(os.fsencode(name).decode(errors="replace") + ("/" if os.path.isdir(entry) else ""))
+    if not names:
+        ctx.progress(f"Nothing in {path or '.'} matches {pattern}\n")
     return sorted(names)
 
 
@@ -170,14 +165,6 @@ def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False
         else:
             shutil.rmtree(target)
     return f"Deleted {path}."
-
-
-def _matches(folder: Path, pattern: str) -> Iterator[Path]:
-    """As in a shell, a wildcard does not lead into .git or .venv."""
-    named = any(part.startswith(".") for part in Path(pattern).parts[:-1])
-    for entry in folder.glob(pattern):
-        if named or not any(part.startswith(".") for part in entry.relative_to(folder).parts[:-1]):
-            yield entry
 
 
 @contextmanager

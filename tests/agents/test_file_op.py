@@ -220,3 +220,14 @@ def test_a_wildcard_does_not_lead_into_hidden_folders(files):
         files(op="write", path=path, content="")
     assert files(op="list", pattern="**/*.py") == [".c.py", "src/b.py"]
     assert files(op="list", pattern=".venv/**/*.py") == [".venv/lib/a.py"]
+
+
+def test_a_list_takes_braces_and_says_when_nothing_matches(files):
+    for path in ("ph/a.jpg", "ph/b.png", "ph/c.gif"):
+        files(op="write", path=path, content="")
+    assert files(op="list", path="ph", pattern="*.{jpg,png}") == ["ph/a.jpg", "ph/b.png"]
+    assert not files.said["progress"]
+    assert files(op="list", path="ph", pattern="*.bmp") == []
+    assert files.said["progress"] == "Nothing in ph matches *.bmp\n"
+    with pytest.raises(InputError, match="no folder photos"):
+        files(op="list", pattern="photos/*.jpg")
