@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shutil
-import stat
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
@@ -14,10 +13,10 @@ from typing import Annotated, Any
 from agents.own_files import confirm_access
 from common import Agent, Context, Prompt, globs
 from common.errors import InputError
-from common.files import TextFile, explained, load, locate, require_file
-from common.paths import STATE, write_atomic
+from common.files import Change, explained, locate, plan_change
 from common.protocol import ADVANCED
-from common.secrets import REDACTED, redact
+from common.saving import append_to_file, make_folders, replace_file
+from common.textfile import load
 
 agent = Agent(
     "file_op",
@@ -28,8 +27,6 @@ agent = Agent(
 )
 
 _changes = threading.Lock()  # so that parallel edits of one file all land
-_UMASK = os.umask(0o022)
-os.umask(_UMASK)
 
 
 def _guarded(change: Callable[..., str]) -> Callable[..., Coroutine[Any, Any, str]]:
@@ -64,13 +61,9 @@ async def read(path: str, ctx: Context) -> str:
 @_guarded
 def write(path: str, content: Prompt, ctx: Context) -> str:
     """Save text to a file, replacing what it held."""
-    with _changing(ctx, path) as target:
-        if path.endswith("/"):
-            raise InputError("this names a folder, not a file.")
-        if REDACTED in content and target.is_file() and redact(old := load(target).text) != old:
-            raise InputError(f"this would replace a key in the file with {REDACTED}. Use `edit`.")
-        _replace(target, data := content.encode())
-    return f"Wrote {len(data):,} bytes to {path}."
+    with _changing(ctx, "write", path, content=content) as change:
+        replace_file(change.target, change.data, ctx.umask)
+    return f"Wrote {len(change.data):,} bytes to {path}."
 
 
 @agent.action(
@@ -85,20 +78,9 @@ def write(path: str, content: Prompt, ctx: Context) -> str:
 @_guarded
 def append(path: str, content: Prompt, ctx: Context) -> str:
     """Add text to the end of a file."""
-    with _changing(ctx, path) as target:
-        saved = load(target, head=True) if target.exists() else TextFile()
-        data = saved.fitted(content).encode(saved.encoding)
-        # In place, so that a long log costs nothing and other programs can append to it too.
-        with target.open("ab", buffering=0) as file:
-            size, written = file.tell(), 0
-            try:
-                while written < len(data):
-                    written += file.write(data[written:])
-                os.fsync(file.fileno())
-            except OSError:
-                file.truncate(size)
-                raise
-    return f"Appended {len(data):,} bytes to {path}."
+    with _changing(ctx, "append", path, content=content) as change:
+        append_to_file(change.target, change.data, ctx.umask)
+    return f"Appended {len(change.data):,} bytes to {path}."
 
 
 @agent.action(
@@ -113,9 +95,8 @@ def append(path: str, content: Prompt, ctx: Context) -> str:
 @_guarded
 def edit(path: str, old: str, new: str, ctx: Context, all: Annotated[bool, ADVANCED] = False) -> str:
     """Replace one exact piece of text in a file."""
-    with _changing(ctx, path, create=False) as target:
-        saved = load(target)
-        _replace(target, saved.encode(saved.edited(old, new, all)))
+    with _changing(ctx, "edit", path, old=old, new=new, all=all) as change:
+        replace_file(change.target, change.data, ctx.umask)
     return f"Edited {path}."
 
 
@@ -143,8 +124,10 @@ def list_folder(ctx: Context, path: str = ".", pattern: Annotated[str, ADVANCED]
 )
 def mkdir(path: str, ctx: Context) -> str:
     """Create a folder."""
-    with _changing(ctx, path) as target:
-        target.mkdir(exist_ok=True)
+    target = locate(ctx.workspace, path)
+    with _changes, explained(path):
+        make_folders(target, ctx.umask)
+    _report(ctx, target)
     return f"Created {path}."
 
 
@@ -152,39 +135,26 @@ def mkdir(path: str, ctx: Context) -> str:
 @_guarded
 def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False) -> str:
     """Delete a file or an empty folder."""
-    target = locate(ctx.workspace, path, follow=False)
-    with _changes, explained(path):
-        if target.is_symlink() or not target.is_dir():
-            target.unlink()
-        elif target == locate(ctx.workspace, "."):
-            raise InputError("the workspace itself cannot be deleted.")
-        elif not recursive and any(target.iterdir()):
-            raise InputError("the folder is not empty. Set `recursive` to delete it with its files.")
-        elif any(name.casefold() == STATE for _, folders, _ in os.walk(target) for name in folders):
-            raise InputError(f"it holds a {STATE}/ folder, which is Switchboard's own state.")
+    with _changing(ctx, "delete", path, recursive=recursive) as change:
+        if change.target.is_symlink() or not change.target.is_dir():
+            change.target.unlink()
         else:
-            shutil.rmtree(target)
+            shutil.rmtree(change.target)
     return f"Deleted {path}."
 
 
 @contextmanager
-def _changing(ctx: Context, path: str, create: bool = True) -> Iterator[Path]:
-    target = locate(ctx.workspace, path)
-    with _changes, explained(path):
-        if create and not target.parent.exists():
-            target.parent.mkdir(parents=True)
-        yield target
+def _changing(ctx: Context, op: str, path: str, **fields: Any) -> Iterator[Change]:
+    with _changes:
+        change = plan_change(ctx.workspace, op, path, fields)
+        with explained(path):
+            yield change
+    if op != "delete":
+        _report(ctx, change.target)
+
+
+def _report(ctx: Context, target: Path) -> None:
     ctx.report("artifactRef", os.path.relpath(target, os.path.realpath(ctx.workspace)))
-
-
-def _replace(target: Path, data: bytes) -> None:
-    mode = 0o666 & ~_UMASK
-    if os.path.lexists(target):
-        require_file(target)
-        if not os.access(target, os.W_OK):  # a rename would not notice
-            raise InputError("the file is read-only.")
-        mode = stat.S_IMODE(target.stat().st_mode)
-    write_atomic(target, data, mode)
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
 """What a file operation would do, without doing it: where a path leads, and the text before and after."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -9,46 +8,24 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from common import limits
-from common.errors import InputError, did_you_mean
+from pydantic import TypeAdapter, ValidationError
+
+from common import textfile
+from common.errors import InputError
 from common.paths import STATE, project_dir
 from common.secrets import redact
 from common.text import as_text
 
-_BOM = "\ufeff"
-_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's mark starts like UTF-16's
-_NEWLINE = re.compile(r"\r\n|\n|\r")
 _PRIVATE = re.compile(r"(?is)\.(?!\.\Z).*|config\.toml|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)")
-_HEAD_BYTES = 1 << 16
 _DIFF_LINES = 5000  # difflib is quadratic
 
 
-class TextFile(NamedTuple):
-    """A file's text, and how it was saved."""
+class Change(NamedTuple):
+    """What an approval shows, and what `file_op` then does."""
 
-    text: str = ""
-    encoding: str = "utf-8"
-    bom: str = ""
-
-    def fitted(self, text: str) -> str:
-        """New text with this file's line ends."""
-        end = _NEWLINE.search(self.text)
-        return re.sub(r"\r?\n", end[0], text) if end else text
-
-    def edited(self, old: str, new: str, everywhere: bool = False) -> str:
-        if not old:
-            raise InputError("`old` is empty. Give the text to replace.")
-        pattern = r"(?:\r\n|\n|\r)".join(map(re.escape, _NEWLINE.split(old)))
-        new = self.fitted(new)
-        text, count = re.subn(pattern, lambda _: new, self.text)
-        if count == 0:
-            raise InputError("`old` is not in the file. Copy it exactly, with its spaces.")
-        if count > 1 and not everywhere:
-            raise InputError(f"`old` is in the file {count} times. Give more of its text, or set `all`.")
-        return text
-
-    def encode(self, text: str) -> bytes:
-        return (self.bom + text).encode(self.encoding)
+    target: Path
+    text: str = ""  # the file's new text or, for `append`, what is added
+    data: bytes = b""  # that text, as it is saved
 
 
 def locate(workspace: Path, path: str, follow: bool = True) -> Path:
@@ -90,37 +67,24 @@ def explained(path: str) -> Iterator[None]:
         raise InputError(f"{path}: {error}", status=error.status) from None
 
 
-def require_file(target: Path) -> None:
-    if target.is_dir():
-        raise InputError("this is a folder, not a file.")
-    if not target.exists():
-        names = os.listdir(target.parent) if target.parent.is_dir() else []
-        hint = did_you_mean(target.name, sorted(name for name in names if not name.startswith(".")))
-        raise InputError(f"no such file. {hint}" if names else "no such file.")
-    if not target.is_file():
-        raise InputError("this is a pipe, socket or device, not a file.")
-
-
-def load(target: Path, head: bool = False) -> TextFile:
-    """A text file or, with `head`, enough of its start to tell how it was saved."""
-    require_file(target)
-    size = target.stat().st_size
-    if size > limits.REQUEST_BYTES and not head:
-        raise InputError(f"it has {size:,} bytes; the limit is {limits.REQUEST_BYTES:,}.", status=413)
-    with target.open("rb") as file:
-        data = file.read(_HEAD_BYTES if head else -1)
-    encoding = next((name for name in _ENCODINGS if data.startswith(_BOM.encode(name))), "utf-8")
-    if encoding == "utf-8" and b"\0" in data:
-        raise InputError(f"this is a binary file of {size:,} bytes, not text.")
-    try:
-        text = codecs.getincrementaldecoder(encoding)().decode(data, final=len(data) >= size)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"line {line} is not UTF-8 or UTF-16, so this is a binary file or in an older encoding. "
-            "If it is text, save it as UTF-8."
-        ) from None
-    return TextFile(text.removeprefix(_BOM), encoding, _BOM if text.startswith(_BOM) else "")
+def plan_change(workspace: Path, op: str, path: str, fields: dict[str, Any]) -> Change:
+    """What `write`, `append`, `edit` or `delete` would do. Raises if it cannot be done."""
+    target = locate(workspace, path, follow=op != "delete")
+    with explained(path):
+        if op == "delete":
+            _check_deletion(workspace, path, target, _flag(fields, "recursive"))
+            return Change(target)
+        if os.path.basename(path) in ("", ".", ".."):
+            raise InputError("this names a folder, not a file.")
+        if op == "edit":
+            new = textfile.edited(
+                target, as_text(fields["old"]), as_text(fields["new"]), _flag(fields, "all")
+            )
+        elif op == "append":
+            new = textfile.appended(target, as_text(fields["content"]))
+        else:
+            new = textfile.written(target, as_text(fields["content"]))
+        return Change(target, new.text, new.encode())
 
 
 def preview(workspace: Path, input: dict[str, Any]) -> str | None:
@@ -129,21 +93,38 @@ def preview(workspace: Path, input: dict[str, Any]) -> str | None:
     if op not in ("write", "append", "edit", "delete") or not isinstance(path, str):
         return None
     try:
-        target = locate(workspace, path, follow=op != "delete")
-        if target.is_symlink():
+        change = plan_change(workspace, op, path, input)
+        if change.target.is_symlink():
             return None
-        before = load(target) if target.exists() or op in ("edit", "delete") else TextFile()
-        after = as_text(input.get("content")) if op in ("write", "append") else ""
-        if op == "append":
-            after = before.text + before.fitted(after)
-        elif op == "edit":
-            after = before.edited(
-                as_text(input.get("old")), as_text(input.get("new")), bool(input.get("all"))
-            )
-    except (InputError, OSError):
+        exists = change.target.exists()
+        before = textfile.load(change.target).text if exists else ""
+    except (InputError, OSError, KeyError, ValidationError):
         return None
-    names = f"a/{path}" if target.exists() else os.devnull, os.devnull if op == "delete" else f"b/{path}"
-    return redact("".join(_diff(before.text, after, *names))) or None
+    after = before + change.text if op == "append" else change.text
+    names = f"a/{path}" if exists else os.devnull, os.devnull if op == "delete" else f"b/{path}"
+    return redact("".join(_diff(before, after, *names))) or None
+
+
+def _flag(fields: dict[str, Any], name: str) -> bool:
+    """As the action reads it, for which "false" is false."""
+    return TypeAdapter(bool).validate_python(fields.get(name, False))
+
+
+def _check_deletion(workspace: Path, path: str, target: Path, recursive: bool) -> None:
+    if target == locate(workspace, "."):
+        raise InputError("the workspace itself cannot be deleted.")
+    # `out/{{name}}` with an empty name must not come to mean `out`.
+    if "//" in path or os.path.basename(path) in ("", ".", ".."):
+        named = os.path.relpath(target, os.path.realpath(workspace))
+        raise InputError(
+            f"a name is missing from this path. To delete {named} itself, write it as '{named}'."
+        )
+    if target.is_symlink() or not target.is_dir():
+        return
+    if not recursive and any(target.iterdir()):
+        raise InputError("the folder is not empty. Set `recursive` to delete it with its files.")
+    if any(name.casefold() == STATE for _, folders, _ in os.walk(target) for name in folders):
+        raise InputError(f"it holds a {STATE}/ folder, which is Switchboard's own state.")
 
 
 def _shared(old: list[str], new: list[str]) -> int:

@@ -3,11 +3,12 @@
 import fcntl
 import os
 import sys
-import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 STATE = ".switchboard"
+DRAFT = ".switchboard-"  # starts the name of a file that exists only while another is saved
 
 
 def project_dir() -> Path:
@@ -35,14 +36,18 @@ def current_umask() -> int:
     return umask
 
 
-def write_atomic(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Replaces a file whole or not at all."""
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".switchboard-")
+def write_atomic(
+    path: Path, data: bytes, mode: int = 0o600, prepare: Callable[[Path], None] | None = None
+) -> None:
+    """Replaces a file whole or not at all. `prepare` gets the new file before it takes the name."""
+    draft = path.with_name(DRAFT + os.urandom(8).hex())
+    handle = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         with open(handle, "wb") as file:
             file.write(data)
             file.flush()
-            os.fchmod(handle, mode)
+            if prepare:
+                prepare(draft)
             os.fsync(handle)
         os.replace(draft, path)
     except BaseException:

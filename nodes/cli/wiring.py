@@ -1,6 +1,5 @@
 """`dataflow.yml`: reads it, wires agents in and out, and finds the lines that are missing."""
 
-import json
 import re
 import shlex
 from collections.abc import Iterator
@@ -8,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from common.errors import InputError, did_you_mean
-from common.paths import write_atomic
+from common.files import explained
 from common.text import read_text
+from common.textfile import save_text
 from common.yamlfile import parse_yaml
 from nodes.cli import yamledit
 
@@ -60,8 +60,7 @@ def _router_inputs(node: str, id: str) -> dict[str, Any]:
 
 class Dataflow:
     def __init__(self, text: str) -> None:
-        self._newline = match[0] if (match := re.search("\r\n?", text)) else "\n"
-        self._load(text.replace(self._newline, "\n").removesuffix("\n") + "\n")
+        self._load(re.sub("\r\n?", "\n", text).removesuffix("\n") + "\n")
 
     @classmethod
     def of(cls, project: Path) -> "Dataflow":
@@ -164,11 +163,8 @@ class Dataflow:
             raise InputError("\n".join([f"{FILE} is not fully wired.", *problems]))
 
     def save(self, project: Path) -> None:
-        """Keeps the file's encoding and line ends."""
-        path = (project / FILE).resolve()
-        encoding = json.detect_encoding(path.read_bytes()) if path.exists() else "utf-8"
-        text = self.text.replace("\n", self._newline)
-        write_atomic(path, text.encode(encoding), path.stat().st_mode & 0o777 if path.exists() else 0o644)
+        with explained(FILE):
+            save_text(project / FILE, self.text)
 
     def _needs(self) -> Iterator[tuple[str, str, dict[str, Any], list[str]]]:
         """Who needs it, in which node, and the inputs and outputs."""

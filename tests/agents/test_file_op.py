@@ -7,7 +7,7 @@ import pytest
 from agents.file_op import agent
 from common import StepError, limits
 from common.errors import InputError
-from common.secrets import keep_secret, redact
+from common.secrets import keep_secret
 from tests.steps import Step
 
 TEXT = "café\n中文 🙂\n"
@@ -207,12 +207,11 @@ def test_bad_input_names_its_cause(files, work, input, cause):
         files(**input)
 
 
-def test_text_that_was_read_cannot_overwrite_the_key_hidden_in_it(work, files):
+def test_a_key_is_read_and_written_as_it_is(work, files):
     keep_secret("made-up-saved-key-1")
-    (work / "app.ini").write_text(saved := "key = made-up-saved-key-1\n")
-    with pytest.raises(InputError, match="Use `edit`"):
-        files(op="write", path="app.ini", content=redact(saved) + "debug = true\n")
-    assert (work / "app.ini").read_text() == saved
+    (work / "app.ini").write_text("key = made-up-saved-key-1\n")
+    files(op="write", path="app.ini", content=files(op="read", path="app.ini") + "# [redacted]\n")
+    assert (work / "app.ini").read_text() == "key = made-up-saved-key-1\n# [redacted]\n"
 
 
 def test_a_wildcard_does_not_lead_into_hidden_folders(files):
@@ -231,3 +230,100 @@ def test_a_list_takes_braces_and_says_when_nothing_matches(files):
     assert files.said["progress"] == "Nothing in ph matches *.bmp\n"
     with pytest.raises(InputError, match="no folder photos"):
         files(op="list", pattern="photos/*.jpg")
+
+
+@pytest.mark.parametrize("path", ["out/", "out//", "out//sub", "out/.", "out/sub/..", "out/sub/f/", ""])
+def test_an_empty_piece_of_a_path_never_widens_a_delete(files, work, path):
+    files(op="write", path="out/sub/f", content="kept")
+    with pytest.raises(InputError, match=r"a name is missing|not a path"):
+        files(op="delete", path=path, recursive=True)
+    assert (work / "out/sub/f").read_text() == "kept"
+
+
+@pytest.mark.parametrize("umask", [0o077, 0o002, 0])
+def test_new_files_and_folders_get_their_mode_from_the_caller(work, umask):
+    files, before = Step(agent, work, umask=umask), work.stat().st_mode
+    files(op="write", path="a/b/f", content="")
+    files(op="append", path="c/f", content="")
+    files(op="mkdir", path="d/e")
+    modes = {(each.is_dir(), stat.S_IMODE(each.stat().st_mode)) for each in work.rglob("*")}
+    assert modes == {(True, 0o777 & ~umask), (False, 0o666 & ~umask)}
+    assert work.stat().st_mode == before
+
+
+@pytest.mark.parametrize("lines", [20_000, 400_000])
+@pytest.mark.parametrize(
+    "input",
+    [
+        {"op": "append", "content": "x"},
+        {"op": "edit", "old": "caf", "new": ""},
+        {"op": "write", "content": "é"},
+    ],
+)
+def test_an_older_encoding_is_refused_however_late_it_shows(files, work, input, lines):
+    (work / "f").write_bytes(saved := ("line\n" * lines + "café").encode("cp1252"))
+    with pytest.raises(InputError, match=f"line {lines + 1} is not UTF-8"):
+        files(**input, path="f")
+    assert (work / "f").read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    "saved, content, result",
+    [
+        (b"caf\xe9", "tea", b"tea"),
+        (b"\x89PNG\0", "é", "é".encode()),
+        ("a".encode("utf-8-sig"), "\ufeffb", "b".encode("utf-8-sig")),
+        (b"a\r\n", "b\n", b"b\n"),
+    ],
+)
+def test_a_write_saves_its_content_over_any_file_that_can_hold_it(files, work, saved, content, result):
+    (work / "f").write_bytes(saved)
+    files(op="write", path="f", content=content)
+    assert (work / "f").read_bytes() == result
+
+
+@pytest.mark.parametrize(
+    "saved, old, cause",
+    [
+        (b"a\r\nb\r\n", "a\n\nb", "not in the file"),
+        (b"aaa", "aa", "overlap"),
+        (b"}\r\n}\r\n}\r\n", "}\n}", "overlap"),
+    ],
+)
+def test_an_edit_needs_one_whole_match(files, work, saved, old, cause):
+    (work / "f").write_bytes(saved)
+    with pytest.raises(InputError, match=cause):
+        files(op="edit", path="f", old=old, new="x")
+
+
+@pytest.mark.parametrize(
+    "saved, old, new, result",
+    [
+        (b"a\nb\r\nc\n", "b", "x\ny", b"a\nx\r\ny\r\nc\n"),
+        (b"a\nb\r\nc\n", "a\nb\nc", "z\na\nb\nC", b"z\r\na\nb\r\nC\n"),
+        (b"1%\r2%\ndone\n", "1%", "a\nb", b"a\nb\r2%\ndone\n"),
+        (b"a\r\nb\r\n", "a\r", "x\r", b"x\r\nb\r\n"),
+        (b"a\r\nb\r\n", "\r", "", b"a\nb\n"),
+        (b"a\r\nb\r\n", "\r\n", "\n", b"a\nb\n"),
+        (b"a\nb\r\n", "\n", "\r\n", b"a\r\nb\r\n"),
+    ],
+)
+def test_line_ends_change_only_when_the_edit_says_so(files, work, saved, old, new, result):
+    (work / "f").write_bytes(saved)
+    files(op="edit", path="f", old=old, new=new, all=True)
+    assert (work / "f").read_bytes() == result
+
+
+def test_an_append_ends_its_lines_as_the_last_line_does(files, work, monkeypatch):
+    monkeypatch.setattr(limits, "MIB", 1)  # so that every character and line end is cut in two
+    for saved, end in [("é\r2%\n3%\r", "\n"), ("é\nb\r\nc", "\r\n"), ("é\r", "\r"), ("é", "\n")]:
+        (work / "f").write_bytes(saved.encode())
+        files(op="append", path="f", content="x\n")
+        assert (work / "f").read_bytes() == f"{saved}x{end}".encode()
+
+
+def test_a_refused_change_creates_no_folder(files, work):
+    for input in [{"op": "write", "content": "x"}, {"op": "append", "content": "x"}]:
+        with pytest.raises(InputError, match="names a folder"):
+            files(**input, path="a/b/")
+    assert not os.listdir(work)

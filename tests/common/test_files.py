@@ -10,7 +10,7 @@ from common.secrets import keep_secret
 
 def patched(before, diff):
     """`before` with a unified diff applied, checking every line that the diff quotes."""
-    old, new, at = before.splitlines(keepends=True), [], 0
+    old, new, at = re.findall(r"[^\n]*\n|[^\n]+", before), [], 0
     for line in (
         diff.replace("\n\\ No newline at end of file\n", "\0").replace("\0", "\0\n").split("\n")[2:-1]
     ):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -13,8 +12,8 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from common.errors import InputError
-from common.paths import write_atomic
 from common.text import one_line, read_text
+from common.textfile import save_text
 from common.yamlfile import parse_yaml
 
 _SUFFIXES = (".yaml", ".yml")
@@ -60,23 +59,19 @@ def open_file(project: Path, path: str) -> PipelineFile:
 def save_file(project: Path, path: str, source: str, version: str | None) -> PipelineFile:
     """Creates a file, or replaces the `version` of it that was opened."""
     path += "" if Path(path).suffix else _SUFFIXES[0]
-    file, mode = _locate(project, path), 0o644
+    file = _locate(project, path)
     if not _STEPS.search(source):
         raise InputError("This is not a pipeline yet: it needs `steps` or `stages`.")
     try:
         if file.exists():
             if version is None:
                 raise InputError(f"{path} already exists. Choose another name.", status=409)
-            if (old := open_file(project, path))["version"] != version:
+            if open_file(project, path)["version"] != version:
                 message = (
                     f"{path} has changed since you opened it. Save under another name, or discard your edits."
                 )
                 raise InputError(message, status=409)
-            mode = stat.S_IMODE(file.stat().st_mode)
-            if "\r\n" in old["source"]:  # a browser's text area drops them
-                source = re.sub("\r?\n", "\r\n", source)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(file, source.encode(), mode)
+        save_text(file, source)
     except OSError as error:
         raise InputError(f"Cannot save {path}: {error.strerror}.") from None
     return open_file(project, path)

@@ -29,13 +29,13 @@ def test_a_broken_pipeline_is_listed_and_other_files_are_not(folder):
     assert [entry["path"] for entry in list_files(folder)] == ["broken.yml", "flow.yaml"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_windows_file_keeps_its_line_ends_and_mode(folder, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_windows_file_keeps_its_encoding_line_ends_and_mode(folder, encoding):
     file = folder / "a.yaml"
     file.write_bytes("steps:\r\n  - run: echo é\r\n".encode(encoding))
     file.chmod(0o640)
     save_file(folder, "a.yaml", SOURCE, open_file(folder, "a.yaml")["version"])
-    assert file.read_bytes() == SOURCE.replace("\n", "\r\n").encode()
+    assert file.read_bytes() == SOURCE.replace("\n", "\r\n").encode(encoding)
     assert file.stat().st_mode & 0o777 == 0o640
 
 
