@@ -20,6 +20,8 @@ from common.errors import StepError
 _HEADERS = {"user-agent": "Mozilla/5.0 (compatible; Switchboard/0.1)", "accept-encoding": "gzip"}
 _REDIRECTS = 10
 _CONNECT_SECONDS = 8
+_GZIP_START = b"\x1f\x8b"
+_GZIP_MEMBERS = 1000  # one body may be several gzip files in a row
 _NAT64 = ip_network("64:ff9b::/96")
 
 Address = IPv4Address | IPv6Address
@@ -111,18 +113,35 @@ async def fetch(url: str, settings: WebSettings, method: str = "GET", **request:
 async def _read(response: httpx.Response) -> bytes:
     """Inflates here, since httpx inflates a whole chunk before its size can be checked."""
     coding = response.headers.get("content-encoding", "").lower()
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if "gzip" in coding or "deflate" in coding else None
-    body, received = bytearray(), 0
+    packed = "gzip" in coding or "deflate" in coding
+    body = bytearray()
     async for chunk in response.aiter_raw():
-        received += len(chunk)
-        body += inflater.decompress(chunk, limits.FETCH_BYTES + 1 - len(body)) if inflater else chunk
-        if max(len(body), received) > limits.FETCH_BYTES:
-            kind = response.headers.get("content-type", "unknown type")
-            raise StepError(
-                f"{response.url} ({kind}) is larger than the limit of {limits.FETCH_BYTES:,} bytes.",
-                retryable=False,
-            )
-    return bytes(body)
+        body += chunk
+        _check_size(body, response)
+    return _inflate(bytes(body), response) if packed else bytes(body)
+
+
+def _inflate(packed: bytes, response: httpx.Response) -> bytes:
+    body = bytearray()
+    for _ in range(_GZIP_MEMBERS):
+        if not packed:
+            return bytes(body)
+        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        body += inflater.decompress(packed, limits.FETCH_BYTES + 1 - len(body))
+        _check_size(body, response)
+        if not inflater.eof:
+            raise zlib.error("its compressed body stops before its end.")
+        packed = inflater.unused_data if inflater.unused_data.startswith(_GZIP_START) else b""
+    raise zlib.error(f"its compressed body has {_GZIP_MEMBERS} parts or more.")
+
+
+def _check_size(body: bytearray, response: httpx.Response) -> None:
+    if len(body) > limits.FETCH_BYTES:
+        kind = response.headers.get("content-type", "unknown type")
+        raise StepError(
+            f"{response.url} ({kind}) is larger than the limit of {limits.FETCH_BYTES:,} bytes.",
+            retryable=False,
+        )
 
 
 def is_public(address: Address) -> bool:

@@ -126,6 +126,15 @@ def test_gzip_is_inflated_but_not_past_the_limit(site):
     assert peak < 4 * limits.FETCH_BYTES
 
 
+def test_a_gzip_body_is_whole_or_fails(site):
+    headers = {"content-encoding": "gzip"}
+    site["/parts"] = Answer(gzip.compress(b"one ") + gzip.compress(b"two"), headers=headers)
+    site["/cut"] = Answer(gzip.compress(bytes(range(256)))[:-20], headers=headers)
+    assert get(f"{site.url}/parts").body == b"one two"
+    with pytest.raises(StepError, match="stops before its end"):
+        get(f"{site.url}/cut")
+
+
 def test_an_endless_body_stops_at_the_limit(site):
     site["/"] = Answer(itertools.repeat(bytes(65536)))
     with pytest.raises(StepError, match="larger than the limit"):
