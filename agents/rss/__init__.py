@@ -9,8 +9,9 @@ from pydantic import Field
 
 from agents.fetch import WebSettings, fetch, web_settings
 from agents.rss.catalogue import RssSettings, pick
-from agents.rss.feed import Item, parse_date, parse_feed
-from agents.rss.stories import merge
+from agents.rss.dates import parse_date
+from agents.rss.feed import Item, parse_feed
+from agents.rss.stories import Story, merge
 from common import Agent, Context, Prompt, StepError
 from common.config import load_config
 from common.protocol import ADVANCED
@@ -57,14 +58,30 @@ async def read(
     alive = {feed: items for feed, items in zip(feeds, outcomes, strict=True) if isinstance(items, list)}
     stories = [story for story in merge(alive) if (story.item.date or earliest) >= earliest]
     if len(feeds) > 1:
-        stories.sort(key=lambda story: story.item.date or _UNDATED, reverse=True)
+        stories.sort(key=_date, reverse=True)
     if new_only:
-        unseen = set(await ctx.unseen([key for story in stories for key in story.marks()]))
+        unseen = set(await ctx.unseen([key for story in stories for key in story.marks() + story.former]))
         stories = [story for story in stories if story.is_new(unseen)]
-        ctx.mark([key for story in stories[:limit] for key in story.marks()])
+    stories = _newest(stories, limit)
+    if new_only:
+        ctx.mark([key for story in stories for key in story.marks()])
     for error in dead.values():
         ctx.report("issue", str(error)[:1000])
-    return [story.item.shown() for story in stories[:limit]] + [_notice(*pair) for pair in dead.items()]
+    return [story.item.shown() for story in stories] + [_notice(*pair) for pair in dead.items()]
+
+
+def _date(story: Story) -> datetime:
+    return story.item.date or _UNDATED
+
+
+def _newest(stories: list[Story], limit: int) -> list[Story]:
+    """In the order that they came in. Among equal dates, the newest is at the end where the feed grows."""
+    places = list(range(len(stories)))
+    dates = [story.item.date for story in stories if story.item.date]
+    if dates and dates[0] < dates[-1]:
+        places.reverse()
+    places.sort(key=lambda place: _date(stories[place]), reverse=True)
+    return [stories[place] for place in sorted(places[:limit])]
 
 
 async def _read_feed(

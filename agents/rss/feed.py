@@ -2,9 +2,9 @@
 
 import io
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
+from datetime import datetime
 from typing import Any
 from urllib.parse import parse_qsl, urljoin, urlsplit
 from xml.sax import SAXException
@@ -14,12 +14,15 @@ from pydantic_core import from_json
 
 from agents.fetch import Fetched
 from agents.markup import html_text
+from agents.rss.dates import parse_date
+from agents.rss.first_marks import marked_date, marked_text
 from common import limits
 from common.errors import StepError
 from common.text import as_text, clip
 
 _SUMMARY_CHARS = 1000
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/feed+json")
+_FEED_END = re.compile(r"</(\w+:)?(channel|feed|rss|RDF)\s*>", re.IGNORECASE)
 
 
 class Item(BaseModel):
@@ -29,6 +32,12 @@ class Item(BaseModel):
     summary: str
     updated: datetime | None
     id: str
+    former: "Item | None" = None  # as version 0.1 read it, for the marks that it stored
+
+    @property
+    def identity(self) -> str:
+        """What tells it from an entry of its feed with the same link, title and date."""
+        return self.id or self.summary
 
     @property
     def date(self) -> datetime | None:
@@ -44,9 +53,10 @@ class Item(BaseModel):
         return f"{url.netloc.lower().removeprefix('www.')}{url.path.rstrip('/')} {query} {url.fragment}"
 
     def shown(self) -> dict[str, Any]:
-        return self.model_dump(
-            mode="json", exclude={"id"} if self.date != self.published else {"id", "updated"}
-        )
+        fields = {"title", "link", "published", "summary"}
+        if self.date != self.published:
+            fields.add("updated")
+        return self.model_dump(mode="json", include=fields)
 
 
 def parse_feed(fetched: Fetched) -> list[Item]:
@@ -56,7 +66,10 @@ def parse_feed(fetched: Fetched) -> list[Item]:
     broken = isinstance(parsed.get("bozo_exception"), SAXException)
     if not parsed.entries and (broken or not parsed.get("version")):
         raise StepError(_not_a_feed(fetched, parsed), retryable=False)
-    return [_item(entry, fetched.url, parsed.get("version", "")) for entry in parsed.entries]
+    if broken and not _FEED_END.search(fetched.body.replace(b"\0", b"").decode("latin-1")):
+        raise StepError(f"{fetched.url} is a broken feed: it stops before its end.")
+    version, language = parsed.get("version", ""), parsed.feed.get("language") or ""
+    return [_item(entry, fetched.url, version, language) for entry in parsed.entries]
 
 
 def _xml_feed(fetched: Fetched) -> Any:
@@ -87,50 +100,64 @@ def _character(reference: re.Match[bytes]) -> bytes:
     return b"" if 0xD800 <= code <= 0xDFFF or code > 0x10FFFF else reference[0]
 
 
-def _item(entry: Any, feed: str, version: str) -> Item:
+def _item(entry: Any, feed: str, version: str, language: str) -> Item:
     own = dict(entry)  # feedparser's own lookup answers for one date with the other
     # RSS 1.0 dates an entry with dc:date, which feedparser files under `updated`.
     stated = own.get("published") or (own.get("updated", "") if version.startswith("rss") else "")
-    bodies = map(_words, [own.get("summary_detail"), *own.get("content", [])])
     links = [own.get("link", ""), *(link.get("href", "") for link in own.get("links", []))]
-    return Item(
-        title=_words(own.get("title_detail")) or None,
-        link=next(filter(None, (_absolute(feed, link) for link in links)), ""),
-        summary=clip(next(filter(None, bodies), "") or html_text(own.get("summary", "")), _SUMMARY_CHARS),
-        published=parse_date(stated) or _from_struct(own.get("published_parsed")),
-        updated=_from_struct(own.get("updated_parsed")),
-        id=own.get("id", ""),
+
+    def read(text: Callable[[str], str], published: datetime | None, updated: datetime | None) -> Item:
+        bodies = (_words(body, text) for body in [own.get("summary_detail"), *own.get("content", [])])
+        return Item(
+            title=_words(own.get("title_detail"), text) or None,
+            link=next(filter(None, (_absolute(feed, link) for link in links)), ""),
+            summary=clip(next(filter(None, bodies), "") or text(own.get("summary", "")), _SUMMARY_CHARS),
+            published=published,
+            updated=updated,
+            id=own.get("id", ""),
+        )
+
+    item = read(html_text, parse_date(stated, language), parse_date(own.get("updated", ""), language))
+    item.former = read(
+        marked_text,
+        marked_date(stated, own.get("published_parsed")),
+        marked_date("", own.get("updated_parsed")),
     )
+    return item
 
 
-def _words(detail: Any) -> str:
+def _words(detail: Any, text: Callable[[str], str]) -> str:
     if not detail:
         return ""
-    return html_text(detail["value"]) if "html" in detail["type"] else " ".join(detail["value"].split())
+    return text(detail["value"]) if "html" in detail["type"] else " ".join(detail["value"].split())
 
 
 def _json_feed(fetched: Fetched) -> list[Item]:
     try:
-        entries = from_json(fetched.text())["items"]
-        return [
-            Item(
-                title=" ".join(as_text(entry.get("title")).split()) or None,
-                link=_absolute(fetched.url, as_text(entry.get("url") or entry.get("external_url"))),
-                summary=clip(
-                    as_text(entry.get("summary") or entry.get("content_text"))
-                    or html_text(as_text(entry.get("content_html"))),
-                    _SUMMARY_CHARS,
-                ),
-                published=parse_date(as_text(entry.get("date_published"))),
-                updated=parse_date(as_text(entry.get("date_modified"))),
-                id=as_text(entry.get("id")),
-            )
-            for entry in entries
-        ]
+        items = []
+        for entry in from_json(fetched.text())["items"]:
+            item = _json_item(entry, fetched.url, html_text, parse_date)
+            item.former = _json_item(entry, fetched.url, marked_text, marked_date)
+            items.append(item)
+        return items
     except (ValueError, KeyError, TypeError, AttributeError):
         raise StepError(
             f"{fetched.url} is not a valid JSON Feed, which has a list of `items`.", retryable=False
         ) from None
+
+
+def _json_item(
+    entry: Any, feed: str, text: Callable[[str], str], date: Callable[[str], datetime | None]
+) -> Item:
+    plain = as_text(entry.get("summary") or entry.get("content_text"))
+    return Item(
+        title=" ".join(as_text(entry.get("title")).split()) or None,
+        link=_absolute(feed, as_text(entry.get("url") or entry.get("external_url"))),
+        summary=clip(plain or text(as_text(entry.get("content_html"))), _SUMMARY_CHARS),
+        published=date(as_text(entry.get("date_published"))),
+        updated=date(as_text(entry.get("date_modified"))),
+        id=as_text(entry.get("id")),
+    )
 
 
 def _not_a_feed(fetched: Fetched, parsed: Any) -> str:
@@ -144,21 +171,6 @@ def _not_a_feed(fetched: Fetched, parsed: Any) -> str:
     feeds = [link.get("href") for link in parsed.feed.get("links", []) if link.get("type") in _FEED_TYPES]
     hint = f"Its feed is {feeds[0]}" if feeds else "Read it with web_search's `open`."
     return f"{fetched.url} is an HTML page, not a feed. {hint}"
-
-
-def parse_date(text: str) -> datetime | None:
-    """An ISO 8601 or RFC 822 date, in UTC."""
-    for parse in (datetime.fromisoformat, parsedate_to_datetime):
-        with suppress(ValueError, OverflowError):
-            date = parse(text.strip())
-            return date.replace(tzinfo=date.tzinfo or UTC, microsecond=0).astimezone(UTC)
-    return None
-
-
-def _from_struct(date: Any) -> datetime | None:
-    with suppress(ValueError, TypeError):
-        return datetime(*date[:6]).replace(tzinfo=UTC)
-    return None
 
 
 def _absolute(base: str, link: str) -> str:

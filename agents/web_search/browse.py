@@ -1,5 +1,6 @@
 """The model follows links toward a goal. The answer is quotes, each found on the page that it cites."""
 
+import re
 import tomllib
 from importlib.resources import files
 from typing import Any
@@ -14,6 +15,7 @@ from common.text import clip
 _REPLY_TOKENS = 400
 _SCRIPT_TOKENS = 350  # of browse.toml
 _PROMPT_TOKENS = 12_000  # however large the context: each page costs a call
+_BINDS = re.compile(r"[!-~\u2212]")  # a quote takes in the rest of a word or number that it cuts
 _READ_ON = Link(text="Read the rest of this page", url="")
 
 
@@ -35,9 +37,9 @@ class Trail:
             unread = unread[len(shown) :]
             choices = self._choices(page, bool(unread))
             reply = await self._ask(page, shown, list(choices))
-            quote = " ".join(reply["quote"].split())
-            genuine = _letters(quote) in _letters(shown)
-            if genuine and _letters(quote) and quote not in [text for text, _ in self.quotes]:
+            quote = _as_on_page(reply["quote"], shown)
+            genuine = quote is not None
+            if quote and quote not in [text for text, _ in self.quotes]:
                 self.quotes.append((quote, page))
                 self.ctx.partial = self._answer()
             if reply["done"] and genuine and self.quotes:
@@ -113,6 +115,25 @@ class Trail:
         return "\n\n".join([*quotes, "\n".join(cited)])
 
 
-def _letters(text: str) -> str:
-    """A model may change the spaces and punctuation of what it copies."""
-    return "".join(filter(str.isalnum, text.casefold()))
+def _as_on_page(quote: str, text: str) -> str | None:
+    """The page's own words for a quote, if it has them.
+
+    A model may change the spaces and punctuation of what it copies, and so make 106 of 10^6 or 15 of 1.5.
+    """
+    letters = [re.escape(letter) for letter in quote if letter.isalnum()]
+    if not letters:
+        return ""
+    quote = " ".join(quote.split())
+    text = " ".join(text.split())
+    found = re.search(re.escape(quote), text) or re.search(r"[\W_]*".join(letters), text, re.IGNORECASE)
+    if found is None:
+        return None
+    start, end = found.span()
+    while start and _BINDS.match(text[start - 1]):
+        start -= 1
+    while end < len(text) and _BINDS.match(text[end]):
+        end += 1
+    # A quote from the middle of a struck-out passage must not pass for a standing one.
+    opening = "~~" * (text.count("~~", 0, start) % 2)
+    closing = "~~" * (text.count("~~", 0, end) % 2)
+    return opening + text[start:end] + closing

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from html import escape
+from importlib.resources import files
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -137,15 +138,19 @@ class Browser:
         await self._settle()
         if self.failure:
             raise self.failure
-        page = await asyncio.to_thread(extract, self.tab.url, await self.tab.content(), whole)
+        page = await self._extract(whole, visible=False)
         if whole:
-            page.text = await self.tab.evaluate("document.body?.innerText ?? ''")
+            page.text = (await self._extract(whole, visible=True)).text
             labels = await self.tab.locator(_CONTROLS).evaluate_all(
                 "all => all.map(e => e.checkVisibility() ? e.innerText || e.ariaLabel || e.value || '' : '')"
             )
             buttons = [(index, one_line(label, 120)) for index, label in enumerate(labels) if label]
             page.links[:0] = [Link(text=text, url=page.url, control=index) for index, text in buttons[:20]]
         return page
+
+    async def _extract(self, whole: bool, visible: bool) -> Page:
+        script = files("agents.web_search").joinpath("rendered.js").read_text("utf-8")
+        return await asyncio.to_thread(extract, self.tab.url, await self.tab.evaluate(script, visible), whole)
 
     async def _settle(self) -> None:
         """Waits until neither requests nor the text move any more. Some pages never get there."""

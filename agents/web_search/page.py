@@ -8,7 +8,7 @@ from urllib.parse import urldefrag, urljoin
 from pydantic import BaseModel, Field
 
 from agents.fetch import Fetched
-from agents.markup import tree_text
+from agents.markup import spell_out, tree_text
 from common.text import clip
 
 _LINKS = 300
@@ -54,6 +54,7 @@ def extract(url: str, html: str, whole: bool) -> Page:
         body = tree.find("body")
         (etree.SubElement(tree, "body") if body is None else body)[:0] = strays
     scripted = bool(tree.xpath("//script[not(contains(@type, 'json'))] | //*[@onclick]"))
+    spell_out(tree)
     title = trafilatura.extract_metadata(tree, extensive=False).title or ""
     links = _links(tree, url)
     etree.strip_elements(tree, "script", "style", "noscript", "template", with_tail=False)

@@ -11,10 +11,19 @@ from agents.fetch import Fetched
 from agents.rss import agent
 from agents.rss.catalogue import RssSettings
 from agents.rss.feed import parse_feed
+from agents.rss.stories import merge
 from common import StepError
 from tests.website import ALLOW_LOOPBACK, DATA, Answer, Steps, feed
 
 pytest_plugins = ["tests.website"]
+# What version 0.1 stored for the feed in the test of these marks, less its last entry.
+FIRST_MARKS = """
+07e8ac4b108adc30e6945c7b 0a7bd05f7cb0ac704dca189c 1d1bd215eb7a1b952cf42aad 222e153f68ead5b56a1872d4
+46c7f3dadfa4fbefda7d8973 4ab815cd11b874f9a3ee5c70 5a7652c6fb44aec2d476e029 67b39ce3cad2d1c2d88ceeec
+7b5e4176ce0adeffdd426269 7cc2248e3a0bc743bb9e9fd4 7d7b211391bd2e0097fee249 9562ef75b7229bc79b646cc0
+97a373dd3ceefe5ab3e8ceb3 9901b732a88c947249c56eb8 a105c5b9fb4544ba7316dd35 b3c79b08cfc396c9295542f7
+ca96d9f38bde80955ce0b530 eee464ef3d77d68d564e528d f1a6ce153631a6ad7766a265
+"""
 
 
 @pytest.fixture
@@ -78,6 +87,96 @@ def test_feeds_merge_newest_first_without_duplicates(rss, site):
 def test_entries_that_share_a_link_in_one_feed_stay_apart(rss, site):
     site["/"] = feed(entry("one", link="https://show.example"), entry("two", link="https://show.example"))
     assert titles(rss(url=site.url)) == ["one", "two"]
+
+
+def test_dates_are_true_or_null_whichever_tag_holds_them(rss, site):
+    stated = ["Sun, 05 Sep 2021 15:00:00 GMT+7", "5 Sep 2021 15:00 CEST", "2021/09/05 15:00:00", "01/02/2024"]
+    true = ["2021-09-05T08:00:00Z", "2021-09-05T13:00:00Z", "2021-09-05T15:00:00Z", None]
+    site["/rss"] = feed(*(entry(date, pubDate=date) for date in stated))
+    entries = "".join(f"<entry><title>{date}</title><updated>{date}</updated></entry>" for date in stated)
+    site["/atom"] = f'<feed xmlns="http://www.w3.org/2005/Atom">{entries}</feed>'
+    site["/json"] = {"items": [{"title": date, "date_published": date} for date in stated]}
+    for path, field in [("rss", "published"), ("atom", "updated"), ("json", "published")]:
+        assert [each.get(field) for each in rss(url=f"{site.url}/{path}")] == true
+
+
+def test_a_feeds_language_settles_its_zone(rss, site):
+    body = feed(entry("a", pubDate="5 Jan 2021 15:00 CST")).body
+    site["/"] = body.replace("<channel>", "<channel><language>zh-CN</language>")
+    assert rss(url=site.url)[0]["published"] == "2021-01-05T07:00:00Z"
+
+
+@pytest.mark.parametrize("days", [range(1, 26), range(25, 0, -1), [day * 7 % 25 + 1 for day in range(25)]])
+def test_the_limit_keeps_the_newest_in_the_feeds_order(rss, site, days):
+    site["/"] = feed(*(entry(str(day), day) for day in days))
+    assert titles(rss(url=site.url)) == [str(day) for day in days if day > 5]
+    assert titles(rss(url=site.url, new_only=True)) == [str(day) for day in days if day > 5]
+    assert titles(rss(url=site.url, new_only=True)) == [str(day) for day in days if day <= 5]
+
+
+def test_among_equal_dates_the_limit_keeps_the_end_where_the_feed_grows(rss, site):
+    site["/"] = feed(entry("a", 1), entry("b", 2), entry("c", 2))
+    assert titles(rss(url=site.url, limit=1)) == ["c"]
+
+
+def alerts(*ids):
+    return feed(*(entry("Alert", guid=id, description=f"about {id}") for id in ids))
+
+
+def summaries(entries):
+    return [each["summary"].removeprefix("about ") for each in entries]
+
+
+def test_entries_with_their_own_guids_stay_apart_and_each_is_new_once(rss, site):
+    site["/"] = alerts("1", "2", "3", "3")
+    assert summaries(rss(url=site.url)) == ["1", "2", "3"]
+    assert summaries(rss(url=site.url, new_only=True, limit=2)) == ["1", "2"]
+    site["/"] = alerts("4", "1", "2", "3")
+    assert summaries(rss(url=site.url, new_only=True)) == ["4", "3"]
+    assert rss(url=site.url, new_only=True) == []
+
+
+@pytest.mark.parametrize("tag", ["guid", "description"])
+def test_one_difference_keeps_entries_apart(rss, site, tag):
+    site["/"] = feed(entry("Alert", **{tag: "1"}))
+    assert len(rss(url=site.url, new_only=True)) == 1
+    site["/"] = feed(*(entry("Alert", **{tag: text}) for text in "213"))
+    assert [len(rss(url=site.url, new_only=True)) for _ in range(2)] == [2, 0]
+
+
+@pytest.mark.parametrize(("first", "second"), [("123", "3"), ("3", "123"), ("123", "321"), ("123", "xyz")])
+def test_two_feeds_that_carry_such_entries_give_each_once(rss, site, first, second):
+    site["/a"], site["/b"] = alerts(*first), alerts(*second)
+    assert sorted(summaries(rss(url=[f"{site.url}/a", f"{site.url}/b"]))) == ["1", "2", "3"]
+
+
+def test_marks_that_the_first_version_stored_still_count():
+    stored = set(FIRST_MARKS.split())
+    for id in ("then", "made up anew"):
+        body = feed(
+            entry("10<sup>6</sup> litres"),
+            {"description": "<ol><li>H<sub>2</sub>O</li></ol><table><tr><td>1</td><td>2</td></tr></table>"},
+            entry("zone", guid=id, pubDate="Sun, 05 Sep 2021 15:00:00 CEST"),
+            entry("slashes", guid=f"{id} too", pubDate="2021/09/05 15:00:00"),
+            *(entry("twin", guid=guid) for guid in "12"),
+            entry("later"),
+        ).body
+        url = "http://feed.example/"
+        stories = merge({url: parse_feed(Fetched(url, 200, httpx.Headers(), body.encode()))})
+        unseen = {key for story in stories for key in story.marks() + story.former} - stored
+        assert [story.item.title for story in stories if story.is_new(unseen)] == ["later"]
+
+
+def test_an_exponent_stays_apart(rss, site):
+    site["/"] = feed(entry("10<sup>6</sup> litres", description="<p>of H<sub>2</sub>O</p>"))
+    [got] = rss(url=site.url)
+    assert (got["title"], got["summary"]) == ("10^6 litres", "of H_2O")
+
+
+def test_a_feed_that_stops_midway_does_not_pass_for_whole(rss, site):
+    site["/"] = feed(entry("a"), entry("b", description="Do not deploy")).body.partition(" not")[0]
+    with pytest.raises(StepError, match="stops before its end"):
+        rss(url=site.url)
 
 
 def test_since_takes_a_date_or_an_age_and_keeps_undated_entries(rss, site):
@@ -208,7 +307,9 @@ fields = st.sampled_from(["id", "title", "url", "summary", "content_html", "date
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(
-    st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map(lambda parts: "<rss><item>" + "".join(parts))
+    st.lists(st.sampled_from(PIECES) | st.text(max_size=4)).map(
+        lambda parts: f"<rss><item>{''.join(parts)}</rss>"
+    )
     | st.lists(st.dictionaries(fields, values), max_size=2).map(lambda items: json.dumps({"items": items}))
 )
 def test_any_document_gives_entries_or_a_clear_error(text):

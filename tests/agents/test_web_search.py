@@ -83,6 +83,14 @@ def test_encodings(web, site, text, encoding, meta, type):
     assert web(op="open", url=site.url)["text"] == text
 
 
+@pytest.mark.parametrize("whole", [False, True])
+def test_markup_keeps_its_meaning_in_an_article_and_in_a_whole_page(whole):
+    said = "On <time>5 May</time> 10<sup>6</sup> litres of H<sub>2</sub>O cost <s>$9</s>$5"
+    html = f"<article><p>{'High at noon. ' * 30}</p><p>{said}<sup><a href='#n'>1</a></sup>.</p></article>"
+    text = extract("http://site.example/", html, whole).text
+    assert text.endswith("On 5 May 10^6 litres of H_2O cost ~~$9~~$5[1].")
+
+
 def test_plain_text_comes_as_it_is(web, site):
     site["/"] = Answer("a < b\n  <indented>\n", type="text/plain")
     assert web(op="open", url=site.url)["text"] == "a < b\n  <indented>\n"
@@ -199,6 +207,22 @@ def test_browse_takes_no_quote_that_the_page_does_not_hold(web, site, configure,
     )
 
 
+@pytest.mark.parametrize(
+    ("copied", "cited"),
+    [
+        ("holds 106 litres", "holds 10^6 litres"),
+        ("It holds 10", "It holds 10^6"),
+        ("15 degrees", "-1.5 degrees."),
+        ("is open", "~~is open~~"),
+    ],
+)
+def test_browse_cites_the_pages_own_words(web, site, configure, model, copied, cited):
+    configure(ALLOW_LOOPBACK, model)
+    site["/"] = "<p>It holds 10<sup>6</sup> litres at -1.5 degrees. <del>It is open daily.</del></p>"
+    model.queue({"quote": copied, "done": True})
+    assert web(op="browse", goal="facts", url=site.url).startswith(f"{cited} [1]")
+
+
 def test_browse_stops_at_max_pages(web, site, configure, model):
     configure(ALLOW_LOOPBACK, model)
     site["/"] = lambda _hit: f'<a href="/?{len(site.hits)}">On</a>'
@@ -254,6 +278,18 @@ def test_open_renders_a_page_that_is_empty_without_its_script(web, site):
         "<div id=app>Loading</div><script>setTimeout(() => app.innerText = 'It is 今天', 100)</script>"
     )
     assert web(op="open", url=site.url)["text"] == "It is 今天"
+
+
+@needs_browser
+def test_the_browser_keeps_the_meaning_of_tags_and_style_sheets(web, site, configure, model):
+    configure(ALLOW_LOOPBACK, model)
+    site["/"] = """<style>.old {text-decoration: line-through} .no {display: none} i {display: block}</style>
+        <p id=app></p><details><summary>More</summary>Folded</details><b class=no>Hidden</b><i>1</i><i>2</i>
+        <script>app.innerHTML = '10<sup>6</sup> litres for <span class=old>$9</span>$5'</script>"""
+    assert "10^6 litres for ~~$9~~$5" in web(op="open", url=site.url)["text"]
+    model.queue(quote("10.*"))
+    web(op="browse", goal="the price", url=site.url)
+    assert "\n10^6 litres for ~~$9~~$5\nMore\n1\n2\n" in model.requests[0].last
 
 
 def test_markdown_that_starts_with_a_comment_is_not_taken_for_html():
