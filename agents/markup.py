@@ -91,12 +91,18 @@ def spell_out(tree: Any) -> None:
             element.text = ""
         elif element.tag == "input" and element.get("type") == "checkbox" and _follows(element).strip():
             _replace(element, "[ ] " if element.get("checked") is None else "[x] ")
-        elif element.tag == "img" and element.get("alt", "").strip() and _precedes(element).strip():
-            _replace(element, f"[{element.get('alt').strip()}]")  # in a sentence, it stands for a word
+        elif element.tag == "img" and element.get("alt", "").strip() and _stands_for_words(element):
+            _replace(element, f"[{element.get('alt').strip()}]")
         if element.tag in _SPELLED_TAGS or (element.tag == "span" and meanings != {"span"}):
             element.tag = _SPELLED
     # trafilatura would drop a <time> with its words, and can start a line at any tag.
     etree.strip_tags(tree, _SPELLED)
+
+
+def _stands_for_words(image: Any) -> bool:
+    """As a picture does inside a sentence, or as a tick in a table."""
+    parent = image.getparent()
+    return bool(_precedes(image).strip()) or (parent.tag == "td" and len(parent) == 1)
 
 
 def _spell_script(element: Any, sign: str) -> None:

@@ -24,6 +24,7 @@ from agents.markup import fragment, html_text, tree_text
         ("<ol start=3><li>a<li><p>b</p><li value=9>c</ol>", "3. a 4. b 9. c"),
         ("<input type=checkbox checked> a <input type=checkbox> b", "[x] a [ ] b"),
         ("<img alt=Logo><p>Works: <img alt=no></p>", "Works: [no]"),
+        ("<table><tr><td>Linux<td><img alt=no></table>", "Linux | [no]"),
         ("<math><mfrac><mn>1</mn><msup><mn>10</mn><mn>6</mn></msup></mfrac></math>", "(1/(10^6))"),
         ("<table><caption>1</caption><tr><td>2<td><td>300</table>4", "1 2 | | 300 4"),
     ],
