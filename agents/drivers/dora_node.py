@@ -21,6 +21,7 @@ from common.secrets import child_environment
 
 _PAUSE_SECONDS = 20  # between starts of a node that fails
 _START_SECONDS = 10  # without another failure, after which it counts as well again
+_LATE_SECONDS = 60  # that a step waits for the answer to an earlier one, which was given up
 
 
 class NodeSettings(Section):
@@ -70,10 +71,13 @@ class DoraNode(Driver):
         async with self.turn:
             # A plain node's messages carry no id, so a late answer must pass before the next step is sent.
             if self.reply and not self.reply.done():
-                try:
-                    await asyncio.wait([self.reply])
-                finally:
-                    self.reply = None  # if this step times out too, that answer is given up
+                ctx.progress("Waiting for the node to answer an earlier step.\n")
+                await asyncio.wait([self.reply], timeout=_LATE_SECONDS)
+                if not self.reply.done():
+                    raise StepError(
+                        "The node has not answered an earlier step, whose answer could pass for this one. "
+                        f"If none will come, `switchboard remove {self.file.name}` and add it again."
+                    )
             connect().send_values("node_request", value if isinstance(value, list) else [value])
             self.reply = asyncio.get_running_loop().create_future()
             rows = await asyncio.shield(self.reply)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from agents.drivers.callbacks import Callbacks, CallbackSettings
 from agents.drivers.driver import Driver, Result
-from agents.drivers.placeholders import check_names, fill, pick
+from agents.drivers.placeholders import PLACEHOLDER, check_names, fill, pick
 from agents.drivers.remote import Headers, Remote, Url, origin
 from common import Context, Prompt, StepError
 from common.agent_file import AgentFile, Section
@@ -101,6 +101,9 @@ class Http(Driver):
 
     def address(self, template: str, values: dict[str, Any]) -> str:
         """The headers hold keys, so no reply can send them to another server."""
+        for placeholder in PLACEHOLDER.finditer(template.partition("?")[0]):
+            if not as_text(fill(placeholder[0], values)):  # /jobs/ID would become all of /jobs/
+                raise StepError(f"{placeholder[0]} is empty, and the URL's path needs it.", retryable=False)
         url = urljoin(self.config.url, as_text(fill(template, values, _segment)))
         if origin(url) != self.remote.name:
             raise StepError(f"{origin(url)} is not the agent's server, {self.remote.name}.", retryable=False)

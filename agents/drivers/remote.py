@@ -1,9 +1,10 @@
 """HTTP to a server that an agent file names. The user chose it, so it may be on a private address."""
 
+import json
 import re
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -76,10 +77,30 @@ class Remote:
             body += chunk
             if len(body) > limits.FETCH_BYTES:
                 raise StepError(f"{self.name} sent more than {limits.FETCH_BYTES:,} bytes.", retryable=False)
-        text = body.decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
-        with suppress(ValueError):
-            return from_json(text, allow_inf_nan=False)
-        return text
+        encoding = response.charset_encoding and response.encoding
+        if not response.is_success:  # it is only shown
+            return body.decode(encoding or "utf-8", "replace")
+        if response.status_code == 206:
+            raise StepError(f"{self.name} sent only a part of its reply (206).", retryable=False)
+        try:
+            text = body.decode(encoding or json.detect_encoding(body)).removeprefix("\ufeff")
+        except UnicodeDecodeError as error:
+            raise StepError(
+                f"{self.name} answered with bytes that are not {error.encoding} text. "
+                "It must send JSON or text, and name any other charset in its Content-Type.",
+                retryable=False,
+            ) from None
+        is_json = (
+            response.headers.get("content-type", "").lower().partition(";")[0].endswith(("/json", "+json"))
+        )
+        try:
+            value = from_json(text, allow_inf_nan=False)
+        except ValueError as error:
+            if is_json and text.lstrip().startswith(("{", "[")):
+                raise StepError(f"{self.name} sent JSON that is cut or broken: {error}.", text) from None
+            return text
+        respelled = isinstance(value, float) and not is_json and str(value) != text.strip()
+        return text if respelled else value  # the text 3.10 is not 3.1
 
     async def request(self, method: str, url: str, **options: Any) -> Any:
         async with self.open(method, url, **options) as response:
