@@ -4,6 +4,7 @@ from typing import Any
 
 from common import Context
 from common.llm import count_tokens
+from common.markers import redact
 from common.text import as_text
 
 _QUOTED_CHARS = 20  # a shorter text may be in the task by chance
@@ -14,7 +15,7 @@ def upstream(task: str, ctx: Context) -> dict[str, str]:
     sections: dict[str, str] = {}
     first: dict[str, str] = {}
     for step, result in ctx.aggregated.items():
-        if text := _readable(result, task):
+        if text := redact(_readable(result, task)):
             repeated = first.setdefault(text, step) != step and len(text) > _QUOTED_CHARS
             sections[f"Result of step {step}"] = f"The same as step {first[text]}." if repeated else text
     return sections

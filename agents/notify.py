@@ -6,7 +6,9 @@ from common import Agent, Context, Example, Prompt, StepError
 from common.delivery import deliver, targets
 from common.errors import SwitchboardError, did_you_mean
 
-agent = Agent("notify", "Posts a message to chat, mail or a webhook.", concurrency=4, uses_previous=False)
+agent = Agent(
+    "notify", "Posts a message to chat, mail or a webhook.", concurrency=4, uses_previous=False, displays=True
+)
 
 
 @agent.action(risk="write")

@@ -15,10 +15,11 @@ from pydantic_core import from_json
 from common import limits
 from common.config import load_config
 from common.errors import StepError, did_you_mean
+from common.markers import redact
 from common.paths import project_dir
 from common.process import spawn
 from common.protocol import Schema, Usage
-from common.secrets import child_environment, redact
+from common.secrets import child_environment
 from common.text import as_text, one_line, well_formed
 
 Access = Literal["read", "write"]
@@ -57,17 +58,18 @@ class Session(ABC):
         raise StepError(f"`{missing}` is not installed, or not on PATH.", retryable=False)
 
     @classmethod
-    def own_variables(cls) -> dict[str, str]:
+    def own_variables(cls, environment: Mapping[str, str]) -> dict[str, str]:
         """Children get no keys, but this one needs those that are meant for it."""
-        return {
-            name: text for name, text in load_config().variables.items() if name.startswith(cls.variables)
-        }
+        variables = load_config().dotenv | dict(environment)
+        return {name: text for name, text in variables.items() if name.startswith(cls.variables)}
 
     def command(self, program: list[str], access: str, model: str) -> list[str]:
         return [*program, *self.flags, *self.sandbox[access], *([f"--model={model}"] if model else [])]
 
-    async def run(self, argv: list[str], cwd: Path, env: Mapping[str, str], prompt: str) -> None:
-        code = self.exit_code = await spawn(argv, cwd, env, redact(prompt), self.feed, self.note)
+    async def run(
+        self, argv: list[str], cwd: Path, env: Mapping[str, str], prompt: str, umask: int = -1
+    ) -> None:
+        code = self.exit_code = await spawn(argv, cwd, env, redact(prompt), self.feed, self.note, umask)
         self.feed("\n")
         if code or self.error or not self.finished:
             cause = self.error or self.unparsed.strip() or "it ended without a result"
@@ -230,7 +232,7 @@ async def complete(
     if schema:
         turns.append(f"It must be JSON alone, under this schema: {as_text(schema)}")
     session = CLIS[name]()
-    env = child_environment() | session.own_variables()
+    env = child_environment() | session.own_variables(os.environ)
     argv = session.command(session.find([], env), "none", model)
     with tempfile.TemporaryDirectory() as empty, suppress(TimeoutError):
         await asyncio.wait_for(session.run(argv, Path(empty), env, "\n\n".join(turns)), _COMPLETE_SECONDS)

@@ -29,6 +29,10 @@ class StartBody(PipelineBody):
     allow: list[str] = Field(default_factory=list, description="`write`, `execute`, or an agent's id.")
     workspace: str = ""
     path: str = Field("", description="The PATH that commands get.")
+    environment: dict[str, str] | None = Field(
+        None, description="The variables that commands get, in place of the dataflow's."
+    )
+    umask: int | None = Field(None, ge=0, le=0o777, description="For the files that the run creates.")
     follows: str | None = Field(None, alias="continue", description="The run that this one follows up.")
     plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
     max_rounds: int | None = Field(None, ge=1, le=100)

@@ -14,13 +14,12 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from common.errors import InputError, Place, dotted, invalid
+from common.markers import passwords_in
 from common.paths import project_dir
-from common.secrets import hide, is_secret_name, keep_secret
+from common.secrets import hide_variables, is_secret_name, keep_secret, looks_random, names_file
 from common.text import read_text
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
-_URL_PASSWORD = re.compile(r"[a-z0-9+]+://[^/:\s]*:([^/\s]+)@")
-_ANY_KEY = re.compile(r"(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)_KEY$")  # as of a cache or a bucket
 _ORIGIN = re.compile(r"https?://[^/@?]*/?")
 
 
@@ -49,14 +48,8 @@ class Config:
         for name in (name for name, table in tables.items() if not isinstance(table, dict | list)):
             raise InputError(f"config.toml: '{name}' must be a section, or stand under one such as [llm].")
         self.tables = tables
+        self.dotenv = dotenv
         self.variables = dotenv | dict(os.environ)
-        for name, value in self.variables.items():
-            if not is_secret_name(name) or os.path.exists(value):  # SSH_KEY and the like name a file
-                continue
-            if name in dotenv or name.startswith("SWITCHBOARD_"):
-                keep_secret(value)
-            elif not _ANY_KEY.search(name):
-                hide(value)  # a command may need the user's own GITHUB_TOKEN, but the journal does not
         self._note_secrets(tables)
         self._note_targets(tables.get("notify"))
 
@@ -107,14 +100,14 @@ class Config:
                 return match[0][1:]
             found = self.variable(name, place) if default is None else self.variables.get(name) or default
             if is_secret_name(name):
-                keep_secret(found)
+                keep_secret(found, name)
             return found
 
         text = _VARIABLE.sub(fill, value)
         if place and is_secret_name(str(place[-1])) and "parameters" not in place:  # those are described
-            keep_secret(text)
-        if password := _URL_PASSWORD.match(text):
-            hide(password[1])
+            keep_secret(text, str(place[-1]))
+        for password in passwords_in(text):
+            keep_secret(password, "password")
         return text
 
     def _table(self, name: str) -> dict[str, Any]:
@@ -134,11 +127,11 @@ class Config:
 
     def _note_targets(self, targets: Any) -> None:
         """Whoever has a chat webhook's URL can post to it. A bare host is no key, and starts other URLs."""
-        for target in targets.values() if isinstance(targets, dict) else ():
+        for name, target in targets.items() if isinstance(targets, dict) else ():
             with suppress(InputError):  # reported by whoever reads the targets
                 url = isinstance(target, dict) and self.expand(target.get("url"))
-                if isinstance(url, str) and not _ORIGIN.fullmatch(url):
-                    keep_secret(url)
+                if isinstance(url, str) and "://" in url and not _ORIGIN.fullmatch(url):
+                    keep_secret(url, f"notify.{name}")
 
     def _note_secrets(self, table: dict[str, Any]) -> None:
         """Learns every section's keys, since a node must also hide those that it does not use."""
@@ -184,13 +177,37 @@ def load_config(project: Path | None = None) -> Config:
     return _read(*files, stamps)
 
 
+def learn_configured_secrets() -> None:
+    """Either file may have gained one. A mistake in them is reported by whoever needs a setting."""
+    with suppress(InputError):
+        load_config()
+
+
 @lru_cache(maxsize=1)
 def _read(toml: Path, dotenv: Path, _stamps: object) -> Config:
+    variables = _read_dotenv(dotenv) if dotenv.is_file() else {}
+    _note_variables(variables)  # first, so that a mistake in config.toml does not leave them in view
     try:
         tables = tomllib.loads(read_text(toml)) if toml.is_file() else {}
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"config.toml: {error}") from None
-    return Config(tables, _read_dotenv(dotenv) if dotenv.is_file() else {})
+    return Config(tables, variables)
+
+
+def _note_variables(dotenv: dict[str, str]) -> None:
+    """`.env` is where people keep secrets, so there a value's looks count as well as its name."""
+    given = [
+        (name, value)
+        for name, value in os.environ.items()
+        if name in dotenv or name.startswith("SWITCHBOARD_")
+    ]
+    for name, value in (*dotenv.items(), *given):
+        is_suspect = is_secret_name(name) or (name in dotenv and looks_random(value))
+        if is_suspect and not names_file(value):
+            keep_secret(value, name)
+        for password in passwords_in(value):
+            keep_secret(password, f"{name}.password")
+    hide_variables(os.environ)
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

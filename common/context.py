@@ -12,6 +12,7 @@ from pydantic_core import to_json
 from common.errors import StepError
 from common.paths import current_umask, project_dir
 from common.protocol import Entry, FlowMessage, Kind, NodeDescriptor, Report, Risk, StepContext, Usage
+from common.secrets import hide_variables, own_environment
 
 if TYPE_CHECKING:
     from common.llm import LLM
@@ -23,6 +24,7 @@ class Channel(Protocol):
     """The way back to the router."""
 
     remote: bool
+    variables: dict[str, str]  # those that the dataflow's file gives this node
 
     def say(self, step: FlowMessage, kind: Kind, text: str) -> None: ...
 
@@ -35,8 +37,6 @@ class Context:
         self.run_id = message.workflow_id
         self.step_id = message.step_id or ""
         self.attempt = message.attempt or 1
-        self.prev_result = message.prev_result
-        self.aggregated: dict[str, Any] = message.aggregated or {}
         self.author = told.author
         self.query = told.query
         self.brief = told.brief
@@ -48,9 +48,32 @@ class Context:
         self._workspace = os.environ.get("SWITCHBOARD_WORKSPACE") or (
             "" if channel.remote else told.workspace
         )
+        self._told = told
         self._message = message
         self._channel = channel
         self._requests: Counter[str] = Counter()
+
+    @property
+    def prev_result(self) -> Any:
+        """The result of the step's last dependency."""
+        self._require_whole("prev_result")
+        return self._message.prev_result
+
+    @property
+    def aggregated(self) -> dict[str, Any]:
+        """The results of all the step's ancestors, by step id."""
+        self._require_whole("aggregated")
+        return self._message.aggregated or {}
+
+    @cached_property
+    def environment(self) -> dict[str, str]:
+        """The variables of the run's caller or, if it has none, of the dataflow."""
+        if self._told.environment is None:
+            environment = own_environment()
+        else:
+            hide_variables(self._told.environment)
+            environment = {"PATH": os.defpath} | self._told.environment | self._channel.variables
+        return environment | {"PATH": self.path} if self.path else environment
 
     @property
     def workspace(self) -> Path:
@@ -115,6 +138,10 @@ class Context:
     async def agents(self) -> list[NodeDescriptor]:
         """The available agents."""
         return [NodeDescriptor.model_validate(agent) for agent in await self._request("agents", None)]
+
+    def _require_whole(self, name: str) -> None:
+        if problem := self._told.withheld.get(name):
+            raise StepError(problem, retryable=False)
 
     async def _request(self, kind: Kind, payload: Any) -> Any:
         # The ref depends on the content alone, so a step that is sent again gets its earlier replies.

@@ -23,7 +23,7 @@ from pydantic import Field, model_validator
 
 from common.config import Settings, is_local, load_config
 from common.errors import StepError
-from common.secrets import REDACTED, redact
+from common.markers import marker, redact
 from common.text import one_line
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ async def deliver(name: str, target: Target, title: str, text: str, id: str, eve
     """Returns how many messages it took. `id` stays the same across retries; `event` is a webhook's body."""
     import httpx
 
-    title = one_line(title, 200)
+    title, text = one_line(title, 200), redact(text)
     sent, parts = 0, [text]
     try:
         if target.kind is None:
@@ -123,7 +123,7 @@ def _hidden(text: str, target: Target) -> str:
     """A service's error may quote the part of the URL that is the key."""
     url = urlsplit(target.url)
     for part in (url.path, url.query, url.password or ""):
-        text = text.replace(part, REDACTED) if len(part) >= 8 else text
+        text = text.replace(part, marker("webhook")) if len(part) >= 8 else text
     return redact(text)
 
 

@@ -12,8 +12,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from common import textfile
 from common.errors import InputError
+from common.markers import redact
 from common.paths import STATE, project_dir
-from common.secrets import redact
 from common.text import as_text
 
 _PRIVATE = re.compile(r"(?is)\.(?!\.\Z).*|config\.toml|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)")
@@ -102,7 +102,7 @@ def preview(workspace: Path, input: dict[str, Any]) -> str | None:
         return None
     after = before + change.text if op == "append" else change.text
     names = f"a/{path}" if exists else os.devnull, os.devnull if op == "delete" else f"b/{path}"
-    return redact("".join(_diff(before, after, *names))) or None
+    return "".join(_diff(redact(before), redact(after), *names)) or None
 
 
 def _flag(fields: dict[str, Any], name: str) -> bool:
@@ -113,8 +113,7 @@ def _flag(fields: dict[str, Any], name: str) -> bool:
 def _check_deletion(workspace: Path, path: str, target: Path, recursive: bool) -> None:
     if target == locate(workspace, "."):
         raise InputError("the workspace itself cannot be deleted.")
-    # `out/{{name}}` with an empty name must not come to mean `out`.
-    if "//" in path or os.path.basename(path) in ("", ".", ".."):
+    if "//" in path or os.path.basename(path.removesuffix("/")) in (".", ".."):
         named = os.path.relpath(target, os.path.realpath(workspace))
         raise InputError(
             f"a name is missing from this path. To delete {named} itself, write it as '{named}'."

@@ -74,3 +74,13 @@ def claim(node: str) -> bool:
         time.sleep(0.05)
     print(f"Refused: another dataflow is using {state_dir()}. `switchboard down` stops it.", file=sys.stderr)
     return False
+
+
+def stored_workspace(folder: Path) -> str:
+    """A folder inside the project is stored relative to it, so that it follows when the project moves."""
+    folder, project = folder.resolve(), project_dir().resolve()
+    return str(folder.relative_to(project) if folder.is_relative_to(project) else folder)
+
+
+def workspace_path(stored: str) -> str:
+    return stored and os.path.normpath(os.path.join(project_dir(), stored))

@@ -18,11 +18,12 @@ from typing import IO
 from typing_extensions import TypedDict
 
 from common import limits, reaper
-from common.config import load_config
+from common.config import learn_configured_secrets
 from common.context import Context
-from common.errors import InputError, StepError
+from common.errors import StepError
 from common.output import Output, step_file
 from common.secrets import child_environment
+from common.text import end_of
 
 OnText = Callable[[str], None]
 
@@ -37,11 +38,9 @@ class ProcessResult(TypedDict):
 
 
 def step_environment(ctx: Context) -> dict[str, str]:
-    """The user's environment with the caller's PATH, and without keys."""
-    with suppress(InputError):  # learns the keys that were added since the node started
-        load_config()
-    env = child_environment()
-    env["PATH"] = ctx.path or env["PATH"]
+    """The caller's environment, without keys."""
+    learn_configured_secrets()
+    env = child_environment(ctx.environment)
     if "VIRTUAL_ENV" in env and os.path.join(env["VIRTUAL_ENV"], "bin") not in env["PATH"].split(os.pathsep):
         del env["VIRTUAL_ENV"]
     return env
@@ -54,36 +53,48 @@ async def run_process(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     stdin: str = "",
-    on_stdout: OnText | None = None,
 ) -> ProcessResult:
     """Runs a program to its end, by default in the workspace and in `step_environment(ctx)`.
 
-    Output goes to the step's log and its live output; `on_stdout` takes stdout's pieces instead of the
-    latter. If the step is cancelled, the process tree ends and `ctx.partial` has the output so far.
+    Output goes to the step's log and its live output. If the step is cancelled, the process tree ends and
+    `ctx.partial` has the output so far.
     """
-    out = Output(step_file(ctx, "stdout"), limits.STDOUT_BYTES, on_stdout or ctx.progress)
+    out = Output(step_file(ctx, "stdout"), limits.STDOUT_BYTES, ctx.progress)
     err = Output(step_file(ctx, "stderr"), limits.STDERR_BYTES, ctx.progress)
     env = step_environment(ctx) if env is None else env
+
+    def result(code: int | None) -> ProcessResult:
+        (stdout, out_flaw), (stderr, err_flaw) = out.finish(), err.finish()
+        flaws = {"stdout": out_flaw, "stderr": err_flaw}
+        ctx.outcome.inexact = {name: flaw for name, flaw in flaws.items() if flaw}
+        return ProcessResult(stdout=stdout, stderr=stderr, exit_code=code)
+
     try:
-        code = await spawn(argv, cwd or ctx.workspace, env, stdin, out.write, err.write)
+        code = await spawn(argv, cwd or ctx.workspace, env, stdin, out.write, err.write, ctx.umask)
     except BaseException as error:
-        ctx.partial = ProcessResult(stdout=out.finish(), stderr=err.finish(), exit_code=None)
+        ctx.partial = result(None)
         if isinstance(error, StepError):
             error.result = ctx.partial
         raise
-    return ProcessResult(stdout=out.finish(), stderr=err.finish(), exit_code=code)
+    return result(code)
 
 
 def check_exit(result: ProcessResult) -> ProcessResult:
     """Fails the step, with the end of the output, unless the exit code is 0."""
     if result["exit_code"] == 0:
         return result
-    tails = (text[-_TAIL_CHARS:].strip() for text in (result["stdout"], result["stderr"]))
+    tails = (end_of(text, _TAIL_CHARS).strip() for text in (result["stdout"], result["stderr"]))
     raise StepError("\n".join([f"exit code {result['exit_code']}", *filter(None, tails)]), result)
 
 
 async def spawn(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdin: str, on_stdout: OnText, on_stderr: OnText
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    stdin: str,
+    on_stdout: OnText,
+    on_stderr: OnText,
+    umask: int = -1,
 ) -> int:
     """Runs a program and returns its exit code, which is 128 + N after signal N.
 
@@ -91,7 +102,7 @@ async def spawn(
     """
     loop = asyncio.get_running_loop()
     mark = _guard.next_mark()
-    process = _start(argv, cwd, {**env, reaper.MARK: mark}, stdin)
+    process = _start(argv, cwd, {**env, reaper.MARK: mark}, stdin, umask)
     _guard.tell(process.pid)
     exited: asyncio.Future[int] = loop.create_future()
 
@@ -125,7 +136,9 @@ def guarded(env: Mapping[str, str]) -> dict[str, str]:
     return {**env, reaper.MARK: _guard.next_mark()}
 
 
-def _start(argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str) -> subprocess.Popen[bytes]:
+def _start(
+    argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str, umask: int
+) -> subprocess.Popen[bytes]:
     """Popen uses vfork, where the event loop's own call would copy the node's whole address space."""
     with tempfile.TemporaryFile() if stdin else nullcontext() as source:
         if source:
@@ -140,6 +153,7 @@ def _start(argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str) -> s
                 stderr=pipe,
                 cwd=cwd,
                 env=env,
+                umask=umask,
                 start_new_session=True,
             )
         except OSError as error:

@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, field_validator, model_validator
 from pydantic_core import core_schema, to_json
 
+from common.secrets import secrets_in
+
 Risk = Literal["read", "write", "execute"]
 Author = Literal["person", "model"]
 Schema = dict[str, Any]
@@ -77,6 +79,8 @@ class NodeDescriptor(Row):
     timeout: float | None = None  # for steps that state none
     uses_model: bool = False  # gets the brief and preferences
     uses_workspace: bool = False  # is never load-balanced
+    uses_environment: bool = False  # gets the caller's variables
+    displays: bool = False  # shows its input to people, so markers and replaced bytes may be in it
     uses_context: bool = True  # gets `context`
     uses_previous: bool = True  # gets `prev_result` too, which may be large
     error: str | None = None  # why the agent is unavailable
@@ -107,6 +111,8 @@ class Usage(Row):
 class Entry(Row):
     """One item of a run's shared state. Decisions that share a `key` and differ are in conflict."""
 
+    model_config = ConfigDict(frozen=True)
+
     kind: Literal["decision", "fact", "artifactRef", "issue", "resource"]
     text: str = Field(min_length=1, max_length=4000)
     key: str = Field("", max_length=200)
@@ -118,6 +124,15 @@ class Entry(Row):
         return {"kind": value["type"], **value} if isinstance(value, dict) and "type" in value else value
 
 
+class Inexact(Row):
+    """Why a text in a result is fit to be shown, but not to be used."""
+
+    why: str
+    is_cut: bool = True  # otherwise it is all there, with some bytes replaced
+    intact_tail: int = 0  # characters at its end that are exact
+    file: str = ""  # the exact bytes, under .switchboard/runs on the agent's machine
+
+
 class Report(Row):
     """What an agent says about a step, beside its result."""
 
@@ -126,6 +141,7 @@ class Report(Row):
     usage: Usage | None = None
     marks: list[str] = Field(default_factory=list)  # count as seen once the run succeeds
     retryable: bool = True
+    inexact: dict[str, Inexact] = Field(default_factory=dict)  # by field of the result
 
 
 class StepContext(Row):
@@ -134,6 +150,8 @@ class StepContext(Row):
     workspace: str = ""
     path: str = ""  # the caller's PATH
     umask: int | None = None  # the caller's
+    environment: dict[str, str] | None = None  # the caller's, if the run has one
+    withheld: dict[str, str] = Field(default_factory=dict)  # why `prev_result` or `aggregated` is missing
     author: Author = "person"
     query: str = ""  # the user's own words
     brief: str = ""
@@ -161,6 +179,7 @@ class FlowMessage(Row):
     ref: str = ""
     context: StepContext | None = None
     report: Report | None = None
+    secrets: dict[str, str] | None = None  # those in this row, by label, for the receiver to hide
 
 
 _BLANK = {name: field.default for name, field in FlowMessage.model_fields.items()}
@@ -169,6 +188,13 @@ _BLANK = {name: field.default for name, field in FlowMessage.model_fields.items(
 def flow_row(**fields: Any) -> str:
     """A FlowMessage's row, without the cost of building one. Every step takes two."""
     return to_json(_BLANK | fields, inf_nan_mode="null").decode()
+
+
+def control_row(**fields: Any) -> str:
+    """The same between the router and an agent with `control`, which tell each other what to hide."""
+    row = flow_row(**fields)
+    secrets = secrets_in(row)
+    return flow_row(**fields, secrets=secrets) if secrets else row
 
 
 class WorkflowLog(Row):

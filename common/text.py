@@ -7,6 +7,7 @@ from typing import Any
 
 from common import limits
 from common.errors import InputError
+from common.markers import LONGEST_SECRET, redact
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
@@ -39,7 +40,12 @@ def well_formed(text: str) -> str:
 
 
 def clip(text: str, size: int) -> str:
-    return text if len(text) <= size else f"{text[: size - 1]}…"
+    """The start of a text, for display. Half of a secret would not be recognised, so it is hidden first."""
+    return text if len(text) <= size else f"{redact(text[: size + LONGEST_SECRET])[: size - 1]}…"
+
+
+def end_of(text: str, size: int) -> str:
+    return redact(text[-size - LONGEST_SECRET :])[-size:]
 
 
 def printable(text: str) -> str:
@@ -48,7 +54,8 @@ def printable(text: str) -> str:
 
 
 def one_line(value: Any, size: int = 160) -> str:
-    return clip(printable(" ".join(as_text(value)[: size * 4].split())), size)
+    start = redact(as_text(value)[: size * 4 + LONGEST_SECRET])[: size * 4]
+    return clip(printable(" ".join(start.split())), size)
 
 
 def check_nesting(value: Any, what: str) -> None:

@@ -12,16 +12,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from common import limits
 from common.agent import Agent, Handler, Setup
-from common.config import load_config
+from common.config import learn_configured_secrets
 from common.context import Context
 from common.errors import InputError, StepError, SwitchboardError, describe
 from common.link import Link, Outbox
-from common.protocol import FlowMessage, Kind, Report, flow_row
-from common.secrets import redact
+from common.markers import StreamRedactor, redact, redact_value
+from common.protocol import FlowMessage, Kind, Report, control_row
+from common.secrets import learn, without_ours
 from common.text import well_formed
 
 _CHECK_SECONDS = 5
@@ -38,6 +39,7 @@ class _Attempt:
     cancelled: str = ""  # the router's reason
     result: str = ""  # the row, once there is one
     said: int = 0
+    redactors: dict[Kind, StreamRedactor] = field(default_factory=dict)
     requests: dict[str, tuple[str, asyncio.Future[FlowMessage]]] = field(default_factory=dict)
 
 
@@ -51,6 +53,8 @@ class Worker:
         nodes = link.nodes()
         machines = {node["id"]: (node.get("deploy") or {}).get("machine") for node in nodes}
         self.remote = machines.get(self.node) != machines.get("router")
+        declared = next((node.get("env") or {} for node in nodes if node["id"] == self.node), {})
+        self.variables = without_ours({name: os.environ[name] for name in declared if name in os.environ})
         self.attempts: dict[Key, _Attempt] = {}
         self.outbox = Outbox(self.deliver)
         self.texts: dict[tuple[Key, Kind], list[str]] = {}
@@ -61,8 +65,7 @@ class Worker:
 
     async def serve(self, setup: Setup | None, check: Setup | None) -> None:
         self.loop, self.thread = asyncio.get_running_loop(), threading.get_ident()
-        with suppress(InputError):  # reported by the steps that need the configuration
-            load_config()
+        learn_configured_secrets()
         watch = asyncio.create_task(self.watch(setup, check))
         while True:
             for event in await self.link.receive():
@@ -108,8 +111,11 @@ class Worker:
         """Also repeats all that the router has not answered, since it may have restarted."""
         if not self.ready:
             return
-        descriptor = self.agent.descriptor().model_copy(update={"holding": list(self.attempts)})
-        self.link.send(f"register_{self.node}", [redact(descriptor.row())])
+        descriptor = self.agent.descriptor().model_dump(mode="json")
+        if self.remote:  # the caller's variables describe another machine, and must not travel
+            descriptor["uses_environment"] = False
+        shown = redact_value(descriptor, names={self.agent.info.id, *self.agent.handlers})
+        self.link.send(f"register_{self.node}", [to_json(shown | {"holding": list(self.attempts)}).decode()])
         for attempt in self.attempts.values():
             for row in [attempt.result] if attempt.result else [row for row, _ in attempt.requests.values()]:
                 self.outbox.put(row)
@@ -119,6 +125,7 @@ class Worker:
             message = FlowMessage.model_validate_json(row)
         except ValidationError as error:
             return print(f"Ignored a malformed message: {error}", file=sys.stderr)
+        learn(message.secrets)
         if message.kind == "ack":
             for run, step, number in message.input:
                 self.attempts.pop((run, step, number), None)
@@ -161,6 +168,8 @@ class Worker:
             report = (report or Report()).model_copy(update={"retryable": False})
         attempt.task = None
         attempt.result = _result_row(_key(message), result, error, report)
+        for kind, redactor in attempt.redactors.items():
+            self.texts.setdefault((_key(message), kind), []).append(redactor.flush())
         self.send_texts()
         self.outbox.put(attempt.result)
 
@@ -185,14 +194,18 @@ class Worker:
             self.loop.call_soon_threadsafe(self.gather, key, kind, text)
 
     def gather(self, key: Key, kind: Kind, text: str) -> None:
+        if (attempt := self.attempts.get(key)) is None:
+            return
         if not self.texts:
             self.loop.call_later(_GATHER_SECONDS, self.send_texts)
-        self.texts.setdefault((key, kind), []).append(text)
+        redactor = attempt.redactors.setdefault(kind, StreamRedactor())
+        self.texts.setdefault((key, kind), []).append(redactor.feed(text))
 
     def send_texts(self) -> None:
         texts, self.texts = self.texts, {}
         for (key, kind), pieces in texts.items():
-            self.outbox.put(_row(key, kind=kind, result=well_formed("".join(pieces))))
+            if text := "".join(pieces):
+                self.outbox.put(_row(key, kind=kind, result=well_formed(text)))
 
     async def request(self, step: FlowMessage, kind: Kind, ref: str, payload: Any) -> FlowMessage:
         requests = self.attempts[_key(step)].requests
@@ -216,7 +229,7 @@ def _key(message: FlowMessage) -> Key:
 
 
 def _row(key: Key, **fields: Any) -> str:
-    return redact(flow_row(workflow_id=key[0], step_id=key[1], attempt=key[2], **fields))
+    return control_row(workflow_id=key[0], step_id=key[1], attempt=key[2], **fields)
 
 
 def _result_row(key: Key, result: Any, error: str | None, report: Report | None) -> str:

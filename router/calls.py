@@ -13,7 +13,7 @@ def call(run: Scheduler, parent: StepState, ref: str, request: dict[str, Any]) -
     """A child's id comes from the request, so a request that is sent again finds the same child."""
     if known := run.steps.get(name := f"{parent.step.id}.{ref}"):
         if known.status not in OPEN:
-            run.ports.reply(run, parent, ref, known.result, known.error)
+            run.answer_call(parent, known)
         return
     if name.count(".") > limits.CALL_DEPTH + (parent.item is not None):
         raise InputError(f"Delegation is past the limit of {limits.CALL_DEPTH} levels. Do the work yourself.")

@@ -10,8 +10,11 @@ from pydantic_core import from_json
 
 from common import commands as c
 from common import limits
+from common.config import learn_configured_secrets
 from common.errors import InputError, describe, invalid
+from common.markers import redact
 from common.paths import is_temporary
+from common.secrets import hide_variables, without_ours
 from common.text import check_nesting, clip
 from router import intake, people, pipeline, policy
 from router.export import mermaid
@@ -40,6 +43,8 @@ class Desk:
     def take(self, rows: list[Any]) -> None:
         self.ready = self.ready or self.hub.registry.settled
         rows, self.held = self.held + rows, []
+        if rows:
+            learn_configured_secrets()
         for row in rows:
             command = None
             try:
@@ -100,6 +105,10 @@ class Desk:
                 f"{limits.OPEN_RUNS:,} runs are running, which is the limit. Try again later.", status=429
             )
         spec, steps = intake.first_plan(hub, command)
+        if command.environment is not None:
+            hub.environments[id] = without_ours(command.environment)
+            hide_variables(hub.environments[id])
+            hub.journal.vault.keep_environment(id, hub.environments[id])
         run = hub.runs[id] = Scheduler(id, hub)
         run.accept(spec, steps)
         self.new.append((command, run))
@@ -115,6 +124,7 @@ class Desk:
                 self._follow(command, run.id)
             else:
                 hub.journal.discard(run.id)
+                hub.environments.pop(run.id, None)
                 del hub.runs[run.id], hub.dispatcher.touched[run]
                 self._refuse(command, None, InputError(hub.fault or "", status=507))
 
@@ -154,7 +164,7 @@ class Desk:
                 memory.rate(agents, command.rating == "good")
                 if not command.text:
                     return
-        memory.state(agents, command.text)
+        memory.state(agents, redact(command.text))
 
     def _prune(self, days: float) -> int:
         hub = self.hub

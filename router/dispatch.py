@@ -131,8 +131,7 @@ class Dispatcher:
         run, state = flight.run, flight.state
         try:
             resolved = inputs.resolve(run, state, self.registry.catalog)
-            preferences = run.ports.preferences(state.step.agent)
-            flight.worker.outbox.append(inputs.message_row(run, state, resolved, state.attempts, preferences))
+            flight.worker.outbox.append(inputs.message_row(run, state, resolved, state.attempts))
         except InputError as error:
             self._lose(flight, str(error))
 

@@ -13,6 +13,7 @@ from common.protocol import WorkflowLog
 from router.export import pipeline_source
 from router.show import run_view
 from router.state import Run
+from router.vault import Vault
 from router.views import RunSummary, RunView
 
 FILE = "journal.db"
@@ -64,6 +65,7 @@ def check_version(db: sqlite3.Connection, path: Path) -> int:
 class History:
     def __init__(self, project: Path) -> None:
         self.path = project / STATE / FILE
+        self.vault = Vault(project)
         self._db: sqlite3.Connection | None = None
 
     def query(self, sql: str, *parameters: Any) -> Iterable[Any]:
@@ -122,6 +124,10 @@ class History:
         sql = f"{_EVENTS} WHERE run = (SELECT number FROM runs WHERE id = ?) AND seq > ? ORDER BY seq"
         return _events(self.query(sql, id, after), paged)
 
+    def exact_events(self, id: str) -> list[WorkflowLog]:
+        """With the secrets that `events` hides: for steps and programs, never for display."""
+        return self.vault.reveal(id, self.events(id))
+
     def since(self, offset: int, until: int, statuses: tuple[str, ...] = ()) -> list[WorkflowLog]:
         """The next page of every run's events."""
         chosen = f"AND status IN ({', '.join('?' * len(statuses))})" if statuses else ""
@@ -138,6 +144,10 @@ class History:
 
     def run(self, name: str) -> RunView:
         return run_view(self.fold(name))
+
+    def exact(self, name: str) -> Run:
+        id = self.find(name)
+        return Run(id, self.exact_events(id))
 
     def pipeline(self, name: str) -> str:
         return pipeline_source(self.fold(name))

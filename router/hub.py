@@ -9,18 +9,20 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json, to_json
+
 from common import limits
 from common.commands import Reply
-from common.errors import describe
+from common.errors import InputError, describe
 from common.link import Link
-from common.paths import state_dir
+from common.markers import holds_secret, redact_value
+from common.paths import state_dir, workspace_path
 from common.protocol import WorkflowLog
 from router.dispatch import Dispatcher
 from router.globbing import matching_files
 from router.journal import Journal
 from router.live import LiveRun
 from router.mirrors import write_mirrors
-from router.plan import Step
 from router.preferences import Preferences
 from router.registry import Registry
 from router.restart import restart_node
@@ -29,6 +31,7 @@ from router.show import run_view, title
 from router.state import Run
 from router.step_state import StepState
 from router.thinker import Thinker
+from router.vault import without_secret
 
 _GATHER_SECONDS = 0.025
 _RECENT_RUNS = 50
@@ -49,6 +52,8 @@ class Hub:
         self.thinker = Thinker(self.wake)
         self.memory = Preferences(self.journal)
         self.runs: dict[str, Scheduler] = {}
+        self.environments: dict[str, dict[str, str]] = {}  # of the runs' callers
+        self.searches: set[asyncio.Task[None]] = set()
         self.watchers: dict[str, list[str]] = {}  # the commands to answer when a run ends or waits
         self.settled: dict[str, Scheduler] = {}  # since the last commit
         self.unmirrored: dict[str, tuple[float, Scheduler]] = {}
@@ -65,7 +70,9 @@ class Hub:
 
     def load(self, id: str) -> Scheduler:
         """A run from the journal. One that is open carries on from where it was."""
-        run = Scheduler(id, self, self.journal.events(id))
+        run = Scheduler(id, self, self.journal.exact_events(id))
+        if run.spec.has_environment and (environment := self.journal.vault.environment(id)) is not None:
+            self.environments[id] = environment
         if run.ended is None:
             self.runs[id] = run
             self.dispatcher.adopt(run)
@@ -140,10 +147,15 @@ class Hub:
                     self.answer(Reply(id=command, run=id, result=run_view(run)))
                 if run.ended is not None:
                     self.runs.pop(id, None)
+                    self.environments.pop(id, None)
 
     def answer(self, reply: Reply) -> None:
         """A run too large for one message is left for the client to read from the journal."""
         row = reply.row()
+        if holds_secret(row):
+            run = self.runs.get(reply.run or "")
+            names = {reply.id, *self.catalog.agents, *(run.names if run else ())}
+            row = to_json(redact_value(from_json(row), names)).decode()
         (self.promises if reply.run or self.fault is None else self.replies).append(
             row if len(row) * 4 < limits.MESSAGE_BYTES else Reply(id=reply.id, run=reply.run).row()
         )
@@ -183,14 +195,16 @@ class Hub:
             del self.unmirrored[id]
 
     def scope_of_marks(self, run: Run, state: StepState) -> str:
-        return f"{run.spec.name or run.spec.file or title(run)}\n{state.step.agent}"
+        return without_secret(f"{run.spec.name or run.spec.file or title(run)}\n{state.step.agent}")
 
     def _on_finished(self, run: LiveRun) -> None:
         self.recent.appendleft((title(run), run.status == "failed"))
         for state in run.steps.values() if run.status == "succeeded" else ():
             for key in state.marks if state.status == "succeeded" else ():
                 self.journal.write(
-                    "INSERT OR IGNORE INTO marks VALUES (?, ?)", self.scope_of_marks(run, state), key
+                    "INSERT OR IGNORE INTO marks VALUES (?, ?)",
+                    self.scope_of_marks(run, state),
+                    without_secret(key),
                 )
 
     # The scheduler's ports.
@@ -225,8 +239,30 @@ class Hub:
     def think(self, run: Any, phase: str, step_id: str | None) -> None:
         self.thinker.start(run, phase, step_id)
 
-    def glob(self, run: LiveRun, step: Step, pattern: str) -> list[str]:
-        return matching_files(pattern, run.spec.workspace, confined=step.author == "model")
+    def find_files(self, run: Any, state: StepState, pattern: str) -> None:
+        async def search() -> None:
+            files: list[str] | InputError
+            workspace, confined = self.workspace(run), state.step.author == "model"
+            try:
+                files = await asyncio.to_thread(matching_files, pattern, workspace, confined)
+            except Exception as error:
+                files = InputError(describe(error))
+            run.found(state, pattern, files)
+            self.dispatcher.touched[run] = None
+            self.wake()
+
+        self.searches.add(task := asyncio.create_task(search()))
+        task.add_done_callback(self.searches.discard)
+
+    def workspace(self, run: LiveRun) -> str:
+        return workspace_path(run.spec.workspace)
+
+    def environment(self, run: LiveRun) -> dict[str, str]:
+        if run.id not in self.environments:
+            raise InputError(
+                f"This run's variables are no longer in {self.journal.vault.path}. Start it again."
+            )
+        return self.environments[run.id]
 
     def preferences(self, agent: str) -> list[str]:
         return self.memory.for_prompt(agent) if self.memory.all else []

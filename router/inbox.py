@@ -10,10 +10,12 @@ from pydantic_core import from_json, to_json
 from common import limits
 from common.errors import InputError, invalid
 from common.protocol import FlowMessage, Report, WorkflowLog
+from common.secrets import learn
 from common.text import as_text, check_nesting, one_line
 from router import calls, people
 from router.hub import Hub
 from router.state import STATUSES
+from router.vault import without_secret
 from router.workers import Flight, Worker
 
 
@@ -27,6 +29,7 @@ def on_result(hub: Hub, worker: Worker, row: Any) -> None:
         return _refuse(
             hub, worker, row, f"{worker.node} sent a malformed message: {str(problem).rstrip('.')}."
         )
+    learn(message.secrets)
     flight = worker.match(message)
     try:
         _on_message(hub, worker, flight, message, len(row))
@@ -66,8 +69,9 @@ def _on_request(hub: Hub, flight: Flight, message: FlowMessage) -> None:
     elif message.kind == "unseen" and isinstance(request, list):
         sql = """SELECT value FROM json_each(?)
             WHERE NOT EXISTS (SELECT 1 FROM marks WHERE scope = ? AND marks.key = value)"""
-        rows = hub.journal.query(sql, to_json(request).decode(), hub.scope_of_marks(run, state))
-        hub.dispatcher.reply(state, message.ref, [key for (key,) in rows], None)
+        keys = {without_secret(str(key)): key for key in request}
+        rows = hub.journal.query(sql, to_json(list(keys)).decode(), hub.scope_of_marks(run, state))
+        hub.dispatcher.reply(state, message.ref, [keys[stored] for (stored,) in rows], None)
     elif message.kind == "agents":
         hub.dispatcher.reply(
             state, message.ref, [a for a in hub.catalog.agents.values() if not a.error], None
@@ -117,4 +121,4 @@ def on_log(hub: Hub, node: str, row: Any) -> None:
         run.apply(log)
         hub.record(run, log)
     else:
-        hub.broadcast.append(log.row())
+        hub.broadcast.append(hub.journal.vault.conceal(log).row())

@@ -4,14 +4,16 @@ from typing import Any, NamedTuple
 
 from common import limits
 from common.errors import InputError
-from common.protocol import StepContext, flow_row
-from common.text import as_text, parse_json
-from router import shared_state
+from common.globs import escape
+from common.protocol import NodeDescriptor, StepContext, control_row, flow_row
+from common.text import as_text, clip, parse_json
+from router import shared_state, wholeness
 from router.catalog import Capability, Catalog, with_prompt
+from router.live import LiveRun
 from router.scope import Scope
 from router.state import Run
 from router.step_state import StepState
-from router.templates import Reference, may_refer, render, render_apart, split
+from router.templates import Reference, may_refer, render, render_apart, split, whole_reference
 
 _SHOWN_CHARS = 16_000
 
@@ -32,6 +34,10 @@ def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
     if step.prompt is not None and state.composed is None:
         template = with_prompt(capability, step, template, step.prompt)
         shown = template if literal else render(template, scope)
+    if not literal:
+        wholeness.check_input(template, scope, capability)
+    if capability.risk != "read":
+        wholeness.check_markers(shown, template, scope, capability, catalog)
     sent = shown = capability.coerce(shown)
     if not (literal and step is state.written and not state.parent and state.composed is None):
         capability.validate(shown)  # any other input was checked just as it is, when it joined the plan
@@ -47,38 +53,56 @@ def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
     return Resolved(capability, template, shown, sent)
 
 
-def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, preferences: list[str]) -> str:
-    agent, spec = resolved.capability.agent, run.spec
-    previous = aggregated = context = None
-    if agent.uses_context:
-        scope = Scope(run, state)
-        previous = scope.previous() if agent.uses_previous else None
-        if agent.aggregate:
-            aggregated = {a.step.id: scope.seen(a) for a in scope.ancestors() if a.status != "skipped"}
-        context = StepContext(
-            workspace=spec.workspace,
-            path=spec.path,
-            author=state.step.author,
-            query=spec.query or spec.request,
-            brief=_brief(run, state) if agent.uses_model else "",
-            preferences=preferences,
-        )
-    row = flow_row(
+def message_row(run: LiveRun, state: StepState, resolved: Resolved, attempt: int) -> str:
+    agent = resolved.capability.agent
+    told = _surroundings(run, state, agent) if agent.uses_context else {}
+    row = (control_row if agent.control else flow_row)(
         workflow_id=run.id,
         node_id=agent.id,
         input=resolved.sent,
-        prev_result=previous,
-        aggregated=aggregated,
         step_id=state.step.id,
         attempt=attempt,
-        context=context,
+        **told,
     )
+    if not agent.uses_model:
+        wholeness.check_not_lost(row)
     if size := limits.oversize(row):
         raise InputError(
             f"The input and upstream results have {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. "
             "Pass a file instead."
         )
     return row
+
+
+def _surroundings(run: LiveRun, state: StepState, agent: NodeDescriptor) -> dict[str, Any]:
+    """The fields of a step's message beside its input."""
+    scope, spec = Scope(run, state), run.spec
+    fields: dict[str, Any] = {}
+    sources: dict[str, list[StepState]] = {}
+    if agent.uses_previous:
+        fields["prev_result"] = scope.previous()
+        sources["prev_result"] = [] if state.item else scope.dependencies()[-1:]
+    if agent.aggregate:
+        sources["aggregated"] = [each for each in scope.ancestors() if each.status != "skipped"]
+        fields["aggregated"] = {each.step.id: scope.seen(each) for each in sources["aggregated"]}
+    withheld = {}
+    for name, states in sources.items():
+        if not agent.uses_model and (why := wholeness.why_withheld(states)):
+            if not agent.control:  # a plain agent cannot say whether it would have used it
+                raise InputError(why)
+            fields[name], withheld[name] = None, why
+    fields["context"] = StepContext(
+        workspace=run.ports.workspace(run),
+        path=spec.path,
+        umask=spec.umask,
+        environment=run.ports.environment(run) if agent.uses_environment and spec.has_environment else None,
+        withheld=withheld,
+        author=state.step.author,
+        query=spec.query or spec.request,
+        brief=_brief(run, state) if agent.uses_model else "",
+        preferences=run.ports.preferences(agent.id),
+    )
+    return fields
 
 
 def _brief(run: Run, state: StepState) -> str:
@@ -101,27 +125,29 @@ def shortened(input: Any, row: str) -> Any:
 
 def _short(value: Any) -> Any:
     more = len(text := as_text(value)) - _SHOWN_CHARS
-    return value if more <= 0 else f"{text[:_SHOWN_CHARS]}… ({more:,} more characters)"
+    return value if more <= 1 else f"{clip(text, _SHOWN_CHARS + 1)} ({more:,} more characters)"
 
 
 def items_of(run: Run, state: StepState) -> list[Any] | str:
     """A `for_each` step's items, or the glob that finds them."""
-    from glob import escape
-
     source, scope = state.step.for_each, Scope(run, state)
-    parts = split(source) if isinstance(source, str) else ()
-    whole = parts[1] if len(parts) == 3 and parts[0] == parts[2] == "" else None
-    if parts and not isinstance(whole, Reference):
-        return "".join(escape(as_text(scope(p))) if isinstance(p, Reference) else p for p in parts)
+    whole = whole_reference(source) if isinstance(source, str) else None
+    for text in source if isinstance(source, list) else [source]:
+        if isinstance(text, str):
+            wholeness.check_text(text, scope, may_be_absent=whole is not None)
+    if isinstance(source, str) and whole is None:
+        return "".join(escape(as_text(scope(p))) if isinstance(p, Reference) else p for p in split(source))
     value = render(source, scope)
-    if isinstance(value, str) and isinstance(whole, Reference):
+    if isinstance(value, str) and whole:
         try:
             parsed = parse_json(value)
         except ValueError:
             parsed = None
         if isinstance(parsed, list):
             return parsed
-        return value if whole.kind == "param" else [line for line in value.splitlines() if line.strip()]
+        if whole.kind == "param":
+            return value
+        return [line.removesuffix("\r") for line in value.split("\n") if line.strip()]
     if value is not None and not isinstance(value, list):
         raise InputError(f"for_each needs a list, and got {as_text(value)[:120]}.")
     return value or []

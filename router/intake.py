@@ -6,6 +6,7 @@ from typing import Any
 from common import commands as c
 from common import limits
 from common.errors import InputError, did_you_mean
+from common.paths import stored_workspace
 from common.protocol import RISKS, Entry
 from common.text import as_text, clip
 from router import pipeline, shared_state
@@ -36,6 +37,8 @@ def first_plan(hub: Hub, command: c.Start) -> tuple[RunSpec, list[Step]]:
         "allow": [_allowed(hub, name) for name in dict.fromkeys((*spec.allow, *command.allow))],
         "workspace": _workspace(hub, command),
         "path": command.path,
+        "umask": command.umask,
+        "has_environment": command.environment is not None,
         "mode": command.mode or spec.mode,
         "max_rounds": command.max_rounds or spec.max_rounds,
         "plan_only": command.plan_only,
@@ -59,14 +62,14 @@ def _allowed(hub: Hub, name: str) -> str:
 def _workspace(hub: Hub, command: c.Start) -> str:
     project = hub.project
     if not command.workspace:
-        return str(project)
+        return stored_workspace(project)
     if "\0" in command.workspace or not os.path.isdir(
         folder := project / os.path.expanduser(command.workspace)
     ):
         raise InputError(f"workspace: {command.workspace} is not a folder.")
     if command.author == "model" and not folder.resolve().is_relative_to(project.resolve()):
         raise InputError("workspace: only a person can choose a folder outside the project.")
-    return str(folder.resolve())
+    return stored_workspace(folder)
 
 
 def edited_plan(hub: Hub, command: c.Retry, run: Scheduler) -> tuple[RunSpec, list[Step]] | None:

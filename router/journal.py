@@ -10,10 +10,11 @@ from typing import Any
 from pydantic_core import to_json
 
 from common import limits
+from common.markers import holds_secret, redact
 from common.paths import state_dir
 from common.protocol import WorkflowLog
 from router.history import SCHEMA, VERSION, History, check_version
-from router.show import agent_counts, summary
+from router.show import agent_counts, summary, title
 from router.state import Run
 
 _LONG_ROW = 4096
@@ -41,13 +42,13 @@ class Journal(History):
         self.offset = self.last_offset()
         self.last_number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0]
         self.numbers: dict[str, int] = {}
-        self.pending: list[WorkflowLog] = []
+        self.pending: list[tuple[Run, WorkflowLog]] = []
         self.changed: dict[str, Run] = {}
         self.statements: list[tuple[str, tuple[Any, ...]]] = []
         self.durable = False  # the batch holds the intent to change something, and must outlive a power cut
 
     def append(self, run: Run, event: WorkflowLog) -> None:
-        self.pending.append(event)
+        self.pending.append((run, event))
         if event.status in _LISTED:
             self.changed[run.id] = run
         if event.status == "approved" or (event.status == "started" and event.data["risk"] != "read"):
@@ -59,7 +60,8 @@ class Journal(History):
 
     def discard(self, id: str) -> None:
         """Takes back a run that was never committed."""
-        self.pending = [event for event in self.pending if event.workflow_id != id]
+        self.pending = [(run, event) for run, event in self.pending if run.id != id]
+        self.vault.discard(id)
         self.changed.pop(id, None)
         self.numbers.pop(id, None)
 
@@ -68,6 +70,7 @@ class Journal(History):
         if not self.pending and not self.statements:
             return []
         rows, records, outputs = self._serialized()
+        self.vault.commit()
         if self.durable:
             self.db.execute("PRAGMA synchronous = FULL")
         try:
@@ -101,9 +104,13 @@ class Journal(History):
 
     def _serialized(self) -> tuple[list[str], list[tuple[Any, ...]], dict[bytes, bytes]]:
         rows, records, outputs = [], [], {}
-        for offset, event in enumerate(self.pending, self.offset + 1):
+        for offset, (run, event) in enumerate(self.pending, self.offset + 1):
             event.offset = offset
-            rows.append(row := event.row(brief=True))
+            row = event.row(brief=True)
+            if holds_secret(row):
+                event = self.vault.conceal(event, run.names)
+                row = event.row(brief=True)
+            rows.append(row)
             digest = None
             if len(row) > _LONG_ROW and event.output is not None:
                 value = to_json(event.output, inf_nan_mode="null")
@@ -129,6 +136,8 @@ class Journal(History):
     def _summary(self, run: Run) -> dict[str, Any]:
         return {
             **summary(run),
+            "title": redact(title(run)),
+            "error": run.error and redact(run.error),
             "number": self.numbers[run.id],
             "followed": run.advice and run.advice["followed"],
             "agents": to_json(agent_counts(run) if run.ended else {}).decode(),
@@ -152,5 +161,6 @@ class Journal(History):
             self.commit()
         finally:
             self.statements = []
+        self.vault.keep_only({id for (id,) in self.query("SELECT id FROM runs")})
         self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
         return len(ids)

@@ -6,11 +6,10 @@ import itertools
 from pydantic import Field
 
 from common.commands import Reply
-from common.config import Settings, load_config
+from common.config import Settings, learn_configured_secrets, load_config
 from common.errors import InputError
 from common.link import Event, Link, connect, run_node
 from common.paths import claim, is_temporary, project_dir
-from common.secrets import redact
 from router import inbox
 from router.desk import Desk
 from router.hub import Hub
@@ -54,6 +53,8 @@ async def _tick(hub: Hub, desk: Desk) -> None:
         # The rare `init` also shows dora that a dataflow without a timer has not finished.
         if count % (_TICKS_PER_INIT if hub.registry.missing else 30 * _TICKS_PER_INIT) == 0:
             hub.link.send("init", ["{}"])
+        if count % _TICKS_PER_INIT == 0:
+            learn_configured_secrets()
         desk.take([])
         hub.tick()
         await asyncio.sleep(_TICK_SECONDS)
@@ -65,7 +66,7 @@ def _handle(hub: Hub, desk: Desk, events: list[Event]) -> list[Event]:
     for event in sorted(events, key=lambda e: (e.id.startswith("register_"), e.type != "INPUT")):
         kind, _, name = event.id.partition("_")
         is_text = all(isinstance(row, str) for row in event.rows)  # if not, it is one malformed row
-        rows: list[object] = [*map(redact, event.rows)] if is_text else [event.rows[:20]]
+        rows: list[object] = event.rows if is_text else [event.rows[:20]]
         worker = hub.registry.workers.get(name)
         if event.type == "NODE_RESTARTED":
             for each in hub.registry.workers.values():

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from common.markers import redact, redact_value
 from router import shared_state
 from router.show import title
 from router.state import Run
 
 
 def write_mirrors(run: Run, runs: Path) -> None:
-    entries = shared_state.merge(run, run.plan)
+    entries = redact_value(shared_state.merge(run, run.plan))
     steps = (
         f"- {state.step.id} ({state.step.agent or '-'}), {state.status}: {shared_state.summary_of(state)}"
         for state in run.steps.values()
@@ -20,7 +21,7 @@ def write_mirrors(run: Run, runs: Path) -> None:
     rounds = (f"- Round {each['round']}, {each['action']}: {each['message']}" for each in run.rounds)
     context = [f"# {title(run)}", "", f"Run {run.id}: {run.status}.", "", *steps, *rounds, ""]
     files = {
-        "context.md": "\n".join(context).encode(),
+        "context.md": redact("\n".join(context)).encode(),
         "shared-state.json": to_json(entries, indent=2),
         "shared-state.md": "\n".join(["# Shared state", "", *map(shared_state.line, entries), ""]).encode(),
     }

@@ -8,7 +8,7 @@ from typing import Any
 from common.errors import InputError
 from common.protocol import Report, WorkflowLog
 from common.text import as_text, clip
-from router import conditions, healing, inputs, policy
+from router import conditions, healing, inputs, policy, wholeness
 from router.live import LiveRun, Ports
 from router.plan import RunSpec, Step
 from router.scope import Scope
@@ -26,6 +26,7 @@ class Scheduler(LiveRun):
     def __init__(self, id: str, ports: Ports, events: Iterable[WorkflowLog] = ()) -> None:
         super().__init__(id, ports, events)
         self.queued: set[StepState] = set()  # ready, and waiting for a slot
+        self.searching: set[StepState] = set()  # for the files that their `for_each` names
         self.admitted: dict[StepState, set[StepState]] = {}  # the items that count against `max_parallel`
         self.backlog: dict[StepState, deque[StepState]] = {}
         self.asks: dict[StepState, dict[str, Any]] = {}  # requests behind the one that a step waits on
@@ -52,7 +53,10 @@ class Scheduler(LiveRun):
                 self._look_at(self.changed.popleft())
             if self.halted or self.stopping:
                 self.queued = {state for state in self.queued if self._may_start(state)}
-            if self.queued or self.thinking or any(not state.open for state in self.running.values()):
+                self.searching.clear()
+            if self.queued or self.searching or self.thinking:
+                return
+            if any(not state.open for state in self.running.values()):
                 return
             if any(state.attempts or self._may_start(state) for state in self.waiting.values()):
                 return self.emit("paused") if self.status != "waiting" else None
@@ -82,7 +86,7 @@ class Scheduler(LiveRun):
         step = state.step
         if (not self.complete and step.risk != "read" and not state.parent) or self.overspent():
             return
-        if step.when is not None and not conditions.holds(step.when, Scope(self, state)):
+        if step.when is not None and not self._holds(step.when, state):
             self.end(state, skip=f"`when` is false: {step.when}")
         elif step.for_each is not None:
             self._expand(state)
@@ -94,13 +98,23 @@ class Scheduler(LiveRun):
         elif not step.agent:
             if step.approve and not state.approved:
                 return self.wait(state, "approval", "This step asks for approval.")
-            self.end(state, Scope(self, state).previous())
+            self._pass_on(state)
         elif step.compose is not None and state.composed is None:
             self.think("compose", state)
         elif (step.author == "person" and not step.approve) or self._cleared(state):
             self.queued.add(state)
             retries = state.resets.count("retries") if state.resets[-1:] == ("retries",) else 0
             self.ports.queue(self, state, retries and min(0.1 * 2 ** min(retries - 1, 7), 10))
+
+    def _pass_on(self, state: StepState) -> None:
+        """A step that only joins others has the last one's result, and what is wrong with it."""
+        scope = Scope(self, state)
+        last = [] if state.item else scope.dependencies()[-1:]
+        flaws = last[0].inexact if last else {}
+        self.end(state, scope.previous(), report=Report(inexact=flaws) if flaws else None)
+
+    def _holds(self, condition: str, state: StepState) -> bool:
+        return conditions.holds(condition, wholeness.for_testing(Scope(self, state)))
 
     def _cleared(self, state: StepState) -> inputs.Resolved | None:
         """The step's input, unless it must first wait for a person to approve exactly that."""
@@ -128,8 +142,8 @@ class Scheduler(LiveRun):
         try:
             if (resolved := self._cleared(state)) is None:
                 return None
-            attempt, agent = state.attempts + 1, resolved.capability.agent
-            row = inputs.message_row(self, state, resolved, attempt, self.ports.preferences(agent.id))
+            attempt = state.attempts + 1
+            row = inputs.message_row(self, state, resolved, attempt)
         except InputError as error:
             self.end(state, error=str(error), cause="permanent")
             return None
@@ -166,7 +180,7 @@ class Scheduler(LiveRun):
         loop = False
         tolerated = step.continue_on_failure and cause not in REFUSALS
         if step.until and not self.stopping and (error is None or tolerated):
-            loop, problem = self._must_repeat(state, result, error, skip)
+            loop, problem = self._must_repeat(state, result, error, report, skip)
             error, cause = (problem, "permanent") if problem else (error, cause)
         if step.for_each is not None and state.status == "running":
             result, data["collected"] = None, True
@@ -188,14 +202,17 @@ class Scheduler(LiveRun):
         elif loop and step.until:
             self.emit("reset", state, why="loop", steps=[*step.until.repeat, step.id])
 
-    def _must_repeat(self, state: StepState, result: Any, error: str | None, skip: str) -> tuple[bool, str]:
+    def _must_repeat(
+        self, state: StepState, result: Any, error: str | None, report: Report | None, skip: str
+    ) -> tuple[bool, str]:
         """Whether to go round again, or else why the step fails."""
         assert state.step.until
         until = state.step.until
         ended = replace(state, result=result, error=error, status="succeeded")
+        ended.inexact = report.inexact if report else {}
         ended.status = "skipped" if skip else "failed" if error else "succeeded"
         try:
-            if conditions.holds(until.condition, Scope(self, ended)):
+            if self._holds(until.condition, ended):
                 return False, ""
         except InputError as problem:
             return False, str(problem)
@@ -220,7 +237,29 @@ class Scheduler(LiveRun):
         if state.children:
             return self.emit("expanded", state)
         items = inputs.items_of(self, state)
-        items = self.ports.glob(self, state.step, items) if isinstance(items, str) else items
+        if not isinstance(items, str):
+            self._add_items(state, items)
+        elif state not in self.searching:
+            self.searching.add(state)
+            self.ports.find_files(self, state, items)
+
+    def found(self, state: StepState, pattern: str, files: list[str] | InputError) -> None:
+        """Takes the outcome of `Ports.find_files`."""
+        if state not in self.searching:
+            return
+        self.searching.remove(state)
+        if not (self.holds(state) and state.status == "pending" and self._may_start(state)):
+            return
+        try:
+            if isinstance(files, InputError):
+                raise files
+            if not files:
+                self.emit("log", state, message=f"No file matches {pattern}, so there is nothing to do.")
+            self._add_items(state, files)
+        except InputError as error:
+            self.end(state, error=str(error), cause="permanent")
+
+    def _add_items(self, state: StepState, items: list[Any]) -> None:
         self.make_room(len(items))
         self.emit("expanded", state, output=items, message=f"{len(items)} items")
 
@@ -236,7 +275,7 @@ class Scheduler(LiveRun):
     def _child_ended(self, parent: StepState, child: StepState) -> None:
         if child.item is None:
             if self.holds(child):
-                self.ports.reply(self, parent, child.step.id.rpartition(".")[2], child.result, child.error)
+                self.answer_call(parent, child)
             return
         admitted, backlog = self.admitted.get(parent, set()), self.backlog.get(parent)
         admitted.discard(child)
@@ -246,6 +285,12 @@ class Scheduler(LiveRun):
                 self.changed.append(item)
         if not parent.open:
             self.changed.append(parent)
+
+    def answer_call(self, parent: StepState, child: StepState) -> None:
+        caller, error = self.ports.catalog.agents.get(parent.step.agent), child.error
+        if error is None and not (caller and caller.uses_model):
+            error = wholeness.why_withheld([child]) or None
+        self.ports.reply(self, parent, child.step.id.rpartition(".")[2], child.result, error)
 
     def _join_items(self, state: StepState) -> None:
         self.admitted.pop(state, None)

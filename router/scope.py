@@ -3,11 +3,11 @@
 from typing import Any
 
 from common.errors import InputError, did_you_mean
-from common.text import as_text
+from common.text import as_text, parse_json
 from router.shared_state import output_of, summary_of
 from router.state import Run
 from router.step_state import StepState
-from router.templates import Reference, descend, references, render, tail
+from router.templates import NoSuchPart, Reference, descend, references, render, tail
 
 
 class Scope:
@@ -16,11 +16,45 @@ class Scope:
         self.state = state  # none for the run's answer, which sees every step
 
     def __call__(self, reference: Reference) -> Any:
+        if reference.default is None:
+            return self._value(reference)
+        try:
+            value = None if self.why_absent(reference) else self._value(reference)
+        except NoSuchPart:
+            value = None
+        return reference.default if value is None or value == "" else value
+
+    @property
+    def prompt(self) -> str | None:
+        return self.state.step.prompt if self.state else None
+
+    def why_absent(self, reference: Reference) -> str:
+        """Why the step that a reference names has no result, if it has none."""
+        if reference.kind != "step" or reference.path[0] not in ("result", "output"):
+            return ""
+        state = self.source(reference)
+        if state.result is not None or state.status == "succeeded":
+            return ""
+        what = {"skipped": "was skipped", "failed": "failed"}.get(state.status, "has not run yet")
+        return f"step '{state.step.id}' {what}"
+
+    def source(self, reference: Reference) -> StepState:
+        """The step that a reference names, or the one that has replaced it."""
+        own = self.state and self.state.step.id == reference.name
+        if (state := self.state if own else self.run.steps.get(reference.name)) is None:
+            raise InputError(
+                f"unknown step in {reference.text}. {did_you_mean(reference.name, self.run.steps)}"
+            )
+        while state.replaced_by and not (self.state and self.state.round > state.round):
+            state = self.run.steps[state.replaced_by]
+        return state
+
+    def _value(self, reference: Reference) -> Any:
         kind, state = reference.kind, self.state
         if kind == "step":
             return self._of_step(reference)
         if kind == "param" and reference.name in self.run.spec.params:
-            return descend(self.run.spec.params[reference.name], reference.path, reference)
+            return descend(self.run.spec.params[reference.name], reference.path, reference, self._parsed)
         if kind == "pipeline":
             failed = [ancestor for ancestor in self.ancestors() if ancestor.status == "failed"]
             if reference.name == "failed_steps":
@@ -66,18 +100,19 @@ class Scope:
                     todo.append(state)
         return sorted(found, key=lambda state: state.index)
 
+    def _parsed(self, text: str) -> Any:
+        """Every item of a step may have a path into the same long text."""
+        if text not in self.run.parsed:
+            self.run.parsed[text] = parse_json(text)
+        return self.run.parsed[text]
+
     def _of_step(self, reference: Reference) -> Any:
-        own = self.state and self.state.step.id == reference.name
-        if (state := self.state if own else self.run.steps.get(reference.name)) is None:
-            raise InputError(
-                f"unknown step in {reference.text}. {did_you_mean(reference.name, self.run.steps)}"
-            )
-        while state.replaced_by and not (self.state and self.state.round > state.round):
-            state = self.run.steps[state.replaced_by]
+        state = self.source(reference)
         field, *path = reference.path
         if field == "result":
-            absent = state.result is None and state.status != "succeeded"
-            return None if absent else descend(state.result, path, reference)
+            return (
+                None if self.why_absent(reference) else descend(state.result, path, reference, self._parsed)
+            )
         if field == "output":
             return tail(as_text(output_of(state)), path)
         if field == "error":

@@ -2,12 +2,14 @@
 
 from typing import cast
 
+from common.paths import workspace_path
 from common.protocol import Usage
 from common.text import clip
 from router import shared_state
 from router.state import Run
 from router.step_state import StepState
 from router.views import RunSummary, RunView, StepView, UsageView
+from router.wholeness import answer_flaw
 
 
 def title(run: Run) -> str:
@@ -34,12 +36,13 @@ def run_view(run: Run) -> RunView:
     return {
         **summary(run),
         "answer": run.answer,
+        "inexact": flaw.why if (flaw := answer_flaw(run)) else None,
         "usage": _usage(run.usage),
         "steps": [step_view(state) for state in run.steps.values()],
         "query": spec.query,
         "name": spec.name,
         "file": spec.file,
-        "workspace": spec.workspace,
+        "workspace": workspace_path(spec.workspace),
         "allow": spec.allow,
         "follows": spec.follows,
         "seq": run.seq,
@@ -61,6 +64,7 @@ def step_view(state: StepState) -> StepView:
         "input": step.input if state.input is None else state.input,
         "status": state.status,
         "result": state.result if over else None,
+        "inexact": {name: flaw.why for name, flaw in state.inexact.items()} if over else {},
         "error": state.error if over else None,
         "attempts": state.attempts,
         "started": state.started,

@@ -30,6 +30,8 @@ class Run:
         self.added = 0
         self.paused_at = 0.0
         self.has_notes = False  # some step has failed or reported an entry
+        self.names: set[str] = set()  # of every step and agent that has been in the run
+        self.parsed: dict[str, Any] = {}  # texts that references have entered as JSON
         self._open(0)
         for event in events:
             self.apply(event)
@@ -79,6 +81,7 @@ class Run:
     def _add(self, step: Step) -> StepState:
         state = self.steps[step.id] = StepState(step, step, self.added, len(self.rounds) + 1, step.risk)
         self.added += 1
+        self.names.update((step.id, step.agent))
         if step.parent:
             state.parent = self.steps[step.parent]
             state.parent.children.append(state)
@@ -121,7 +124,7 @@ class Run:
         state.input, state.attempts, state.risk = event.input, data["attempt"], data["risk"]
         state.worker, state.incarnation = data["worker"], data["incarnation"]
         state.started, state.ended, state.result, state.error = event.time, None, None, None
-        state.cause = ""
+        state.cause, state.inexact = "", {}
         self._move(state, "running")
         self.changed.extend(state.children)  # those of an attempt that was lost
 
@@ -143,7 +146,7 @@ class Run:
         state, data = self._step(event), event.data
         state.result = [item.result for item in state.children] if data.get("collected") else event.output
         state.error, state.ended, state.cause, state.summary = error, event.time, data.get("cause", ""), ""
-        if "report" in data or state.entries:
+        if "report" in data or state.entries or state.inexact:
             self._take(state, Report.model_validate(data.get("report", {})))
         self._move(state, status, clears)
         self.has_notes |= bool(error or state.entries)
@@ -156,10 +159,10 @@ class Run:
     def _take(self, state: StepState, report: Report) -> None:
         """A later attempt resolves the step's earlier issues, and replaces its entries of the same key."""
         keys = {entry.key for entry in report.entries if entry.key}
-        kept = (
-            e for e in state.entries if e.kind != "issue" and e.key not in keys and e not in report.entries
-        )
+        repeated = set(report.entries)
+        kept = (e for e in state.entries if e.kind != "issue" and e.key not in keys and e not in repeated)
         state.entries, state.summary = (*kept, *report.entries), report.summary
+        state.inexact = report.inexact
         state.marks = tuple(report.marks)
         if report.usage:
             state.usage = state.usage or Usage()
@@ -213,7 +216,7 @@ class Run:
                 state.approved = state.composed = None
                 state.loops = state.loops + 1 if name == event.step_id else 0  # the step that closes the loop
             if why in ("fresh", "person"):
-                state.result = state.error = None
+                state.result, state.error, state.inexact = None, None, {}
             if why != "lost":  # a step that was lost gets its earlier replies and children back
                 state.replies = {}
                 if fresh or state.step.for_each is None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from common.protocol import Entry, Risk, Usage
+from common.protocol import Entry, Inexact, Risk, Usage
 from router.plan import Step
 from router.views import StepStatus, WaitKind
 
@@ -48,6 +48,7 @@ class StepState:
     error: str | None = None
     cause: str = ""  # of a failure: permanent, unknown, rejected or declined (no reason given)
     summary: str = ""
+    inexact: dict[str, Inexact] = field(default_factory=dict)  # the fields of `result` that are not whole
     entries: tuple[Entry, ...] = ()
     marks: tuple[str, ...] = ()
     usage: Usage | None = None

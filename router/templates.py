@@ -10,8 +10,10 @@ from common.errors import InputError, Place, did_you_mean
 from common.text import as_text, parse_json
 
 _REFERENCE = re.compile(
-    r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?|item(?:[.\[][^{}\s]*)?|index|prompt)\s*\}\}"
+    r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?"
+    r"|item(?:[.\[][^{}\s]*)?(?:\s*\|\s*default\b[^{}]*?)?|index|prompt)\s*\}\}"
 )
+_DEFAULT = re.compile(r"\s*default\s*(?::(?P<plain>.*)|\((?P<called>.*)\))", re.DOTALL)
 _STEP_FIELDS = ("result", "output", "error", "summary", "decisions", "artifacts", "status")
 _PIPELINE_FIELDS = ("failed_steps", "last_failed.summary")
 _PATH_FIELDS = ("name", "stem", "suffix", "parent")
@@ -24,6 +26,11 @@ class Reference(NamedTuple):
     name: str
     path: tuple[str, ...]
     text: str  # as written
+    default: str | None = None  # for when there is no value
+
+
+class NoSuchPart(InputError):
+    """A path leads to nothing."""
 
 
 Lookup = Callable[[Reference], Any]
@@ -38,9 +45,10 @@ def split(text: str) -> Sequence[str | Reference]:
 
 @lru_cache(maxsize=4096)
 def _reference(body: str) -> Reference:
+    text = f"{{{{{body}}}}}"
+    body, bar, fallback = body.partition("|")
     head, *path = (part.strip() for part in re.sub(r"\[(-?[0-9]+)\]", r".\1", body).split("."))
     kind, _, name = (part.strip() for part in head.partition(":"))
-    text = f"{{{{{body}}}}}"
     if kind == "params":
         kind, name = "param", path.pop(0)
     if kind == "pipeline" and (name := ".".join(path)) not in _PIPELINE_FIELDS:
@@ -55,7 +63,23 @@ def _reference(body: str) -> Reference:
             and not (field in ("output", "error") and _TAIL.fullmatch(".".join(rest)))
         ):
             raise InputError(f"{text}: only .result takes a path, and only .output and .error take .tail:N.")
-    return Reference(kind, name, tuple(path), text)
+    return Reference(kind, name, tuple(path), text, _default(fallback, text) if bar else None)
+
+
+def _default(written: str, reference: str) -> str:
+    if not (match := _DEFAULT.fullmatch(written)):
+        raise InputError(f"{reference}: only `default: TEXT` can follow the |.")
+    value = (match["plain"] or match["called"] or "").strip()
+    is_quoted = len(value) >= 2 and value[0] == value[-1] and value[0] in "'\""
+    return value[1:-1] if is_quoted else value
+
+
+def whole_reference(text: str) -> Reference | None:
+    """The reference that is all of a text, if one is."""
+    match split(text):
+        case ["", Reference() as reference, ""]:
+            return reference
+    return None
 
 
 def may_refer(value: Any) -> bool:
@@ -82,11 +106,11 @@ def render(value: Any, lookup: Lookup) -> Any:
         return {key: render(item, lookup) for key, item in value.items()}
     if isinstance(value, list):
         return [render(item, lookup) for item in value]
-    if not isinstance(value, str) or len(parts := split(value)) == 1:
+    if not isinstance(value, str) or "{{" not in value:
         return value
-    if len(parts) == 3 and parts[0] == parts[2] == "" and isinstance(parts[1], Reference):
-        return lookup(parts[1])
-    return "".join(as_text(lookup(part)) if isinstance(part, Reference) else part for part in parts)
+    if reference := whole_reference(value):
+        return lookup(reference)
+    return "".join(as_text(lookup(part)) if isinstance(part, Reference) else part for part in split(value))
 
 
 def render_apart(text: str, lookup: Lookup) -> dict[str, list[str]]:
@@ -104,12 +128,15 @@ def rename(value: Any, names: dict[str, str]) -> Any:
     def renamed(reference: Reference) -> str:
         if reference.kind != "step" or reference.name not in names:
             return reference.text
-        return f"{{{{step:{'.'.join([names[reference.name], *reference.path])}}}}}"
+        _, bar, fallback = reference.text[:-2].partition("|")
+        return f"{{{{step:{'.'.join([names[reference.name], *reference.path])}{bar}{fallback}}}}}"
 
     return render(value, renamed)
 
 
-def descend(value: Any, path: Sequence[str], reference: Reference) -> Any:
+def descend(
+    value: Any, path: Sequence[str], reference: Reference, parse: Callable[[str], Any] = parse_json
+) -> Any:
     """Follows a path into a value. Text that holds JSON can be entered, and a file's path taken apart."""
     for key in path:
         if isinstance(value, str) and reference.kind == "item" and key in _PATH_FIELDS:
@@ -117,9 +144,9 @@ def descend(value: Any, path: Sequence[str], reference: Reference) -> Any:
             continue
         if isinstance(value, str):
             try:
-                value = parse_json(value)
+                value = parse(value)
             except ValueError:
-                raise InputError(f"{reference.text}: there is no '{key}' in text that is not JSON.") from None
+                raise NoSuchPart(f"{reference.text}: there is no '{key}' in text that is not JSON.") from None
         if (
             isinstance(value, list)
             and re.fullmatch("-?[0-9]{1,9}", key)
@@ -134,11 +161,16 @@ def descend(value: Any, path: Sequence[str], reference: Reference) -> Any:
                 if isinstance(value, dict)
                 else f"The value is {as_text(value)[:80]}."
             )
-            raise InputError(f"{reference.text}: there is no '{key}'. {hint}")
+            raise NoSuchPart(f"{reference.text}: there is no '{key}'. {hint}")
     return value
 
 
+def tail_size(path: Sequence[str]) -> int | None:
+    """How many characters `.tail` or `.tail:N` asks for. None without either."""
+    match = _TAIL.fullmatch(path[0]) if path else None
+    return int(match[1] or _TAIL_CHARS) if match else None
+
+
 def tail(text: str, path: Sequence[str]) -> str:
-    if not path or not (match := _TAIL.fullmatch(path[0])):
-        return text
-    return text[max(0, len(text) - int(match[1] or _TAIL_CHARS)) :]
+    size = tail_size(path)
+    return text if size is None else text[max(0, len(text) - size) :]

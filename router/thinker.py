@@ -8,8 +8,8 @@ from typing import Any
 from common.config import load_config
 from common.errors import SwitchboardError, describe
 from common.llm import LLM
+from common.markers import redact
 from common.protocol import Usage
-from common.secrets import redact
 from router import thoughts
 from router.plan import Step
 from router.planner import Planner, is_answer

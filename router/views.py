@@ -31,6 +31,7 @@ class StepView(TypedDict):
     input: Any  # resolved once the step has started or waits
     status: StepStatus
     result: Any
+    inexact: dict[str, str]  # the fields of the result that are cut or not UTF-8, each with why
     error: str | None
     attempts: int
     started: float | None
@@ -81,6 +82,7 @@ class RunSummary(TypedDict):
 
 class RunView(RunSummary):
     answer: Any
+    inexact: str | None  # why the answer is not exactly what was printed; `/answer` then has the bytes
     usage: UsageView
     steps: list[StepView]
     query: str

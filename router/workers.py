@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from common.protocol import FlowMessage, Kind, NodeDescriptor, flow_row
+from common.protocol import FlowMessage, Kind, NodeDescriptor, control_row, flow_row
 from router.scheduler import Scheduler
 from router.step_state import StepState
 
@@ -51,7 +51,9 @@ class Worker:
         return (self.descriptor.concurrency if self.descriptor.control else 1) - self.busy
 
     def tell(self, key: Key, kind: Kind, **fields: Any) -> None:
-        self.outbox.append(flow_row(workflow_id=key[0], step_id=key[1], attempt=key[2], kind=kind, **fields))
+        self.outbox.append(
+            control_row(workflow_id=key[0], step_id=key[1], attempt=key[2], kind=kind, **fields)
+        )
 
     def take_rows(self) -> list[str]:
         """All that there is to send. The acknowledgements share one row."""

@@ -6,6 +6,17 @@ os.environ["DORA_ZENOH_MULTICAST"] = "off"
 pytest.register_assert_rewrite("tests.project")
 
 
+@pytest.fixture(autouse=True)
+def own_secrets():
+    """What one test has hidden must not be hidden in the next."""
+    from common import config, secrets
+
+    yield
+    for known in (secrets.spellings, secrets._labels, secrets._configured, secrets._withheld):
+        known.clear()
+    config._read.cache_clear()
+
+
 @pytest.fixture
 def project(tmp_path):
     from tests.project import Project

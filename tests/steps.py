@@ -14,6 +14,7 @@ class Step:
 
     def __init__(self, agent, workspace, aggregated=None, rejection=None, **context):
         self.agent = agent
+        self.variables = {}
         self.rejection = rejection
         self.said = defaultdict(str)
         self.asked = []

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from common import Context, StepError
 from common.process import spawn, step_environment
+from common.protocol import Inexact
 
-_DIFF_CHARS = 200_000
+_DIFF_CHARS = 2_000_000
 
 
 class Changes:
     """Compares two snapshots, so that what was already modified or untracked is not put down to the step."""
 
     def __init__(self, ctx: Context, scratch: Path) -> None:
+        self.outcome = ctx.outcome
         self.workspace = ctx.workspace
         self.scratch = scratch
         self.env = step_environment(ctx)
@@ -38,6 +40,7 @@ class Changes:
         compare = ("diff-tree", "-r", "--relative", self.before, await self.snapshot())
         names, diff = await self.git(*compare, "--name-only", "-z"), await self.git(*compare, "-p")
         if len(diff) > _DIFF_CHARS:
+            self.outcome.inexact["diff"] = Inexact(why=f"it has {len(diff):,} characters, and was cut")
             diff = f"{diff[:_DIFF_CHARS]}\n[{len(diff) - _DIFF_CHARS:,} characters left out]\n"
         return names.split("\0")[:-1], diff
 

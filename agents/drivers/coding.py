@@ -34,7 +34,11 @@ class CodingSettings(Section):
 
 
 class Coding(Driver):
-    options: ClassVar[dict[str, Any]] = PROMPTED | {"uses_workspace": True, "timeout": 3600}
+    options: ClassVar[dict[str, Any]] = PROMPTED | {
+        "uses_workspace": True,
+        "uses_environment": True,
+        "timeout": 3600,
+    }
     reads = ("model",)
 
     def __init__(self, file: AgentFile) -> None:
@@ -48,7 +52,7 @@ class Coding(Driver):
     async def execute(
         self, task: Prompt, ctx: Context, access: Access = "read", model: Annotated[str, ADVANCED] = ""
     ) -> Result:
-        env = step_environment(ctx) | self.cli.own_variables() | self.config.env
+        env = step_environment(ctx) | self.cli.own_variables(ctx.environment) | self.config.env
         session = self.cli(ctx.progress)
         argv = session.command(self.cli.find(self.config.command, env), access, model or self.file.model)
         prompt = f"{instructions(self.file, ctx)}\n\n{_REPORT}\n\n{assignment(task, ctx, OUTSIDE_TOKENS)}"
@@ -58,7 +62,7 @@ class Coding(Driver):
             if access == "write":
                 await changes.begin()
             try:
-                await session.run([*argv, *self.config.args], ctx.workspace, env, prompt)
+                await session.run([*argv, *self.config.args], ctx.workspace, env, prompt, ctx.umask)
             except StepError as error:
                 failure = error
             finally:

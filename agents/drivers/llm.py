@@ -42,7 +42,7 @@ class Tool:
 class Llm(Driver):
     risk = "read"  # each tool call is a step of its own, with its own risk
     prose = True
-    options = PROMPTED
+    options = PROMPTED | {"uses_environment": True}  # for its commands
 
     def __init__(self, file: AgentFile) -> None:
         super().__init__(file)

@@ -10,8 +10,8 @@ from agents.drivers.prompting import OUTSIDE_TOKENS, PROMPTED, assignment, instr
 from agents.drivers.remote import Remote, Url
 from common import Context, Prompt, StepError
 from common.agent_file import AgentFile, Section
+from common.markers import redact
 from common.protocol import Usage
-from common.secrets import redact
 
 _ENABLE = "Set gateway.http.endpoints.chatCompletions.enabled to true in openclaw.json."
 

@@ -33,7 +33,7 @@ def _are_headers(headers: dict[str, str]) -> dict[str, str]:
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not re.fullmatch(r"[ -~]*", value.strip()):
             raise ValueError(f"the header '{name}' must be one line of ASCII.")
         if is_secret_name(name):
-            keep_secret(value.strip().rpartition(" ")[2])
+            keep_secret(value.strip().rpartition(" ")[2], name)
     return {name: value.strip() for name, value in headers.items()}
 
 

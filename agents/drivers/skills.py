@@ -13,8 +13,8 @@ from common import Context, StepError, Template
 from common.agent import Handler, handler_for
 from common.agent_file import AgentFile, Section, parse_section
 from common.errors import InputError, Place, did_you_mean, dotted
+from common.markers import redact
 from common.protocol import Action, Risk, Schema
-from common.secrets import redact
 from common.text import as_text
 
 if TYPE_CHECKING:

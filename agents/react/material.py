@@ -8,6 +8,7 @@ from typing import NamedTuple
 from agents.excerpts import start_of, upstream
 from common import Context
 from common.llm import count_tokens, fit_text
+from common.markers import redact
 
 _NOTE_TOKENS = range(40, 400)  # for one condensed part
 _FRAME_TOKENS = 120  # a prompt's own words, and the chat template's
@@ -35,7 +36,7 @@ async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
         return Fitted(whole)
     if count_tokens(task) > room // 3:
         # Results were inserted into the task. What it asks for stands at one end or the other.
-        material = f"{material}\n\n{task}".strip()
+        material = f"{material}\n\n{redact(task)}".strip()
         task = fit_text(task, min(room // 4, _TASK_TOKENS))
     notes = await _condense(material, task, ctx, room - count_tokens(_joined(" ", task)), max_parts)
     return Fitted(_joined(notes.text, task), notes.left_out)

@@ -19,7 +19,13 @@ from common.secrets import hide
 from common.text import as_text
 
 agent = Agent(
-    "shell", "Runs shell commands.", concurrency=16, timeout=3600, uses_workspace=True, uses_previous=False
+    "shell",
+    "Runs shell commands.",
+    concurrency=16,
+    timeout=3600,
+    uses_workspace=True,
+    uses_environment=True,
+    uses_previous=False,
 )
 
 
@@ -60,7 +66,10 @@ async def run(
     }
     try:
         argv = _wrapped(
-            [_bash(), options, with_values(script, command.values, values), "bash"], login, packages
+            [_bash(), options, with_values(script, command.values, values), "bash"],
+            login,
+            packages,
+            environment,
         )
         result = await run_process(argv, ctx, cwd=folder, env=environment, stdin=stdin)
         try:
@@ -74,8 +83,10 @@ async def run(
         outbox.unlink(missing_ok=True)
 
 
-def _wrapped(argv: list[str], login: bool, packages: list[str] | None) -> list[str]:
-    shell = os.environ.get("SHELL") or argv[0]
+def _wrapped(
+    argv: list[str], login: bool, packages: list[str] | None, environment: dict[str, str]
+) -> list[str]:
+    shell = environment.get("SHELL") or argv[0]
     if packages:
         from uv import find_uv_bin
 
@@ -102,11 +113,16 @@ def _virtual_environment(folder: Path, workspace: Path) -> Path | None:
 
 async def _keys(names: list[str], ctx: Context) -> dict[str, str]:
     """The variables of the environment or `.env` that this one command is trusted with."""
-    if names and ctx.author == "model":
+    if not names:
+        return {}
+    if ctx.author == "model":
         await ctx.confirm(f"Give this command {', '.join(names)}?")
-    keys = {name: load_config().variable(name, ("keys",)) for name in names}
-    for value in keys.values():
-        hide(value)
+    known = load_config().dotenv | ctx.environment
+    if missing := [name for name in names if name not in known]:
+        raise InputError(f"keys: {missing[0]} is not set. Export it or put it in .env.")
+    keys = {name: known[name] for name in names}
+    for name, value in keys.items():
+        hide(value, name)
     return keys
 
 

@@ -13,8 +13,8 @@ from common.llm.exchange import Backend, Completion, Ending, Message, Refused, R
 from common.llm.replies import Transcript, find_json
 from common.llm.schemas import portable
 from common.llm.tokens import count_tokens
+from common.markers import map_texts, redact
 from common.protocol import Schema, Usage
-from common.secrets import redact
 from common.text import as_text, clip, one_line, well_formed
 
 _SMALL_PARAMETERS = 2e9
@@ -150,9 +150,7 @@ class LLM:
 
 def _clean(message: Message) -> Message:
     """No key reaches a prompt, and no half of a surrogate pair the encoder."""
-    if not isinstance(text := message.get("content"), str):
-        return message
-    return message | {"content": well_formed(redact(text))}
+    return message | {"content": map_texts(message.get("content"), lambda text: well_formed(redact(text)))}
 
 
 def _fetch_nothing(uri: str) -> Any:

@@ -11,7 +11,7 @@ import openai
 from common.config import ModelSettings, is_local
 from common.errors import ModelError, did_you_mean
 from common.llm.exchange import Refused, Transient
-from common.secrets import redact
+from common.markers import marker, redact
 from common.text import one_line
 
 _PROBE_SECONDS = 5
@@ -141,7 +141,7 @@ class Endpoint:
         """A server's words, which may repeat the key."""
         text = str(said) or type(said).__name__
         if len(key := self.settings.key) >= 8:
-            text = text.replace(key, "[redacted]")
+            text = text.replace(key, marker("key"))
         return one_line(redact(text), 300).rstrip(".")
 
 

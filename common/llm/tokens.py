@@ -3,6 +3,8 @@
 import math
 import string
 
+from common.markers import redact
+
 # Tokens per byte, from small vocabularies, which spend the most. Any other byte counts as a whole token.
 _RATES = (
     (string.ascii_lowercase.encode(), 0.27),
@@ -23,6 +25,7 @@ def count_tokens(text: str) -> int:
 
 def fit_text(text: str, tokens: int) -> str:
     """The text, or its start and end around a note of how much is left out."""
+    text = redact(text)  # half of a secret would no longer be recognised
     keep = min(len(text), max(tokens, 0) * 9)
     while True:
         head, tail = text[: keep - keep // 3], text[len(text) - keep // 3 :]

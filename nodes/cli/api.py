@@ -57,6 +57,9 @@ class Api:
         except (OSError, HTTPException) as error:
             raise Unreachable(str(error)) from None
 
+    def download(self, path: str) -> HTTPResponse:
+        return self._open("GET", path, None, {})
+
     def events(self, run: str, after: int) -> Iterator[dict[str, Any]]:
         """A run's events after `seq`, each once, until the server ends the stream."""
         since = time.monotonic()

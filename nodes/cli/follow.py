@@ -1,10 +1,14 @@
 """Follows a run until it ends, or waits for a person who is not there."""
 
+import signal
+import sys
 from typing import TYPE_CHECKING
 
+from common.markers import MARKER_START
+from common.text import as_text
 from nodes.cli.api import Api, route
 from nodes.cli.progress import Progress
-from nodes.cli.terminal import interactive, put_json, tell
+from nodes.cli.terminal import interactive, put_bytes, put_json, tell
 
 if TYPE_CHECKING:
     from router.views import RunView
@@ -16,13 +20,21 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
     """Shows the events after `after`, then the outcome. Returns the exit code."""
     progress = Progress(stream_answer=not as_json)
     run = watch(api, run, after, progress)
+    is_data = run["status"] == "succeeded" and not sys.stdout.isatty()
+    if is_data and run["inexact"] and not as_json:
+        with api.download(route("runs", run["id"], "answer")) as exact:
+            put_bytes(exact)
+        return conclude(run, as_json)
+    if is_data and not run["inexact"] and MARKER_START in as_text(run["answer"]):
+        run["answer"] = api.get(route("runs", run["id"], "answer"))
     if not as_json:
-        progress.finish(run["answer"] if run["status"] == "succeeded" else None)
+        progress.finish(run["answer"] if run["status"] == "succeeded" else None, is_prose=bool(run["query"]))
     return conclude(run, as_json)
 
 
 def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView":
-    """Ctrl-C cancels the run. Ctrl-D at a prompt leaves it waiting."""
+    """Ctrl-C cancels the run. Ctrl-D at a prompt leaves it waiting. Closing the terminal does neither."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     asking = interactive()
     try:
         while True:

@@ -278,8 +278,6 @@ def main() -> int:
         return getattr(import_module(f"nodes.cli.{COMMANDS[name][0]}"), name)(args) or 0
     except KeyboardInterrupt:
         tell("Interrupted.")
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except InputError as error:
         tell(f"error: {error}")
         return 2

@@ -1,12 +1,11 @@
 """Shows a run as it happens: its events on stderr, and its answer on stdout."""
 
-import os
-import stat
 import sys
 from typing import Any
 
+from common.markers import MARKER_START
 from common.text import as_text, clip, one_line
-from nodes.cli.terminal import answer_text, put, tell
+from nodes.cli.terminal import answer_text, is_printed, is_watched, put, tell
 
 _THINKING = {
     "plan": "Planning",
@@ -20,8 +19,7 @@ _LINE_CHARS = 2000
 
 class Progress:
     def __init__(self, stream_answer: bool) -> None:
-        # Nobody watches a file fill, and it must not hold a draft that was withdrawn.
-        self.stream_answer = stream_answer and not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+        self.stream_answer = stream_answer and is_watched()
         self.streamed = ""
         self.held: list[str] = []
         self.unfinished: dict[str, str] = {}  # each step's last line of output, until it ends
@@ -40,13 +38,15 @@ class Progress:
         if line := _line(event, step, data):
             self._tell(line)
 
-    def finish(self, answer: Any) -> None:
-        """Prints what is left of the answer."""
+    def finish(self, answer: Any, is_prose: bool) -> None:
+        """Prints what is left of the answer. Text that is data gets no line end added."""
         text = answer_text(answer)
         if not text.startswith(self.streamed.rstrip()):
             self._answer("", restart=True)
         rest = text[len(self.streamed) :]
-        put(rest, "" if (self.streamed + rest)[-1:] in ("", "\n") else "\n")
+        is_open_line = (self.streamed + rest)[-1:] not in ("", "\n")
+        is_data = (isinstance(answer, str) or is_printed(answer)) and not (is_prose or sys.stdout.isatty())
+        put(rest, "\n" if is_open_line and not is_data else "")
         self.streamed = ""
         self._release()
 
@@ -55,6 +55,8 @@ class Progress:
             put("")
             self.streamed = ""
             self._tell("That draft is withdrawn.")
+        if MARKER_START in piece and not sys.stdout.isatty():  # a pipe gets the exact text, at the end
+            self.stream_answer = False
         if self.stream_answer:
             self.streamed += piece
             put(piece, "")

@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from common.errors import InputError
+from common.markers import MARKER_START
+from common.paths import project_dir, workspace_path
 from common.text import read_text
 from nodes.cli.api import Api, route
 from nodes.cli.terminal import tell
@@ -33,14 +35,24 @@ def describe_wait(run: "RunView", step: "StepView", wait: "WaitView") -> str:
     """What a person needs in order to decide: the whole resolved input, and what it would do to a file."""
     if wait["kind"] == "question":
         return f"{step['id']} asks: {wait['message']}"
-    from common.files import preview
-
     fields = step["input"] if isinstance(step["input"], dict) else {"input": step["input"]}
     lines = [f"{name}:{_field(value)}" for name, value in fields.items()]
-    if step["agent"] == "file_op" and (diff := preview(Path(run["workspace"]), fields)):
+    if step["agent"] == "file_op" and (diff := _diff(run, step)):
         lines += ["", diff.rstrip("\n")]
     head = f"{step['id']} waits for approval ({step['agent']}, {step['risk']}). {wait['message']}"
     return "\n".join([head, textwrap.indent("\n".join(lines), "    ")])
+
+
+def _diff(run: "RunView", step: "StepView") -> str | None:
+    from common.config import learn_configured_secrets
+    from common.files import preview
+    from router.history import History
+
+    learn_configured_secrets()
+    if MARKER_START not in json.dumps([run["workspace"], step["input"]]):
+        return preview(Path(run["workspace"]), step["input"])
+    exact = History(project_dir()).exact(run["id"])
+    return preview(Path(workspace_path(exact.spec.workspace)), exact.steps[step["id"]].input)
 
 
 def _field(value: Any) -> str:

@@ -10,7 +10,10 @@ from typing import Any
 
 from common import limits
 from common.errors import InputError, did_you_mean
-from common.text import one_line, read_text
+from common.paths import current_umask
+from common.saving import replace_file
+from common.secrets import without_ours
+from common.text import one_line, read_text, well_formed
 from nodes.cli.api import Api, route
 from nodes.cli.follow import conclude, follow, watch
 from nodes.cli.launcher import attached
@@ -54,7 +57,7 @@ def plan(args: Namespace) -> int:
             return follow(api, started, 0, args.json)
         planned = watch(api, started, 0, Progress(stream_answer=False))
     if planned["status"] == "succeeded":
-        Path(args.output).write_text(planned["answer"], encoding="utf-8")
+        replace_file(Path(args.output), planned["answer"].encode())
         tell(f"Wrote {args.output}. `switchboard run` runs it.")
     return conclude(planned, args.json)
 
@@ -97,12 +100,20 @@ def _start(args: Namespace, body: dict[str, Any]) -> int:
         "mode": args.mode,
         "max_rounds": args.max_rounds,
         "workspace": _workspace(args),
-        "path": os.environ.get("PATH"),
+        "environment": _environment(),
+        "umask": current_umask(),
     }
     with attached() as api:
         started = api.post(route("runs"), **body)
         tell(f"Run {started['id']}")
         return follow(api, started, 0, args.json)
+
+
+def _environment() -> dict[str, str]:
+    names = [name for name, value in os.environ.items() if name + value != well_formed(name + value)]
+    for name in names:
+        tell(f"The variable {well_formed(name)} is not UTF-8 text, so commands do not get it.")
+    return {name: value for name, value in without_ours(os.environ).items() if name not in names}
 
 
 def _act(api: Api, args: Namespace, call: list[str], **body: Any) -> int:

@@ -1,9 +1,11 @@
 """The HTTP API: a thin view of the service."""
 
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi.responses import FileResponse
 from pydantic_core import to_json
 from sse_starlette import EventSourceResponse
 from typing_extensions import TypedDict
@@ -81,6 +83,19 @@ async def list_runs(
 @api.get("/runs/{run}", response_model=RunView)
 async def get_run(request: Request, run: str, wait: Wait = 0) -> Response:
     return reply_with(await service_of(request).run(run, wait))
+
+
+@api.get(
+    "/runs/{run}/answer",
+    response_class=Response,
+    responses={200: {"content": {"application/json": {}, "application/octet-stream": {}}}},
+)
+async def exact_answer(request: Request, run: str) -> Response:
+    """The answer as data, with nothing hidden: as JSON or, where the run says `inexact`, as bytes."""
+    answer = service_of(request).exact_answer(run)
+    if isinstance(answer, Path):
+        return FileResponse(answer, media_type="application/octet-stream")
+    return reply_with(answer)
 
 
 @api.get("/runs/{run}/events", **_STREAM)

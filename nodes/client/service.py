@@ -13,10 +13,12 @@ from common import limits
 from common.commands import Body, StartBody, digest
 from common.errors import InputError
 from common.link import Link, Outbox
+from common.paths import state_dir
 from common.protocol import Author, WorkflowLog
 from common.text import check_nesting
 from router.history import History
 from router.views import RunView
+from router.wholeness import answer_flaw, check_not_lost
 
 RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
 _PATIENCE_SECONDS = 45
@@ -59,6 +61,25 @@ class Service:
         if wait and self.history.status(id) == "running":
             return await self.act("watch", None, wait, run=id)
         return self.history.run(id)
+
+    def exact_answer(self, id: str) -> Path | bytes:
+        """The file that has the answer's bytes, or else the answer as JSON."""
+        run = self.history.exact(id)
+        if run.status != "succeeded":
+            raise InputError(f"Run {run.id} has no answer: it is {run.status}.", status=409)
+        if (flaw := answer_flaw(run)) is None:
+            answer = to_json(run.answer, inf_nan_mode="null")
+            check_not_lost(answer.decode())
+            return answer
+        logs = state_dir(self.project) / "runs"
+        file = (logs / flaw.file).resolve()
+        if not (file.is_relative_to(logs.resolve()) and file.is_file()):
+            raise InputError(
+                f"The run succeeded, but its answer cannot be given exactly: {flaw.why}. "
+                "Have the command write it to a file.",
+                status=409,
+            )
+        return file
 
     async def act(
         self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any

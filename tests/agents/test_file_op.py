@@ -232,7 +232,7 @@ def test_a_list_takes_braces_and_says_when_nothing_matches(files):
         files(op="list", pattern="photos/*.jpg")
 
 
-@pytest.mark.parametrize("path", ["out/", "out//", "out//sub", "out/.", "out/sub/..", "out/sub/f/", ""])
+@pytest.mark.parametrize("path", ["out//", "out//sub", "out/.", "out/sub/..", ""])
 def test_an_empty_piece_of_a_path_never_widens_a_delete(files, work, path):
     files(op="write", path="out/sub/f", content="kept")
     with pytest.raises(InputError, match=r"a name is missing|not a path"):

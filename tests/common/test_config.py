@@ -4,7 +4,8 @@ import pytest
 
 from common.config import Settings, load_config
 from common.errors import InputError
-from common.secrets import child_environment, redact
+from common.markers import redact
+from common.secrets import child_environment
 
 
 class Web(Settings):
@@ -76,7 +77,10 @@ def test_a_mistake_names_its_place(config, toml, message):
 
 def test_every_sections_keys_are_hidden(config):
     config('[other]\napi_key = "in-toml-1"\n[[many]]\ntoken = "in-list-2"', "MAIL_PASSWORD=in-dotenv-3")
-    assert redact("in-toml-1 in-list-2 in-dotenv-3") == "[redacted] [redacted] [redacted]"
+    assert (
+        redact("in-toml-1 in-list-2 in-dotenv-3")
+        == "[redacted:api_key] [redacted:token] [redacted:MAIL_PASSWORD]"
+    )
 
 
 def test_a_changed_file_is_read_again(config, tmp_path):
@@ -99,17 +103,48 @@ def test_the_users_own_tokens_reach_commands_but_no_text(config, tmp_path):
     own = {"FORGE_TOKEN": "made-up-forge-1", "PGPASSWORD": "made-up-pg-2", "SSH_KEY": str(tmp_path)}
     config(**own, CACHE_KEY="deps-2026-01")
     assert redact("deps-2026-01") == "deps-2026-01"
-    assert redact(" ".join(own.values())) == f"[redacted] [redacted] {tmp_path}"
+    assert redact(" ".join(own.values())) == f"[redacted:FORGE_TOKEN] [redacted:PGPASSWORD] {tmp_path}"
     assert own.items() <= child_environment().items()
 
 
 def test_short_keys_and_passwords_in_urls_are_hidden(config):
     toml = '[llm]\nkey = "${MINE}"\n[x]\ntoken = "sk-made-up"\n[web]\nproxy = "http://me:in-url-77@p.test"'
     config(toml, MINE="short-one")
-    assert redact("sk-made-up in-url-77") == "[redacted] [redacted]" and "MINE" not in child_environment()
+    assert (
+        redact("sk-made-up in-url-77") == "[redacted:token] [redacted:password]"
+        and "MINE" not in child_environment()
+    )
 
 
 def test_what_only_looks_like_a_key_is_left_alone(config):
     loaded = config('[notify.a]\nurl = "http://news.example.test"')
     loaded.expand({"parameters": {"key": "The entry to look up"}})
     assert redact(text := "http://news.example.test/1 The entry to look up") == text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "GITHUB_PAT=made_up_pat_11",
+        "DB_PWD=swordfish",
+        "db_pwd='hunter2'",
+        "SECRET_KEY_BASE=0123456789abcdef",
+        "SLACK_WEBHOOK_URL=https://chat.example/T1/B2/c3",
+        "STRIPE=made_4eC39HqLyjWDarjtT1zd",
+        "DATABASE_URL=postgres://app:letmein@db/shop",
+    ],
+)
+def test_what_dotenv_may_hold_in_secret_is_hidden_even_if_config_is_broken(tmp_path, line):
+    (tmp_path / ".env").write_text(f"\ufeff{line}\r\n")
+    (tmp_path / "config.toml").write_text("[broken")
+    with pytest.raises(InputError):
+        load_config(tmp_path)
+    value = line.partition("=")[2].strip("'")
+    assert "[redacted:" in redact(line) and value not in redact(line)
+
+
+def test_ordinary_settings_in_dotenv_stay_in_view(tmp_path):
+    text = "REGION=us-east-1\nMODEL=qwen2.5:14b\nUSE_AUTH=true\nSITE=https://shop.example/cart\nPORT=8080\n"
+    (tmp_path / ".env").write_text(text + "DB_PASSWORD=postgres\n")
+    load_config(tmp_path)
+    assert redact(text + "import postgres") == text + "import postgres"

@@ -16,7 +16,8 @@ from standardwebhooks import Webhook
 from common import StepError
 from common.delivery import Target, deliver, split, targets
 from common.errors import InputError
-from common.secrets import child_environment, redact
+from common.markers import redact
+from common.secrets import child_environment
 from tests.website import Answer
 
 pytest_plugins = ["tests.website"]

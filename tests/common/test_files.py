@@ -63,6 +63,6 @@ def test_a_long_rewrite_still_has_a_true_diff(tmp_path):
 
 
 def test_a_preview_hides_keys(tmp_path):
-    keep_secret("made-up-previewed-key")
+    keep_secret("made-up-previewed-key", "KEY")
     (tmp_path / ".env").write_text("KEY=made-up-previewed-key\n")
-    assert "-KEY=[redacted]\n" in preview(tmp_path, {"op": "delete", "path": ".env"})
+    assert "-KEY=[redacted:KEY]\n" in preview(tmp_path, {"op": "delete", "path": ".env"})

@@ -95,8 +95,11 @@ class Simulation:
     def think(self, run, phase, step_id):
         pass
 
-    def glob(self, run, step, pattern):
-        return [pattern]
+    def find_files(self, run, state, pattern):
+        run.found(state, pattern, [pattern])
+
+    def workspace(self, run):
+        return run.spec.workspace
 
     def preferences(self, agent):
         return []

@@ -18,6 +18,7 @@ from nodes.client.workbench.insights import Insights, insights
 from nodes.client.workbench.markdown import to_html
 from nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
 from nodes.client.workbench.spreadsheet import to_csv
+from router.show import run_view
 from router.views import Checked, RunStatus, RunSummary
 
 _FILES = StaticFiles(directory=Path(__file__).with_name("static"))
@@ -78,7 +79,7 @@ def render_markdown(body: MarkdownBody) -> Html:
 async def step_diff(request: Request, run: str, step: str) -> Diff:
     from common.files import preview
 
-    view = service_of(request).history.run(run)
+    view = run_view(service_of(request).history.exact(run))  # the diff hides secrets by itself
     found = next((each for each in view["steps"] if each["id"] == step), None)
     if found is None:
         raise InputError(f"The run has no step '{step}'.", status=404)

@@ -29,7 +29,7 @@ def test_a_key_in_a_skills_command_is_not_offered_to_the_model(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".env").write_text("SHOP_TOKEN=made-up-shop-token-1")
     [(_, handler)] = Skills(load(tmp_path, "skills: [{name: s, command: 'shop ${SHOP_TOKEN}'}]")).local
-    assert handler.action.description == "shop [redacted]"
+    assert handler.action.description == "shop [redacted:SHOP_TOKEN]"
 
 
 @pytest.mark.parametrize(

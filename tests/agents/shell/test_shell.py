@@ -86,8 +86,9 @@ def test_huge_output_is_whole_on_disk_and_bounded_in_memory(shell, tmp_path):
     tracemalloc.stop()
     log = tmp_path / ".switchboard/runs/run/step.1.stdout"
     assert stdout.startswith("first\n") and stdout.endswith("last\n") and f"is in {log}]" in stdout
-    assert log.stat().st_size == 60_000_011
-    assert peak < 10_000_000
+    assert log.stat().st_size == 60_000_011 and list(log.parent.iterdir()) == [log]
+    assert shell.ctx.outcome.inexact["stdout"].file == "run/step.1.stdout"
+    assert peak < limits.STDOUT_BYTES * 1.5
 
 
 def test_endless_output_ends_the_command(shell, monkeypatch):
@@ -100,6 +101,23 @@ def test_endless_output_ends_the_command(shell, monkeypatch):
 def test_bytes_that_are_not_text_stay_in_the_log(shell, tmp_path):
     assert shell(command=r"printf 'a\xff\xe4\xb8'; sleep 0.05; printf '\xad'")["stdout"] == "a\ufffd中"
     assert (tmp_path / ".switchboard/runs/run/step.1.stdout").read_bytes() == b"a\xff\xe4\xb8\xad"
+
+
+def test_a_full_disk_neither_cuts_the_output_nor_fails_the_command(shell, tmp_path):
+    (logs := tmp_path / ".switchboard/runs/run").mkdir(parents=True)
+    (logs / "step.1.stdout").symlink_to("/dev/full")
+    assert shell(command="head -c 60000 /dev/zero | tr '\\0' x")["stdout"] == "x" * 60_000
+    assert not shell.ctx.outcome.inexact
+
+
+def test_the_exact_bytes_are_kept_apart_from_a_log_that_hides_a_key(shell, tmp_path):
+    (tmp_path / ".env").write_text(f"DEPLOY_TOKEN={KEY}\n")
+    shell(command=r"cat .env; printf '\xff'")
+    runs = tmp_path / ".switchboard/runs"
+    assert (
+        runs / shell.ctx.outcome.inexact["stdout"].file
+    ).read_bytes() == b"DEPLOY_TOKEN=%b\n\xff" % KEY.encode()
+    assert KEY.encode() not in (runs / "run/step.1.stdout").read_bytes()
 
 
 def test_cancelling_ends_the_whole_tree_and_keeps_the_output(shell):
@@ -181,7 +199,7 @@ def test_keys_reach_only_a_command_that_names_them_and_never_its_log(shell, tmp_
     listed = shell(command="echo $SWITCHBOARD_LLM_KEY$OPENAI_API_KEY$DORA_NODE_CONFIG$DEPLOY_TOKEN")
     assert listed["stdout"] == "\n"
     command = "echo ${#DEPLOY_TOKEN}; printf ${DEPLOY_TOKEN:0:9}; sleep 0.05; echo ${DEPLOY_TOKEN:9}"
-    assert shell(command=command, keys=["DEPLOY_TOKEN"])["stdout"] == "29\n[redacted]\n"
+    assert shell(command=command, keys=["DEPLOY_TOKEN"])["stdout"] == f"29\n{KEY}-deploy\n"
     assert KEY not in (tmp_path / ".switchboard/runs/run/step.1.stdout").read_text() + shell.said["progress"]
 
 
@@ -227,4 +245,4 @@ def test_a_wrong_outbox_is_named_and_never_hides_a_failure(shell, text, cause):
 def test_naming_a_key_does_not_take_it_from_later_commands(shell, monkeypatch):
     monkeypatch.setenv("OWN_TOKEN", "made-up-own-token-1")
     shell(command="true", keys=["OWN_TOKEN"])
-    assert shell(command="echo $OWN_TOKEN")["stdout"] == "[redacted]\n"
+    assert shell(command="echo $OWN_TOKEN")["stdout"] == "made-up-own-token-1\n"

@@ -234,7 +234,7 @@ def test_progress_carries_on_after_the_client_and_the_router_restart(project):
     project.kill("router")
     project.write("restarted", "")
     answer, rest = process.communicate()
-    assert (process.returncode, answer) == (0, "end\n")
+    assert (process.returncode, answer) == (0, "end")
     assert [(progress + rest).count(line) for line in ("a started", "a completed", "b completed")] == [
         1,
         1,
