@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -11,14 +12,30 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from common.errors import InputError, SwitchboardError
+from common.locks import PAUSE, is_held
 from common.paths import STATE
+from nodes.cli.terminal import tell
+from nodes.cli.waits import PATIENCE_SECONDS, Wait
 
-_PATIENCE_SECONDS = 90
-_READ_SECONDS = 120
+_SILENCE_SECONDS = 2
+_RETRY_SECONDS = 0.1
 
 
 class Unreachable(SwitchboardError):
     """The client node or the router did not answer."""
+
+
+class _Socket(socket.socket):
+    """Calls `on_silence` each time that a read times out, and reads on."""
+
+    on_silence: Callable[[], None]
+
+    def recv_into(self, *args: Any, **options: Any) -> int:
+        while True:
+            try:
+                return super().recv_into(*args, **options)
+            except TimeoutError:
+                self.on_silence()
 
 
 def route(*parts: object, **query: object) -> str:
@@ -27,14 +44,15 @@ def route(*parts: object, **query: object) -> str:
 
 
 class Api:
-    """Calls outlast a restart of any node, for as long as `alive` says that the dataflow runs."""
+    """Calls outlast a restart of any node, for as long as the dataflow runs."""
 
-    def __init__(self, project: Path, alive: Callable[[], bool]) -> None:
+    def __init__(self, project: Path) -> None:
         self.project = project
-        self.alive = alive
+        self.file = project / STATE / "endpoint.json"
+        self.obstacle = ""  # the last that the user was told of
 
     def endpoint(self) -> dict[str, str]:
-        return dict(json.loads((self.project / STATE / "endpoint.json").read_bytes()))
+        return dict(json.loads(self.file.read_bytes()))
 
     def get(self, path: str) -> Any:
         return self.call("GET", path)
@@ -43,44 +61,73 @@ class Api:
         return self.call("POST", path, {name: value for name, value in body.items() if value is not None})
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
-        key, since = os.urandom(16).hex(), time.monotonic()
+        headers, wait = {"Idempotency-Key": os.urandom(16).hex()}, Wait(self.project)
+        on_silence = wait.look if path == route("status") else self._explain
         while True:
             try:
-                return self.once(method, path, body, {"Idempotency-Key": key})
+                return self._once(method, path, body, headers, on_silence)
             except Unreachable as error:
-                self._pause(since, error)
+                wait.look(str(error))
+                time.sleep(_RETRY_SECONDS)
 
-    def once(self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None) -> Any:
-        try:
-            with closing(self._open(method, path, body, headers or {})) as response:
-                return json.loads(response.read() or "null")
-        except (OSError, HTTPException) as error:
-            raise Unreachable(str(error)) from None
+    def status(self, wait: Wait) -> dict[str, Any]:
+        """One try."""
+        if not is_held(self.project / STATE / "router.lock"):
+            raise Unreachable("The router is not running.")
+        return dict(self._once("GET", route("status"), None, {}, wait.look))
 
     def download(self, path: str) -> HTTPResponse:
         return self._open("GET", path, None, {})
 
     def events(self, run: str, after: int) -> Iterator[dict[str, Any]]:
         """A run's events after `seq`, each once, until the server ends the stream."""
-        since = time.monotonic()
+        path, wait = route("runs", run, "events"), None
         while True:
             try:
                 headers = {"Last-Event-ID": str(after)}
-                with closing(self._open("GET", route("runs", run, "events"), None, headers)) as response:
+                with closing(self._open("GET", path, None, headers, self._explain)) as response:
                     for line in response:
-                        since = time.monotonic()
+                        wait = None
                         if line.startswith(b"data:") and line.endswith(b"\n"):
                             event = json.loads(line[5:])
                             after = event["seq"]
                             yield event
                     return
-            except (OSError, HTTPException, Unreachable) as error:
-                self._pause(since, error)
+            except (OSError, HTTPException, Unreachable):
+                wait = wait or Wait(self.project)
+                wait.look("The client does not answer.")
+                time.sleep(_RETRY_SECONDS)
 
-    def _open(self, method: str, path: str, body: Any, headers: dict[str, str]) -> HTTPResponse:
+    def _once(
+        self, method: str, path: str, body: Any, headers: dict[str, str], on_silence: Callable[[], None]
+    ) -> Any:
+        try:
+            with closing(self._open(method, path, body, headers, on_silence)) as response:
+                return json.loads(response.read() or "null")
+        except (OSError, HTTPException) as error:
+            raise Unreachable(f"The client does not answer: {error}.") from None
+
+    def _explain(self) -> None:
+        """Says why nothing is heard, unless it is only that a step takes its time."""
+        status = self.get(route("status"))
+        obstacle = status["error"] or ""
+        if not obstacle and status["paused"] and any(agent["queued"] for agent in status["agents"]):
+            by_command = is_held(self.project / STATE / PAUSE)
+            end = "`switchboard add` or `remove` has ended" if by_command else "`POST /api/resume`"
+            obstacle = f"The dataflow is paused, and holds new steps until {end}."
+        if obstacle and obstacle != self.obstacle:
+            tell(obstacle)
+        self.obstacle = obstacle
+
+    def _open(
+        self, method: str, path: str, body: Any, headers: dict[str, str], on_silence: Callable[[], None]
+    ) -> HTTPResponse:
+        # Unlocked, the file is an earlier client's or a copy of another project's, and its port is anyone's.
+        if not is_held(self.file):
+            raise Unreachable("The client is not running.")
         endpoint = self.endpoint()
         connection = HTTPConnection(
-            endpoint["url"].removeprefix("http://").rstrip("/"), timeout=_READ_SECONDS
+            endpoint["url"].removeprefix("http://").rstrip("/"), timeout=PATIENCE_SECONDS
         )
         headers = headers | {
             "Authorization": f"Bearer {endpoint['token']}",
@@ -90,7 +137,10 @@ class Api:
         with suppress(BrokenPipeError, ConnectionResetError):  # a refusal can come before the body is sent
             connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
         if connection.sock is None:
-            raise Unreachable("the connection was reset")
+            raise Unreachable("The client has reset the connection.")
+        connection.sock = _Socket(fileno=connection.sock.detach())
+        connection.sock.on_silence = on_silence
+        connection.sock.settimeout(_SILENCE_SECONDS)
         response = connection.getresponse()
         if response.status < 300:
             return response
@@ -98,15 +148,8 @@ class Api:
             message = response.read().decode(errors="replace")
         with suppress(ValueError, KeyError, TypeError):
             message = str(json.loads(message)["detail"])
-        if response.status in (401, 503):  # 401: the file is an earlier dataflow's, and about to be replaced
+        if response.status == 503:
             raise Unreachable(message)
         if response.status >= 500:
             raise SwitchboardError(message)
         raise InputError(message, status=response.status)
-
-    def _pause(self, since: float, error: Exception) -> None:
-        if not self.alive():
-            raise Unreachable("The dataflow has stopped. `switchboard up` resumes its unfinished runs.")
-        if time.monotonic() - since > _PATIENCE_SECONDS:
-            raise Unreachable(f"The dataflow does not answer ({error}). See {STATE}/dora.log.")
-        time.sleep(0.1)

@@ -15,6 +15,7 @@ from nodes.cli.api import route
 from nodes.cli.launcher import Launcher
 from nodes.cli.lifecycle import is_faulty
 from nodes.cli.terminal import put
+from nodes.cli.waits import announced
 from nodes.cli.wiring import Dataflow
 
 _TOOLS = ("git", "claude", "codex", "cursor-agent")
@@ -50,7 +51,10 @@ def doctor(_: Namespace) -> int:
     launcher = Launcher(project)
     if dataflow and "wiring" not in findings.failed and (launcher.running() or not dataflow.machines()):
         with findings.checking("dataflow"), launcher.attached() as api:
-            for agent in api.get(route("status"))["agents"]:
+            status = api.get(route("status"))
+            if status["error"]:
+                findings.note("FAIL", "journal", status["error"])
+            for agent in status["agents"]:
                 verdict = "FAIL" if is_faulty(agent) else "-" if agent["error"] else "ok"
                 findings.note(verdict, agent["id"], agent["error"] or "registered")
     for tool in _TOOLS:
@@ -79,5 +83,6 @@ def _try_model(settings: ModelSettings, embedded: bool) -> str:
     if not settings.url:
         return "the embedded one, loaded on first use" if embedded else "none, so only pipelines can run"
     llm = LLM(settings.model_copy(update={"retries": 0, "timeout": _MODEL_SECONDS}))
-    asyncio.run(llm.chat([{"role": "user", "content": "Say OK."}], max_tokens=16))
+    with announced(f"Waiting for the model, for up to {_MODEL_SECONDS} s."):
+        asyncio.run(llm.chat([{"role": "user", "content": "Say OK."}], max_tokens=16))
     return f"{settings.model or 'the one'} at {settings.url} answers"

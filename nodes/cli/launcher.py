@@ -1,6 +1,5 @@
 """Starts, finds and stops a project's dataflow.
 
-Locks in the state folder say what runs, since a lock ends with its holder however that dies:
 `runner.lock` is the runner's and holds its pid, `router.lock` is the router's, and every command that is
 using the dataflow shares `callers.lock`.
 """
@@ -14,17 +13,18 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from common.errors import InputError, SwitchboardError
+from common.locks import is_held
 from common.paths import STATE, project_dir, state_dir, try_lock
 from nodes.cli.api import Api, Unreachable, route
+from nodes.cli.log import LOG, REFUSAL
+from nodes.cli.waits import Stopped, Wait, announced, is_running
 
 if TYPE_CHECKING:
     from subprocess import Popen
 
-LOG = "dora.log"
-REFUSAL = "switchboard gives up: "  # in the log, before the runner's reason
 # -P keeps the project's folder, which may have a `nodes/` of its own, off sys.path.
 DORA = [
     sys.executable,
@@ -33,7 +33,9 @@ DORA = [
     "import sys, dora_cli; sys.argv[0] = 'dora'; sys.exit(dora_cli.py_main())",
 ]
 _DYING_SECONDS = 3  # what is left of a killed dataflow is gone by then
-_READY_SECONDS = 600  # a first start may build an agent's environment
+_STOP_SECONDS = 30
+_DORA_SECONDS = 600  # a build may install packages
+_RUNNER = "nodes.cli.runner"
 
 
 class Launcher:
@@ -41,15 +43,11 @@ class Launcher:
         self.project = project
         self.environ = environ
         self.state = project / STATE
-        self.api = Api(project, self.running)
+        self.api = Api(project)
         self._runner: Popen[bytes] | None = None
 
     def running(self) -> bool:
-        if self._held("runner.lock") or self._held("router.lock"):
-            return True
-        from common.processes import find_nodes
-
-        return bool(find_nodes(self.project))  # begun by `dora start`, and its router is just starting
+        return is_running(self.project)
 
     def environment(self) -> dict[str, str]:
         path = self.environ.get("PATH", os.defpath)
@@ -91,50 +89,44 @@ class Launcher:
                         self.down()
 
     @contextmanager
-    def lease(self, name: str) -> Iterator[int]:
+    def lease(self, name: str, kind: int = fcntl.LOCK_SH) -> Iterator[int]:
         with open(state_dir(self.project) / name, "a") as file:
-            fcntl.flock(file, fcntl.LOCK_SH)
+            with announced(f"Waiting for another command, which holds {STATE}/{name}."):
+                fcntl.flock(file, kind)
             yield file.fileno()
 
     def wait_ready(self, other_than: str = "", or_start: bool = False) -> None:
-        deadline = time.monotonic() + _READY_SECONDS
-        while not self._ready(other_than):
-            if or_start:
-                or_start = not self._start("callers.lock")
-            elif not self.running():
-                _, refused, reason = self.log_tail(1000).partition(REFUSAL)
-                if refused:
-                    raise InputError(reason)
-                raise SwitchboardError(
-                    f"The dataflow stopped as it started. From its log:\n{self.log_tail()}"
-                )
-            if time.monotonic() > deadline:
-                raise SwitchboardError(f"The dataflow did not get ready. From its log:\n{self.log_tail()}")
+        wait = Wait(self.project)
+        while obstacle := self._obstacle(wait, other_than):
+            if or_start and self._start("callers.lock"):
+                or_start = False
+            try:
+                wait.look(obstacle)
+            except Stopped:
+                if not or_start:
+                    raise self._failed_start() from None
             time.sleep(0.05)
 
     def down(self) -> bool:
         """Stops the dataflow and waits for its end. False if there was none."""
         if not self.running():
             return False
-        if not self._signal(signal.SIGTERM):
-            self._stop_foreign()
-        deadline = time.monotonic() + 30
-        while self.running():
-            if time.monotonic() > deadline:
-                raise SwitchboardError("The dataflow did not stop. `switchboard status` lists its processes.")
-            time.sleep(0.02)
+        deadline = time.monotonic() + _STOP_SECONDS
+        with announced("Waiting for the dataflow to stop.", after=5):
+            if not self._signal(signal.SIGTERM):
+                self._stop_foreign()
+            while self.running():
+                if time.monotonic() > deadline:
+                    raise SwitchboardError(
+                        "The dataflow did not stop. `switchboard status` lists its processes."
+                    )
+                time.sleep(0.02)
         self.exit_code()
         return True
 
     def exit_code(self) -> int:
         """Waits for the runner, if this launcher started it."""
         return self._runner.wait() if self._runner else 0
-
-    def status(self) -> dict[str, Any]:
-        # Until a router runs, endpoint.json is an earlier dataflow's, and its port may be anyone's.
-        if not self._held("router.lock"):
-            raise Unreachable("The router is not running.")
-        return dict(self.api.once("GET", route("status")))
 
     def restart(self, build: bool) -> None:
         """Starts the nodes of the current dataflow.yml in place of the running ones."""
@@ -164,7 +156,7 @@ class Launcher:
             os.ftruncate(lock, 0)
             (self.state / LOG).unlink(missing_ok=True)
             with open(self.state / LOG, "ab") as log:
-                command = [sys.executable, "-P", "-m", "nodes.cli.runner", str(self.project)]
+                command = [sys.executable, "-P", "-m", _RUNNER, str(self.project)]
                 self._runner = subprocess.Popen(
                     [*command, str(self.state / lease)] if lease else command,
                     cwd=self.project,
@@ -181,24 +173,25 @@ class Launcher:
             os.close(lock)
         return True
 
-    def _ready(self, other_than: str = "") -> bool:
-        with suppress(Unreachable):
-            status = self.status()
-            return bool(status["ready"]) and status["dataflow"] != other_than
-        return False
-
-    def _held(self, name: str) -> bool:
+    def _obstacle(self, wait: Wait, other_than: str) -> str:
+        """What keeps the dataflow from being ready, if anything."""
         try:
-            with open(self.state / name) as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except FileNotFoundError:
-            return False
-        except BlockingIOError:
-            return True
-        return False
+            status = self.api.status(wait)
+        except (Unreachable, Stopped) as error:
+            return str(error)
+        if status["dataflow"] == other_than:
+            return "Its old nodes have not stopped."
+        return "" if status["ready"] else "Its agents have not all registered."
+
+    def _failed_start(self) -> SwitchboardError:
+        _, refused, reason = self.log_tail(1000).partition(REFUSAL)
+        if refused:
+            return InputError(reason)
+        return SwitchboardError(f"The dataflow stopped as it started. From its log:\n{self.log_tail()}")
 
     def _runner_fields(self) -> list[str]:
-        return (self.state / "runner.lock").read_text().split() if self._held("runner.lock") else []
+        lock = self.state / "runner.lock"
+        return lock.read_text().split() if is_held(lock) else []
 
     def _signal(self, number: int) -> bool:
         if fields := self._runner_fields():
@@ -218,18 +211,30 @@ class Launcher:
                 return str(name or "")
             if restarting:
                 raise SwitchboardError("dataflow.yml is saved. Start `dora run` again to use it.")
-            if parent and "run" in parent.cmdline():
+            if parent and (runner := parent.parent()) and _RUNNER in runner.cmdline():
+                runner.terminate()  # ours after all: its lock went with the state folder
+            elif parent and "run" in parent.cmdline():
                 parent.send_signal(signal.SIGINT)
         return ""
 
     def _dora(self, *args: str) -> str:
         import subprocess
 
-        done = subprocess.run(
-            [*DORA, *args], cwd=self.project, env=self.environment(), capture_output=True, errors="replace"
-        )
+        name = f"`dora {' '.join(args)}`"
+        try:
+            with announced(f"Waiting for {name}."):
+                done = subprocess.run(
+                    [*DORA, *args],
+                    cwd=self.project,
+                    env=self.environment(),
+                    capture_output=True,
+                    errors="replace",
+                    timeout=_DORA_SECONDS,
+                )
+        except subprocess.TimeoutExpired:
+            raise SwitchboardError(f"{name} did not end within {_DORA_SECONDS} s.") from None
         if done.returncode:
-            raise SwitchboardError(f"`dora {' '.join(args)}` failed:\n{done.stderr.strip()}")
+            raise SwitchboardError(f"{name} failed:\n{done.stderr.strip()}")
         return done.stdout
 
 

@@ -10,12 +10,15 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from common.errors import InputError, SwitchboardError
-from common.paths import project_dir
+from common.paths import STATE, project_dir
 from common.processes import find_nodes
 from nodes.cli.api import Unreachable, route
-from nodes.cli.launcher import LOG, Launcher
+from nodes.cli.launcher import Launcher
+from nodes.cli.log import LOG, notices
 from nodes.cli.terminal import interactive, put, put_json, put_table, tell
+from nodes.cli.waits import Wait
 
+_STATUS_SECONDS = 15
 _NEED_SETUP = ("notify",)  # these can do nothing until config.toml has their section
 _NODE_LINE = re.compile(
     r"^(?:\S+ (?:STDOUT|ERROR|INFO(?= status-node: [0-9])) (?:status-node: )?|(?=\S+ \S+ \S+ \[))(.*)$",
@@ -50,8 +53,10 @@ def status(args: Namespace) -> None:
     nodes = [{"id": node.id, "pid": node.process.pid} for node in find_nodes(launcher.project)]
     state: dict[str, Any] = {"ready": False, "agents": []}
     if nodes:
-        with suppress(Unreachable):
-            state = launcher.status()
+        try:
+            state = _state(launcher)
+        except SwitchboardError as error:
+            state["error"] = str(error)
     if args.json:
         return put_json(state | {"nodes": nodes})
     if not nodes:
@@ -61,7 +66,7 @@ def status(args: Namespace) -> None:
     rows = [[id, pids.get(id, "-"), _agent_state(agents.get(id))] for id in pids | agents]
     put_table([["NODE", "PID", "STATE"], *rows])
     if not state["ready"]:
-        return put("\nThe dataflow is starting.")
+        return put(f"\n{state.get('error') or 'The dataflow is starting.'}")
     put(f"\nRuns: {state['running']} running, {state['waiting']} waiting.{' Paused.' * state['paused']}")
     if state["error"]:
         put(state["error"])
@@ -93,6 +98,16 @@ def is_faulty(agent: dict[str, Any]) -> bool:
 def tell_unavailable(agents: list[dict[str, Any]]) -> None:
     for agent in filter(is_faulty, agents):
         tell(f"The agent '{agent['id']}' is unavailable: {agent['error']}")
+
+
+def _state(launcher: Launcher) -> dict[str, Any]:
+    wait = Wait(launcher.project, _STATUS_SECONDS)
+    try:
+        return launcher.api.status(wait)
+    except Unreachable as error:
+        wait.look(str(error))
+        awaited = notices(launcher.log_tail(1))
+        raise Unreachable(" ".join([str(error), *awaited, f"See {STATE}/{LOG}."])) from None
 
 
 def _agent_state(agent: dict[str, Any] | None) -> str:

@@ -5,13 +5,14 @@ SIGTERM stops it too, and SIGHUP starts it again from the current dataflow.yml.
 """
 
 import ctypes
+import fcntl
 import os
-import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,16 @@ from typing import Any
 import psutil
 
 from common.errors import SwitchboardError
-from common.paths import state_dir, try_lock
-from nodes.cli.launcher import DORA, LOG, REFUSAL
+from common.paths import state_dir
+from nodes.cli.launcher import DORA
+from nodes.cli.log import LOG, REFUSAL
 from nodes.cli.staging import stage
+from nodes.cli.startup import LOOK_SECONDS, Startup
+from nodes.cli.wiring import Dataflow
 
 _STOP_SECONDS = 3
 _LOG_BYTES = 16 << 20
 _PR_SET_CHILD_SUBREAPER = 36
-_FAILURE = re.compile(r" (\S+): node (?:exited before initializing|will be restarted \(attempt 2\))")
 
 
 def main(project: Path, lease: Path | None) -> int:
@@ -36,55 +39,52 @@ def main(project: Path, lease: Path | None) -> int:
     if sys.platform == "linux":  # orphans become our children, so that `_sweep` finds them
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     log = state_dir(project) / LOG
+    # Opened once, since the file may be deleted while its holders stay.
+    leased = os.open(lease, os.O_CREAT | os.O_RDONLY, 0o600) if lease else None
     broken: dict[str, str] = {}
+    hangs: Counter[str] = Counter()
     while True:
-        startup = _Startup(log)
-        dora = subprocess.Popen([*DORA, "run", "--log-format", "compact", str(stage(project, broken))])
+        startup = Startup(log, Dataflow.of(project).nodes, hangs)
+        staged = stage(project, broken, hangs)
+        dora = subprocess.Popen([*DORA, "run", "--log-format", "compact", str(staged)])
         # The pipe closes if this process is killed. dora's nodes then follow dora.
         guard = subprocess.Popen(["/bin/sh", "-c", f"read _; kill -KILL {dora.pid}"], stdin=subprocess.PIPE)
-        while not signals and not startup.failures() and dora.poll() is None:
-            time.sleep(0.1)
-            if lease and try_lock(lease) is not None:  # kept, so that a new caller waits for the stop
-                signals.append(signal.SIGTERM)
-            _reap(dora)
-            _rotate(log)
-        failures = startup.failures()
-        if startup.over:  # before that, no node has work to wind up
-            dora.send_signal(signal.SIGINT)
-            with suppress(subprocess.TimeoutExpired):
-                dora.wait(_STOP_SECONDS)
-        guard.kill()
-        _sweep()
+        try:
+            while not (signals or startup.failures or startup.hung) and dora.poll() is None:
+                time.sleep(LOOK_SECONDS)
+                if leased is not None and _take(leased):
+                    signals.append(signal.SIGTERM)
+                _reap(dora)
+                _rotate(log)
+                startup.look()
+            startup.look()
+            if startup.over:  # before that, no node has work to wind up
+                dora.send_signal(signal.SIGINT)
+                with suppress(subprocess.TimeoutExpired):
+                    dora.wait(_STOP_SECONDS)
+        finally:
+            guard.kill()
+            _sweep()
         if set(signals) == {signal.SIGHUP}:
             signals.clear()
             broken.clear()
-        elif signals or not failures.keys() - broken.keys():
-            return 0 if signals else 1
+            hangs.clear()
+        elif signals:
+            return 0
+        elif not (startup.failures or startup.hung) or startup.failures.keys() & broken.keys():
+            return 1  # dora has ended by itself, or even a stand-in cannot start
         else:
-            broken |= failures
+            broken |= startup.failures
+            hangs.update(startup.hung)
 
 
-class _Startup:
-    """dora starts no node until all have connected, and says only in its log that one never will."""
-
-    def __init__(self, log: Path) -> None:
-        self.log = log
-        self.offset = log.stat().st_size
-        self.over = False
-
-    def failures(self) -> dict[str, str]:
-        if self.over:
-            return {}
-        text = self.log.read_bytes()[self.offset :].decode(errors="replace")
-        text, ready, _ = text.partition("all nodes are ready")
-        failure = _FAILURE.search(text)
-        self.over = bool(ready) and not failure
-        if not failure:
-            return {}
-        said = re.findall(rf"STDOUT {re.escape(failure[1])}: (\S.*)", text)
-        return {
-            failure[1]: said[-1] if said else "it printed nothing. A Python agent ends with `agent.serve()`."
-        }
+def _take(lease: int) -> bool:
+    """Whether its last holder has left. The lock is kept, so that a new caller waits for the stop."""
+    try:
+        fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _reap(dora: "subprocess.Popen[Any]") -> None:

@@ -7,6 +7,7 @@ of its commands first changes to the project's.
 import os
 import shlex
 import shutil
+from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,14 +15,18 @@ import yaml
 
 from common.errors import InputError
 from common.paths import state_dir
+from nodes.cli.log import NOTICE
 from nodes.cli.wiring import FILE, Dataflow, Node, agent_node
 
 _SECONDS = {"restart_delay", "max_restart_delay", "restart_window", "health_check_timeout", "startup_timeout"}
 _ENTER = "in-project.sh"
 
 
-def stage(project: Path, broken: dict[str, str]) -> Path:
-    """`broken` holds the error of each node that could not start. An agent gives way to a stand-in."""
+def stage(project: Path, broken: dict[str, str], hung: Container[str]) -> Path:
+    """`broken` says why each of its nodes cannot start.
+
+    An agent gives way to a stand-in. A node that `hung` and feeds no other is left out.
+    """
     dataflow = Dataflow.of(project)
     dataflow.check()
     if "client" not in dataflow.nodes:
@@ -30,10 +35,14 @@ def stage(project: Path, broken: dict[str, str]) -> Path:
         raise InputError(f"{FILE} spans several machines. Start it with `dora start {FILE}`.")
     in_place = not all("path" in node or "hub" in node for node in dataflow.nodes.values())
     for id, error in broken.items():
+        if id in hung and not (in_place or dataflow.outputs(id)):
+            print(f"{NOTICE}The node '{id}' is left out. {error}", flush=True)
+            del dataflow.nodes[id]
+            continue
         if in_place or id not in dataflow.agents():
-            raise InputError(f"The node '{id}' cannot start: {error}")
+            raise InputError(f"The node '{id}' cannot start. {error}")
         wiring = {key: dataflow.nodes[id][key] for key in ("inputs", "outputs")}
-        dataflow.nodes[id] = agent_node(id, "--unavailable", f"It exits as it starts: {error}") | wiring
+        dataflow.nodes[id] = agent_node(id, "--unavailable", error) | wiring
     if in_place:
         return project / FILE  # dora finds modules and operators beside the file
     folder = state_dir(project) / "dora"

@@ -23,6 +23,7 @@ from nodes.cli.launcher import Launcher
 from nodes.cli.lifecycle import tell_unavailable
 from nodes.cli.sources import is_built_in, nodes_for
 from nodes.cli.terminal import put, tell
+from nodes.cli.waits import announced
 from nodes.cli.wiring import FILE, Dataflow, agent_node, bundled_file
 
 _SCAFFOLD = Path(__file__).with_name("scaffold")
@@ -151,7 +152,9 @@ def _build(folder: Path, packages: list[str]) -> None:
     state_dir()
     steps = [] if python.exists() else [["venv", "--no-project", "--python", sys.executable, str(folder)]]
     for step in [*steps, *([["pip", "install", "--python", str(python), *packages]] if packages else [])]:
-        if subprocess.call([find_uv_bin(), "--quiet", *step]):
+        with announced(f"Installing {' '.join(packages)} in {folder}."):
+            failed = subprocess.call([find_uv_bin(), "--quiet", *step])
+        if failed:
             raise SwitchboardError(f"Could not install {' '.join(packages)} in {folder}.")
     link = "".join(f"import site; site.addsitedir({path!a})\n" for path in site.getsitepackages())
     Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}), "switchboard.pth").write_text(link)
@@ -166,8 +169,7 @@ def _editing(project: Path) -> Iterator[tuple[Dataflow, list[str]]]:
     The lines that describe the edit are printed only once it is saved.
     """
     launcher = Launcher(project)
-    with launcher.lease("edit.lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with launcher.lease("edit.lock", fcntl.LOCK_EX):
         dataflow = Dataflow.of(project)
         changes: list[str] = []
         yield dataflow, changes
