@@ -85,7 +85,7 @@ class Api:
         while True:
             try:
                 headers = {"Last-Event-ID": str(after)}
-                with closing(self._open("GET", path, None, headers, self._explain)) as response:
+                with closing(self._open("GET", path, None, headers)) as response:
                     for line in response:
                         wait = None
                         if line.startswith(b"data:") and line.endswith(b"\n"):
@@ -120,7 +120,12 @@ class Api:
         self.obstacle = obstacle
 
     def _open(
-        self, method: str, path: str, body: Any, headers: dict[str, str], on_silence: Callable[[], None]
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        headers: dict[str, str],
+        on_silence: Callable[[], None] | None = None,
     ) -> HTTPResponse:
         # Unlocked, the file is an earlier client's or a copy of another project's, and its port is anyone's.
         if not is_held(self.file):
@@ -139,7 +144,7 @@ class Api:
         if connection.sock is None:
             raise Unreachable("The client has reset the connection.")
         connection.sock = _Socket(fileno=connection.sock.detach())
-        connection.sock.on_silence = on_silence
+        connection.sock.on_silence = on_silence or self._explain
         connection.sock.settimeout(_SILENCE_SECONDS)
         response = connection.getresponse()
         if response.status < 300:

@@ -40,5 +40,5 @@ def notices(text: str) -> list[str]:
 
 
 def last_words(text: str, node: str) -> str:
-    said: list[str] = re.findall(rf"STDOUT {re.escape(node)}: (\S.*)", text)
-    return said[-1] if said else ""
+    said: list[str] = re.findall(rf"STDOUT {re.escape(node)}: (.*\w.*)", text)
+    return said[-1].strip() if said else ""

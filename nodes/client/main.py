@@ -1,10 +1,13 @@
 """The client node: serves HTTP on loopback, and passes commands to the router."""
 
 import asyncio
+import fcntl
 import json
+import os
 import secrets
 import socket
 from contextlib import nullcontext, suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +17,7 @@ from common.link import Link, connect, run_node
 from common.paths import claim, project_dir, state_dir, write_atomic
 from nodes.client.app import BACKGROUND, create_app
 from nodes.client.guard import Guard
+from nodes.client.schedules import review
 from nodes.client.service import Service
 from nodes.client.shortcut import Shortcut
 
@@ -31,7 +35,10 @@ async def serve(link: Link) -> None:
     if not claim("client"):
         return
     service = Service(link, project_dir())
-    listener, token = _listen()
+    review(service.project)
+    file = state_dir() / "endpoint.json"
+    listener, token = _listen(file)
+    fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
     app = Guard(Shortcut(create_app(service), service), token)
     options: dict[str, Any] = {
         "lifespan": "off",
@@ -46,18 +53,19 @@ async def serve(link: Link) -> None:
         await service.listen()
         for task in tasks:
             task.cancel()
+        review(service.project)
 
 
-def _listen() -> tuple[socket.socket, str]:
-    """Keeps the port and the token that callers have. If another program has the port, both change."""
-    file = state_dir() / "endpoint.json"
+def _listen(file: Path) -> tuple[socket.socket, str]:
+    """Keeps the port and the token that callers have, unless the port is taken or the project is a copy."""
+    here = str(project_dir().resolve())
     with suppress(OSError, ValueError, KeyError, TypeError):
         known = json.loads(file.read_bytes())
-        return _socket(urlsplit(known["url"]).port), known["token"]
+        if known["project"] == here:
+            return _socket(urlsplit(known["url"]).port), known["token"]
     listener, token = _socket(0), secrets.token_urlsafe(32)
-    write_atomic(
-        file, json.dumps({"url": f"http://127.0.0.1:{listener.getsockname()[1]}", "token": token}).encode()
-    )
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    write_atomic(file, json.dumps({"url": url, "token": token, "project": here}).encode())
     return listener, token
 
 

@@ -1,7 +1,7 @@
 """Starts pipelines on their `schedule`: those in the project's folder, and anywhere under `pipelines/`."""
 
 import asyncio
-import math
+import hashlib
 import re
 import time
 from contextlib import suppress
@@ -17,11 +17,12 @@ from common.paths import is_temporary, state_dir, write_atomic
 from common.schedule import Schedule
 from common.text import as_text, read_text
 from common.yamlfile import parse_yaml
+from nodes.client.authorship import Authorship, Version
 from nodes.client.service import Service
+from router.history import History
 
 _LOOK_SECONDS = 1
 _CHECK_SECONDS = 5  # between looks at a pipeline that the router refused, as it may for an agent that is down
-_FILE_CLOCK_SECONDS = 0.05  # a file's time lags the clock
 
 
 class Progress(BaseModel):
@@ -37,10 +38,44 @@ class Entry:
     file: str
     source: str
     name: str
-    modified: float
+    version: Version
+    held: str = ""
     schedule: Schedule | None = None
     error: str | None = None
     check_at: float = 0
+
+
+class Files:
+    """The project's scheduled files."""
+
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        self.authorship = Authorship(project)
+        self.known: dict[Path, tuple[object, Entry | None]] = {}
+
+    def look(self) -> list[Entry]:
+        history = History(self.project)  # its own, since a connection serves only one thread
+        now, offset = time.time(), history.last_offset()
+        entries = self._scan()
+        held = self.authorship.judge({each.file: each.version for each in entries}, history, now, offset)
+        for entry in entries:
+            entry.held = held[entry.file]
+        return entries
+
+    def _scan(self) -> list[Entry]:
+        project, before, self.known = self.project, self.known, {}
+        for path in sorted([*project.glob("*.[yY]*"), *project.glob("pipelines/**/*.[yY]*")]):
+            file = path.relative_to(project)
+            if path.suffix.lower() not in (".yaml", ".yml") or any(part[0] == "." for part in file.parts):
+                continue
+            with suppress(OSError):  # it has just gone
+                facts = path.stat()
+                stamp = (facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size)
+                if path in before and before[path][0] == stamp:
+                    self.known[path] = before[path]
+                elif path.is_file():
+                    self.known[path] = (stamp, _entry(path, bytes(file).decode(errors="replace")))
+        return [entry for _, entry in self.known.values() if entry]
 
 
 class Schedules:
@@ -48,14 +83,14 @@ class Schedules:
         self.service = service
         self.store = state_dir(service.project) / "schedules.json"
         self.format = TypeAdapter(dict[str, Progress])
-        self.files: dict[Path, tuple[object, Entry | None]] = {}
+        self.files = Files(service.project)
         self.progress: dict[str, Progress] = {}
         with suppress(OSError, ValidationError):
             self.progress = self.format.validate_json(self.store.read_bytes())
         self.saved = self.format.dump_json(self.progress)
 
     async def tick(self, now: float) -> None:
-        entries = await asyncio.to_thread(self._scan)
+        entries = await asyncio.to_thread(self.files.look)
         self.progress = {
             each.file: self.progress[each.file] for each in entries if each.file in self.progress
         }
@@ -76,8 +111,9 @@ class Schedules:
         self._publish(entries)
 
     async def _advance(self, entry: Entry, progress: Progress, now: float) -> None:
+        if entry.held:
+            raise InputError(f"{entry.file} {entry.held}. Read it, and save it again to confirm it.")
         if entry.error or not entry.check_at:
-            self._check_author(entry)
             await self.service.command("check", source=entry.source, file=entry.file)
             entry.error, entry.check_at = None, now
         if progress.schedule.after(progress.done).timestamp() > now or self._unfinished(entry):
@@ -86,20 +122,6 @@ class Schedules:
         key = f"schedule {entry.file} {progress.schedule.latest(now).timestamp()}"
         run = await self.service.start(StartBody(source=entry.source, file=entry.file), id=key)
         progress.done, progress.run = now, run["id"]
-
-    def _check_author(self, entry: Entry) -> None:
-        """A scheduled pipeline runs as a person's, so leave to write files must not be enough to make one."""
-        history, saved = self.service.history, entry.modified
-        sql = "SELECT id FROM runs WHERE created <= ? AND (ended IS NULL OR ended >= ?)"
-        for (id,) in list(history.query(sql, saved + _FILE_CLOCK_SECONDS, saved)):
-            for step in history.run(id)["steps"]:
-                start, end = step["started"] or math.inf, step["ended"] or math.inf
-                during = start - _FILE_CLOCK_SECONDS <= saved <= end
-                if during and step["author"] == "model" and step["risk"] == "write":
-                    raise InputError(
-                        f"{entry.file} changed while a model was writing files, in run {id}. "
-                        "Read it, and save it again to confirm it."
-                    )
 
     def _unfinished(self, entry: Entry) -> tuple[str, str] | None:
         """The id and status of a run of this pipeline that has not ended, whoever started it."""
@@ -119,29 +141,15 @@ class Schedules:
             write_atomic(self.store, data)
             self.saved = data
 
-    def _scan(self) -> list[Entry]:
-        project, before, self.files = self.service.project, self.files, {}
-        for path in sorted([*project.glob("*.[yY]*"), *project.glob("pipelines/**/*.[yY]*")]):
-            file = path.relative_to(project)
-            if path.suffix.lower() not in (".yaml", ".yml") or any(part[0] == "." for part in file.parts):
-                continue
-            with suppress(OSError):  # it has just gone
-                facts = path.stat()
-                stamp = (facts.st_mtime_ns, facts.st_size)
-                if path in before and before[path][0] == stamp:
-                    self.files[path] = before[path]
-                elif path.is_file():
-                    self.files[path] = (stamp, _entry(path, bytes(file).decode(errors="replace")))
-        return [entry for _, entry in self.files.values() if entry]
-
 
 def _entry(path: Path, file: str) -> Entry | None:
     """None for a file without a schedule. A mistake in any other becomes the entry's error."""
-    entry = Entry(file, "", file, path.stat().st_mtime)
+    entry = Entry(file, "", file, _version(path, ""))
     try:
         entry.source = read_text(path)
         if "schedule" not in entry.source:
             return None
+        entry.version = _version(path, entry.source)
         document = parse_yaml(entry.source, file)
         data = document.data if isinstance(document.data, dict) else {}
         if data.get("schedule") is None or not data.keys() & {"steps", "stages"}:
@@ -159,6 +167,19 @@ def _entry(path: Path, file: str) -> Entry | None:
             return None
         entry.error = str(error)
     return entry
+
+
+def _version(path: Path, source: str) -> Version:
+    facts = path.stat()  # after the read, so that no text is taken for older than it is
+    return Version(hashlib.sha256(source.encode()).hexdigest(), facts.st_mtime, facts.st_ctime)
+
+
+def review(project: Path) -> None:
+    """Judges the files as a dataflow starts and stops, also a temporary one, which runs none of them."""
+    try:
+        Files(project).look()
+    except Exception as error:  # the next look judges more strictly for it
+        print(f"Schedules are held up: {describe(error)}", flush=True)
 
 
 async def serve(service: Service) -> None:
