@@ -17,7 +17,9 @@ from pydantic import (
     ValidationError,
     field_validator,
 )
+from pydantic.json_schema import GenerateJsonSchema
 
+from common import coercion, scalars
 from common.config import Settings, load_config
 from common.errors import InputError, Place, invalid
 from common.protocol import Example, Risk
@@ -102,7 +104,8 @@ class AgentFile(Section):
         documents, data = _merged(path)
         config = load_config()
         with _located(documents):
-            agent = parse_section(cls, config.expand(data))
+            expanded = config.expand(scalars.meant(data))
+            agent = parse_section(cls, scalars.zip_scalars(data, expanded, _unless_word))
         agent._documents = documents
         return agent
 
@@ -117,13 +120,48 @@ class Wiring:
     node: dict[str, Any] | None = None
 
 
+class _Part(dict[str, Any]):
+    """A mapping with no schema yet, such as `driver_config`, which remembers how it was written."""
+
+    written: dict[str, Any]
+
+
+class _OpenSchema(GenerateJsonSchema):
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
+        return {}  # a plugin's settings may have types that JSON lacks
+
+
 def parse_section(model: type[M], data: Any, place: Place = ()) -> M:
-    if isinstance(data, dict):
-        data = {key: value for key, value in data.items() if value is not None}
+    written = data.written if isinstance(data, _Part) else data
+    if isinstance(written, dict):
+        data = written = {key: value for key, value in written.items() if not scalars.is_null(value)}
+    if has_words := bool(scalars.words(written)):
+        data = coercion.settle(written, model.model_json_schema(schema_generator=_OpenSchema))
     try:
-        return model.model_validate(data)
+        section = model.model_validate(data)
     except ValidationError as error:
         raise invalid(error, model.model_fields, place) from None
+    if has_words:
+        fields = vars(section)
+        fields.update(
+            {name: _as_parts(fields[name], written[name]) for name in fields.keys() & written.keys()}
+        )
+    return section
+
+
+def _as_parts(value: Any, written: Any) -> Any:
+    if isinstance(value, list) and isinstance(written, list) and len(value) == len(written):
+        return list(map(_as_parts, value, written))
+    if not (isinstance(value, dict) and isinstance(written, dict)):
+        return value
+    part = _Part(value)
+    part.written = written
+    return part
+
+
+def _unless_word(written: Any, expanded: Any) -> Any:
+    """Filling `${VAR}` would take a Word for text."""
+    return written if isinstance(written, scalars.Word) else expanded
 
 
 def agent_files(path: Path) -> list[Path]:
@@ -151,7 +189,7 @@ def agent_name(path: Path) -> str:
 def extra_wiring(path: Path) -> Wiring:
     """Empty, except for the `dora` driver, whose adapted node runs beside the agent's."""
     try:
-        data = _merged(path)[1]
+        data = scalars.meant(_merged(path)[1])
     except InputError:
         return Wiring()
     config = data.get("driver_config")
@@ -175,14 +213,14 @@ def _merged(path: Path) -> tuple[list[Document], dict[str, Any]]:
     if not path.with_name(BASE).is_file():
         return [own], own.data
     base = _document(path.with_name(BASE))
-    driver = base.data.get("driver") or "llm"
-    foreign = () if (own.data.get("driver") or driver) == driver else _PER_DRIVER
+    driver = scalars.meant(base.data.get("driver")) or "llm"
+    foreign = () if (scalars.meant(own.data.get("driver")) or driver) == driver else _PER_DRIVER
     shared = {key: value for key, value in base.data.items() if key not in ("name", "alias", *foreign)}
     return [own, base], _overlay(shared, own.data)
 
 
 def _document(path: Path) -> Document:
-    document = parse_yaml(read_text(path), str(path))
+    document = parse_yaml(read_text(path), str(path), spelled=True)
     document.data = {} if document.data is None else document.data
     if not isinstance(document.data, dict):
         raise InputError(f"{path}:1: an agent file is a mapping, with at least `name`.", line=1)

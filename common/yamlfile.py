@@ -8,13 +8,12 @@ from typing import Any
 
 import yaml
 
-from common import limits
+from common import limits, scalars
 from common.errors import InputError, Place
 
-_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-# Only a number that prints back as it was typed is one.
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+")
+_TAG = "tag:yaml.org,2002:"
+_NUMBER_TAGS = {f"{_TAG}int": int, f"{_TAG}float": float}
+_ODD_BREAKS = re.compile("[\x85\u2028\u2029]")  # only double quotes keep these as they are
 _UNQUOTED = 'a value that starts with {{ needs quotes around it: "{{...}}"'
 _HINTS = {
     "an alias": "Text that starts with * needs quotes.",
@@ -43,8 +42,9 @@ class Document:
             raise InputError(f"{self.name}:{line}: {error}", error.place, error.status, line) from None
 
 
-def parse_yaml(text: str, name: str) -> Document:
-    reader = _Reader(text, Document(name))
+def parse_yaml(text: str, name: str, spelled: bool = False) -> Document:
+    """With `spelled`, an unquoted `True` or `NULL` is a `scalars.Word`, for the caller to settle."""
+    reader = _Reader(text, Document(name), spelled)
     try:
         return reader.read()
     except yaml.MarkedYAMLError as error:
@@ -57,11 +57,34 @@ def parse_yaml(text: str, name: str) -> Document:
         raise reader.error(line, f"YAML does not allow the character U+{error.character:04X}.") from None
 
 
+def dump_yaml(value: Any) -> str:
+    """JSON data as YAML that `parse_yaml` reads back exactly."""
+    return yaml.dump(value, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        read_back = scalars.read(value)
+        if _ODD_BREAKS.search(value):
+            style = '"'
+        elif "\n" in value:
+            style = "|"
+        elif tag in _NUMBER_TAGS and isinstance(read_back, str):
+            style = "'"  # which makes the dumper write the tag
+        elif tag == f"{_TAG}str" and type(read_back) is not str:
+            style = "'"
+        return super().represent_scalar(tag, value, style)
+
+
 class _Reader:
     """Builds values from the parser's events, so that limits apply before anything is expanded."""
 
-    def __init__(self, text: str, document: Document) -> None:
+    def __init__(self, text: str, document: Document, spelled: bool) -> None:
         self.document = document
+        self.spelled = spelled
         self.events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
         self.anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its depth
         self.count = self.deepest = 0
@@ -71,7 +94,7 @@ class _Reader:
 
     def read(self) -> Document:
         for event in self.events:
-            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, ())) is not None:
+            if isinstance(event, yaml.NodeEvent) and not scalars.is_null(value := self.value(event, ())):
                 if self.document.data is not None:
                     raise self.error(_line(event), "a second document starts here; a file holds one.")
                 self.document.data = value
@@ -89,12 +112,12 @@ class _Reader:
             self.deepest = max(outer, self.nested(len(place) + depth, line))
             return self.counted(value, size, line)
         self.deepest = self.nested(len(place), line)
-        if event.tag not in (None, "tag:yaml.org,2002:str"):
+        if event.tag not in (None, f"{_TAG}str", *_NUMBER_TAGS):
             raise self.error(
                 line, f"tags such as '{event.tag}' are not read. Text that starts with ! needs quotes."
             )
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style or event.tag else _plain(event.value)
+            value = self.scalar(event)
             self.count += len(event.value) // 64  # an alias of long text costs what the text does
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.value(item, (*place, index)) for index, item in enumerate(self.children())]
@@ -105,6 +128,17 @@ class _Reader:
             self.anchors[event.anchor] = (value, self.count - before, self.deepest - len(place))
         self.deepest = max(outer, self.deepest)
         return value
+
+    def scalar(self, event: Any) -> Any:
+        if kind := _NUMBER_TAGS.get(event.tag):
+            for reading in scalars.readings(event.value):
+                if type(reading) is kind:
+                    return reading
+            raise self.error(_line(event), f"'{event.value}' is not written as a !!{kind.__name__}.")
+        if event.style or event.tag:
+            return event.value
+        value = scalars.read(event.value) if event.value else None
+        return value.meaning if isinstance(value, scalars.Word) and not self.spelled else value
 
     def nested(self, depth: int, line: int) -> int:
         if depth > limits.NESTING:
@@ -123,6 +157,7 @@ class _Reader:
 
     def mapping(self, place: Place) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        merges = False
         for key in self.children():
             if not isinstance(key, yaml.ScalarEvent):
                 raise self.error(_line(key), _UNQUOTED)
@@ -130,7 +165,8 @@ class _Reader:
                 raise self.error(_line(key), f"duplicate key '{key.value}'.")
             self.document.lines[(*place, key.value)] = _line(key)
             own[key.value] = self.value(next(self.events), (*place, key.value))
-        bases = own.pop("<<", [])
+            merges |= key.value == "<<" and not key.style
+        bases = own.pop("<<") if merges else []
         for base in bases if isinstance(bases, list) else [bases]:
             if not isinstance(base, dict):
                 raise self.error(self.document.lines[(*place, "<<")], "<< merges only mappings.")
@@ -140,11 +176,3 @@ class _Reader:
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
-
-
-def _plain(text: str) -> Any:
-    if len(text) < 6 and text.lower() in _WORDS:
-        return _WORDS[text.lower()]
-    if _INTEGER.fullmatch(text):
-        return int(text)
-    return float(text) if _DECIMAL.fullmatch(text) and str(float(text)) == text else text

@@ -6,9 +6,10 @@ from typing import Any
 
 import jsonschema_rs
 
+from common import coercion
 from common.errors import InputError, Place, did_you_mean, dotted
 from common.protocol import RISKS, Action, NodeDescriptor, Risk, Schema
-from common.text import as_text, clip, parse_json
+from common.text import clip
 from router.plan import Step
 from router.templates import may_refer, references
 
@@ -20,14 +21,21 @@ class Capability:
         self.agent = agent
         self.action = action
         self.risk: Risk = action.risk if "risk" in action.model_fields_set else agent.risk
-        self.fields: dict[str, Schema] = {
-            name: field if isinstance(field, dict) else {}
-            for name, field in action.inputs.get("properties", {}).items()
-        }
+        self.fields: dict[str, Schema] = {}
+        self.error = ""  # what is wrong with its schema
+        self.is_last_left = False  # the agent's other actions are broken, though it still needs an `op`
+        try:
+            # An agent's schema is data from outside: its `$ref`s must not make the router fetch anything.
+            self.validator = jsonschema_rs.validator_for(action.inputs, retriever=_refuse)
+            properties = action.inputs.get("properties", {})
+            self.fields = {name: each if isinstance(each, dict) else {} for name, each in properties.items()}
+        except (ValueError, AttributeError, TypeError, jsonschema_rs.ReferencingError) as error:
+            self.error = f"its input schema is not valid: {str(error).splitlines()[0]}"
         self.templates = {name for name, field in self.fields.items() if field.get("x-template")}
-        self.types = {name: _types(field) for name, field in self.fields.items()}
-        # An agent's schema is data from outside: its `$ref`s must not make the router fetch anything.
-        self.validator = jsonschema_rs.validator_for(action.inputs, retriever=_refuse)
+
+    @cached_property
+    def types(self) -> dict[str, set[str]]:
+        return {name: coercion.types(field, self.action.inputs) for name, field in self.fields.items()}
 
     @cached_property
     def prompt_field(self) -> str | None:
@@ -39,15 +47,28 @@ class Capability:
         )
 
     def coerce(self, input: Any) -> Any:
-        """Gives each field the type that its schema wants, where that loses nothing."""
-        if not isinstance(input, dict):
+        """Gives each part of an input the type that its schema wants, where that loses nothing."""
+        if self.is_last_left and isinstance(input, dict):
+            input = {"op": self.action.name} | input
+        if self.validator.is_valid(self._without_op(input)):
             return input
-        return {name: _coerced(value, self.types.get(name)) for name, value in input.items()}
+        if isinstance(input, dict):
+            input = {name: "" if self._is_empty_text(name, value) else value for name, value in input.items()}
+        fitted = coercion.coerce(input, self.action.inputs)
+        # The action and its templates were chosen by the input's fields, so it may not gain or lose them.
+        return fitted if isinstance(fitted, dict) == isinstance(input, dict) else input
+
+    def _is_empty_text(self, name: str, value: Any) -> bool:
+        return value is None and self.types.get(name, set()) & {"string", "null"} == {"string"}
+
+    def _without_op(self, input: Any) -> Any:
+        if isinstance(input, dict) and "op" in input and "op" not in self.fields:
+            return {name: value for name, value in input.items() if name != "op"}
+        return input
 
     def validate(self, input: Any, pending: bool = False, partial: bool = False) -> None:
         """`pending` passes values that still hold references, and `partial` missing fields."""
-        if isinstance(input, dict) and "op" in input and "op" not in self.fields:
-            input = {name: value for name, value in input.items() if name != "op"}
+        input = self._without_op(input)
         if self.validator.is_valid(input):
             return
         if isinstance(input, dict) and self.action.inputs.get("additionalProperties") is False:
@@ -68,19 +89,21 @@ class Catalog:
         self.actions: dict[str, dict[str, Capability]] = {}
 
     def add(self, agent: NodeDescriptor) -> None:
-        """An agent without actions has one, named after itself. A broken schema makes it unavailable."""
+        """An agent without actions has one, named after itself. It is unavailable if none can work."""
         whole = Action(name=agent.id, description=agent.description, schema=agent.inputs, risk=agent.risk)
-        try:
-            self.actions[agent.id] = {a.name: Capability(agent, a) for a in agent.actions or [whole]}
-        except (ValueError, AttributeError, TypeError, jsonschema_rs.ReferencingError) as error:
-            agent.error = f"its input schema is not valid: {str(error).splitlines()[0]}"
-            self.actions[agent.id] = {}
+        actions = self.actions[agent.id] = {a.name: Capability(agent, a) for a in agent.actions or [whole]}
+        if all(errors := [capability.error for capability in actions.values()]):
+            agent.error = errors[0]
+        shown = [capability for capability in actions.values() if not capability.action.hidden]
+        working = [capability for capability in shown if not capability.error]
+        if len(working) == 1 and len(shown) > 1:
+            working[0].is_last_left = True
         self.agents[agent.id] = agent
 
     def offered(self) -> list[Capability]:
         """What the planner may choose from."""
         every = (capability for actions in self.actions.values() for capability in actions.values())
-        return [each for each in every if not each.agent.error and not each.action.hidden]
+        return [each for each in every if not (each.error or each.agent.error or each.action.hidden)]
 
     def agent(self, name: str) -> NodeDescriptor:
         """An agent by its id or its alias."""
@@ -93,7 +116,13 @@ class Catalog:
 
     def select(self, name: str, input: Any) -> Capability:
         """The action that an input picks with `op`."""
-        agent = self.agent(name)
+        capability = self._pick(self.agent(name), input)
+        if capability.error:
+            action = f"the op '{capability.action.name}' of {capability.agent.id}"
+            raise InputError(f"{action} is unavailable: {capability.error}", ("input", "op"))
+        return capability
+
+    def _pick(self, agent: NodeDescriptor, input: Any) -> Capability:
         if agent.error:
             raise InputError(f"agent '{agent.id}' is unavailable: {agent.error}", ("agent",))
         actions = self.actions[agent.id]
@@ -103,9 +132,24 @@ class Catalog:
         offered = [name for name, capability in actions.items() if not capability.action.hidden]
         if len(offered) == 1 and (op is None or not agent.control or "op" in actions[offered[0]].fields):
             return actions[offered[0]]
+        offered = [name for name in offered if not actions[name].error]
+        if op is None and len(offered) == 1:  # the planner writes no `op` where it is offered no choice
+            return actions[offered[0]]
         if op is None:
             raise InputError(f"{agent.id} needs an `op`: one of {', '.join(offered)}.", ("input",))
         raise InputError(f"{agent.id} has no op '{op}'. {did_you_mean(str(op), offered)}", ("input", "op"))
+
+    def schema_for(self, step: Step) -> Schema:
+        """The schema of a step's input. If a reference picks the action, that of the one with its fields."""
+        with suppress(InputError):  # reported by `check`
+            if isinstance(step.input, dict) and may_refer(step.input.get("op")):
+                actions = [
+                    each for each in self.actions[self.agent(step.agent).id].values() if not each.error
+                ]
+                actions.sort(key=lambda each: len(step.input.keys() - each.fields.keys()))
+                return actions[0].action.inputs if actions else {}
+            return self.select(step.agent, step.input).action.inputs
+        return {}
 
     def risk(self, step: Step) -> Risk:
         """A step's risk before its references are filled. What cannot be told counts as the worst."""
@@ -152,34 +196,3 @@ def with_prompt(capability: Capability, step: Step, input: Any, prompt: Any) -> 
 
 def _refuse(uri: str) -> Any:
     raise ValueError(f"it refers to {uri}")
-
-
-def _types(field: Schema) -> set[str]:
-    """The JSON types that a field takes; none if that is open."""
-    kinds = [option.get("type") for option in field.get("anyOf", [field])]
-    return (
-        set()
-        if None in kinds
-        else {name for kind in kinds for name in ([kind] if isinstance(kind, str) else kind)}
-    )
-
-
-def _coerced(value: Any, types: set[str] | None) -> Any:
-    if not types or _JSON_TYPES.get(type(value), set()) & types:
-        return value
-    if isinstance(value, str):
-        with suppress(ValueError):
-            if _JSON_TYPES[type(parsed := parse_json(value))] & types:
-                return parsed
-    return as_text(value) if "string" in types else value
-
-
-_JSON_TYPES: dict[type, set[str]] = {
-    str: {"string"},
-    bool: {"boolean"},
-    int: {"integer", "number"},
-    float: {"number"},
-    list: {"array"},
-    dict: {"object"},
-    type(None): {"null"},
-}

@@ -3,21 +3,30 @@
 import operator
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
-from common import limits
+from common import limits, scalars
 from common.errors import InputError
 from common.text import as_text, clip
 from router.templates import Lookup, render
 
 Condition = Callable[[Lookup], Any]
 
-_REFERENCE = r"\{\{[^{}]*\}\}"
-_TOKEN = re.compile(rf"""'[^']*'|"[^"]*"|[=!<>]=|[<>()]|(?:{_REFERENCE}|[^\s()<>=!'"])+|\S""")
+_REFERENCE = r"\{\{\s*\w[^{}]*\}\}"
+_QUOTED = "|".join(f"{quote}(?:{_REFERENCE}|[^{quote}])*+{quote}" for quote in "'\"")
+_TOKEN = re.compile(rf"""{_QUOTED}|[=!<>]=|[<>()]|(?:{_REFERENCE}|[^\s()<>=!'"])+|\S""")
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _WORDS = ("and", "or", "not", "contains", "==", "!=", "(", ")", "=", "!", "'", '"', *_ORDER)
 _HELP = "Use ==, !=, <, >, contains, not, and, or; put text with spaces in quotes."
+
+
+class _Quoted(str):
+    """Text in quotes, which is compared as text."""
+
+
+class _Bare(str):
+    """A value without quotes or references, which may spell a number, a boolean or null."""
 
 
 def parse(text: str) -> Condition:
@@ -77,31 +86,48 @@ class _Parser:
         if not self.tokens or self.tokens[-1].lower() in _WORDS:
             raise self.error()
         token = self.tokens.pop()
-        text = token[1:-1] if token[0] in "'\"" else None if token == "null" else token
-        return lambda lookup: render(text, lookup)
+        if token[0] in "'\"":
+            return lambda lookup: _Quoted(as_text(render(token[1:-1], lookup)))
+        if "{{" in token:
+            return lambda lookup: render(token, lookup)
+        return lambda _: _Bare(token)
 
 
 def _compare(left: Any, word: str, right: Any) -> bool:
     if word == "contains":
         if isinstance(left, list):
-            return any(_plain(item) == _plain(right) for item in left)
+            return any(_equal(item, right) for item in left)
         return as_text(right) in as_text(left)
-    left, right = _plain(left), _plain(right)
     if word in ("==", "!="):
-        return bool(left == right) == (word == "==")
-    for side in (side for side in (left, right) if isinstance(side, str)):
-        raise InputError(f"{word} compares numbers, and '{clip(side, 80)}' is not one.")
-    return bool(_ORDER[word](left, right))
+        return _equal(left, right) == (word == "==")
+    return bool(_ORDER[word](_ordered(left, word), _ordered(right, word)))
 
 
-def _plain(value: Any) -> str | float:
-    """A value as people compare it: `3`, `"3"` and a printed `3\\n` are equal."""
+def _ordered(value: Any, word: str) -> Decimal:
+    if (number := scalars.number(text := as_text(value))) is None:
+        raise InputError(f"{word} compares numbers, and '{clip(text.strip(), 80)}' is not one.")
+    return number
+
+
+def _equal(left: Any, right: Any) -> bool:
+    """Two texts are compared as text. A number, a boolean or null asks the other side for one too."""
+    sides = (left, right)
+    quoted = any(isinstance(side, _Quoted) for side in sides)
+    if quoted or all(isinstance(side, str) and not isinstance(side, _Bare) for side in sides):
+        return as_text(left).strip() == as_text(right).strip()
+    return _meaning(left) == _meaning(right)
+
+
+def _meaning(value: Any) -> str | Decimal:
+    """The same for every spelling of a number, a boolean or null. Null is empty text."""
     text = as_text(value).strip()
-    with suppress(ValueError):
-        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text):
-            return float(text) if "." in text else int(text)
-    return text.lower() if text in ("True", "False") else text
+    if (number := scalars.number(text)) is not None:
+        return number
+    return as_text(word.meaning) if isinstance(word := scalars.read(text), scalars.Word) else text
 
 
 def _true(value: Any) -> bool:
-    return as_text(value).strip().lower() not in ("", "false", "no", "0", "0.0", "null", "[]", "{}")
+    meaning = _meaning(value)
+    if isinstance(meaning, Decimal):
+        return bool(meaning)
+    return meaning.lower() not in ("", "false", "no", "[]", "{}")

@@ -4,8 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agents.drivers.http import HttpSettings
+from agents.drivers.mcp import Server
 from agents.drivers.placeholders import fill
-from common.agent_file import READY_MADE, AgentFile, agent_files, agent_name
+from agents.drivers.skills import Skill
+from common.agent_file import READY_MADE, AgentFile, agent_files, agent_name, parse_section
 from common.errors import InputError
 
 
@@ -56,6 +59,27 @@ def test_a_file_saved_on_windows_loads(write, encoding):
     path = write("file.yaml", "name: writer\r\nalias: 写手\r\ncan_delegate: yes\r\nmodel: 3.5\r\n", encoding)
     file = AgentFile.load(path)
     assert (agent_name(path), file.alias, file.can_delegate, file.model) == ("writer", "写手", True, "3.5")
+
+
+def test_a_word_is_text_only_where_a_setting_takes_text(write):
+    source = """
+    name: a
+    alias: True
+    role: ~
+    can_delegate: False
+    driver_config:
+      url: http://127.0.0.1:1
+      headers: {X-Debug: True}
+      body: {stream: False, stop: NULL, v: 1.10}
+    skills: [{mcp: {command: [serve, --fast, TRUE], env: {X: True, Y: false}}}]
+    """
+    file = AgentFile.load(write("a.yaml", source))
+    assert (file.alias, file.role, file.can_delegate) == ("True", "", False)
+    http = parse_section(HttpSettings, file.driver_config)
+    assert http.headers == {"X-Debug": "True"}
+    assert http.body == file.driver_config["body"] == {"stream": False, "stop": None, "v": "1.10"}
+    server = parse_section(Server, parse_section(Skill, file.skills[0]).mcp)
+    assert (server.command, server.env) == (["serve", "--fast", "TRUE"], {"X": "True", "Y": "false"})
 
 
 def test_a_folder_offers_only_its_agents(write, tmp_path):

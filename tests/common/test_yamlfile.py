@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from common.errors import InputError
-from common.yamlfile import parse_yaml
+from common.yamlfile import dump_yaml, parse_yaml
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 texts = st.text(st.characters(exclude_categories=["Cs", "Cc", "Cn", "Zl", "Zp"]) | st.just("\n"), max_size=20)
@@ -86,6 +86,26 @@ def test_a_later_error_gets_the_line_of_its_place():
 def test_what_yaml_or_json_writes_is_read_back(value):
     assert read(yaml.safe_dump(value, allow_unicode=True)) == value
     assert read(json.dumps(value, ensure_ascii=False)) == value
+
+
+scalars = st.sampled_from(["True", "~", "nUll", "3.10", "1e3", "<<", "", " a\n", "a\x85b", "\u2028", "a\r\n"])
+scalars |= (
+    st.text() | st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)
+)
+
+
+@settings(seeded, max_examples=300)
+@given(
+    st.recursive(
+        scalars, lambda inner: st.lists(inner) | st.dictionaries(scalars.map(str), inner), max_leaves=8
+    )
+)
+def test_any_json_that_is_dumped_is_read_back_exactly(value):
+    assert json.dumps(read(dump_yaml(value))) == json.dumps(value)
+
+
+def test_a_dataflows_words_are_plain_values_that_can_be_dumped_for_dora():
+    assert yaml.safe_dump(read("{debug: True, build: ~}")) == "build: null\ndebug: true\n"
 
 
 @settings(seeded, max_examples=400)
