@@ -77,6 +77,13 @@ def edited_plan(hub: Hub, command: c.Retry, run: Scheduler) -> tuple[RunSpec, li
         if command.params:
             raise InputError("params: give the pipeline too, to retry with other values.")
         return None
-    spec, steps = pipeline.load(command, hub.catalog, "person", run.spec.params)
-    kept = {"workspace", "path", "allow", "follows", "history", "inherited", "query"}
-    return spec.model_copy(update={name: getattr(run.spec, name) for name in kept}), steps
+    before = run.spec
+    spec, steps = pipeline.load(command, hub.catalog, "person", before)
+    # The file decides the fields that loading it sets. All others belong to the run and its caller.
+    changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {"plan_only": False}
+    by_file = [name.strip().casefold() for name in before.declared.allow] if before.declared else []
+    by_caller = [name for name in before.allow if name.casefold() not in by_file]
+    changes["allow"] = list(dict.fromkeys([*(_allowed(hub, name) for name in spec.allow), *by_caller]))
+    if before.query and spec.request:  # an export holds the query as its `request`
+        changes["query"] = spec.request
+    return before.model_copy(update=changes), steps

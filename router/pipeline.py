@@ -1,42 +1,40 @@
 """Turns a pipeline into checked steps. A mistake is refused here, with its place, before anything runs."""
 
 import re
-from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import ValidationError
 
-from common import limits
+from common import limits, scalars
 from common.commands import PipelineBody
 from common.errors import InputError, Place, did_you_mean, dotted, invalid
 from common.protocol import Author
-from common.text import parse_json
-from router import conditions
+from router import conditions, params, spelling
 from router.catalog import Catalog
-from router.pipeline_file import SHORTHANDS, Loop, PipelineFile, Stage, StepFile
-from router.plan import RunSpec, Step, Until
+from router.pipeline_file import RUN_FIELDS, SHORTHANDS, STEP_FIELDS, Loop, PipelineFile, Stage, StepFile
+from router.plan import Declared, RunSpec, Step, Until
 from router.templates import may_refer, references
 
 _ID = re.compile(r"[\w-]{1,100}")
 _TEMPLATED = ("input", "prompt", "question", "for_each", "when")
-_COPIED = frozenset(Step.model_fields.keys() & StepFile.model_fields.keys()) - {"until", "after", "input"}
+_COPIED = frozenset(STEP_FIELDS) - {"until", "after", "input"}
 _STAGE_EDGES = 10_000  # above this, two stages meet in one joining step
 
 
 def load(
-    body: PipelineBody, catalog: Catalog, author: Author, earlier: dict[str, Any] | None = None
+    body: PipelineBody, catalog: Catalog, author: Author, earlier: RunSpec | None = None
 ) -> tuple[RunSpec, list[Step]]:
-    """`earlier` are the parameters of the run that this pipeline retries."""
+    """`earlier` is the run that this pipeline retries."""
     if body.source is None:
-        return _Loader(body, catalog, author).load(body.pipeline, earlier or {})
+        return _Loader(body, catalog, author).load(body.pipeline, earlier)
     if body.pipeline is not None:
         raise InputError("Give `pipeline` or `source`, not both.")
     from common.yamlfile import parse_yaml
 
-    document = parse_yaml(body.source.removeprefix("\ufeff"), body.file or "pipeline")
+    document = parse_yaml(body.source.removeprefix("\ufeff"), body.file or "pipeline", spelled=True)
     with document.located():
-        return _Loader(body, catalog, author).load(document.data, earlier or {})
+        return _Loader(body, catalog, author).load(document.data, earlier)
 
 
 class _Loader:
@@ -47,12 +45,13 @@ class _Loader:
         self.steps: dict[str, Step] = {}
         self.places: dict[str, Place] = {}
 
-    def load(self, data: Any, earlier: dict[str, Any]) -> tuple[RunSpec, list[Step]]:
+    def load(self, data: Any, earlier: RunSpec | None) -> tuple[RunSpec, list[Step]]:
         file = self.file = _parse(data)
-        self.params = _params({n: earlier.get(n, v) for n, v in file.params.items()}, self.body.params)
+        chosen = params.chosen(file.params, self.body.params, earlier)
         for index, step in enumerate(file.steps):
             self.add(step, ("steps", index), [], None)
         self.add_stages()
+        self.params = spelling.settle(list(self.steps.values()), file.params | chosen, self.catalog)
         self.link()
         last = next(reversed(self.steps))
         answer = file.answer or last
@@ -62,15 +61,11 @@ class _Loader:
         self.mentioned(answer, ("answer",), None)
         if file.allow and self.author == "model":
             raise InputError("allow: only a person can allow risks.", ("allow",))
-        kept = {"name", "request", "goal", "allow", "max_rounds", "max_tokens", "max_seconds"}
-        spec = RunSpec(
-            **{name: getattr(file, name) for name in kept},
-            file=self.body.file,
-            mode=file.mode or "pipeline",
-            author=self.author,
-            params=self.params,
-            answer=answer,
-        )
+        replaced = {name: scalars.meant(file.params[name]) for name in chosen}
+        fields = {name: getattr(file, name) for name in RUN_FIELDS}
+        fields |= {"mode": file.mode or "pipeline", "params": self.params, "answer": answer}
+        declared = Declared(params=replaced, allow=file.allow)
+        spec = RunSpec(**fields, file=self.body.file, author=self.author, declared=declared)
         return spec, list(self.steps.values())
 
     def add_stages(self) -> None:
@@ -117,9 +112,7 @@ class _Loader:
             named = [
                 each.name for each, _ in references(loop.condition, (*place, "until")) if each.kind == "step"
             ]
-            step.until = Until(
-                condition=loop.condition, repeat=named if loop.repeat is None else loop.repeat, max=loop.max
-            )
+            step.until = Until(**dict(loop) | {"repeat": named if loop.repeat is None else loop.repeat})
         self.steps[name], self.places[name] = step, place
         return name
 
@@ -241,18 +234,3 @@ def _parse(data: Any) -> PipelineFile:
     if bool(file.steps) == bool(file.stages):
         raise InputError("a pipeline needs either `steps` or `stages`, with at least one step.", ("steps",))
     return file
-
-
-def _params(declared: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """Text from a command line takes the type of the parameter's default."""
-    params = dict(declared)
-    for name, value in given.items():
-        if name not in declared:
-            raise InputError(f"unknown parameter '{name}'. {did_you_mean(name, declared)}", ("params",))
-        params[name] = value
-        if isinstance(value, str) and not isinstance(declared[name], str | None):
-            with suppress(ValueError):
-                params[name] = parse_json(value)
-    for name in (name for name, value in params.items() if value is None):
-        raise InputError(f"the parameter '{name}' needs a value: --set {name}=VALUE.", ("params", name))
-    return params

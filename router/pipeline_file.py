@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from common import scalars
 from common.commands import Mode
-from common.config import Settings
 from common.schedule import Schedule
 from common.text import as_text
+from router.plan import RunSpec, Step
 
 
 def _text(value: Any) -> Any:
@@ -16,7 +17,7 @@ def _text(value: Any) -> Any:
 
 
 def _listed(value: Any) -> Any:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    return value if isinstance(value, list) else [] if scalars.is_null(value) else [value]
 
 
 def _lower(value: Any) -> Any:
@@ -27,7 +28,26 @@ Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | bool |
 Names = Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 
 
-class Loop(Settings):
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settle_nulls(cls, data: Any) -> Any:
+        """`~` and `NULL` leave an optional field out. Other Words are read by their field's type."""
+        if not isinstance(data, dict):
+            return data
+        words = [name for name, value in data.items() if isinstance(value, scalars.Word)]
+        return data | {name: None for name in words if cls._is_left_out(name, data[name])}
+
+    @classmethod
+    def _is_left_out(cls, name: str, word: scalars.Word) -> bool:
+        if name in ("cwd", "stdin"):  # text in the `input` that they are short for, and `~` is a folder
+            return word == "null"
+        return word.meaning is None and name in cls.model_fields and cls.model_fields[name].default is None
+
+
+class Loop(_Part):
     condition: Text
     repeat: Names | None = Field(
         None, description="The earlier steps that run again; by default those named."
@@ -39,7 +59,7 @@ def _loop(value: Any) -> Any:
     return {"condition": value} if isinstance(value, str | bool) else value
 
 
-class StepFile(Settings):
+class StepFile(_Part):
     id: Text | None = None
     agent: str | None = None
     input: Any = None
@@ -71,13 +91,13 @@ class StepFile(Settings):
 SHORTHANDS = frozenset({"cwd", "env", "stdin", "login", "packages", "access", "model"})  # move into `input`
 
 
-class Stage(Settings):
+class Stage(_Part):
     name: Text
     mode: Annotated[Literal["sequential", "parallel"], BeforeValidator(_lower)] = "sequential"
     steps: list[StepFile] = Field(min_length=1)
 
 
-class PipelineFile(Settings):
+class PipelineFile(_Part):
     name: Text = ""
     description: Text = ""
     request: str = Field("", description="The user's own words, for steps that use a model.")
@@ -93,3 +113,12 @@ class PipelineFile(Settings):
     max_tokens: int | None = Field(None, gt=0)
     max_seconds: float | None = Field(None, gt=0)
     schedule: Schedule | None = None
+
+
+def _shared(file: type[_Part], plan: type[Step | RunSpec]) -> tuple[str, ...]:
+    return tuple(name for name in file.model_fields if name in plan.model_fields)
+
+
+# A field that has the same name in the file and in the plan is loaded, exported and compared on a retry.
+STEP_FIELDS = _shared(StepFile, Step)
+RUN_FIELDS = _shared(PipelineFile, RunSpec)

@@ -39,11 +39,20 @@ class Step(Row):
     literal: bool = False  # the input is data, with no references in it
 
 
+class Declared(Row):
+    """What a pipeline file itself says, where a run's caller may set or add to it."""
+
+    params: dict[str, Any] = Field(default_factory=dict)  # the defaults that the caller's values replaced
+    allow: list[str] = Field(default_factory=list)
+
+
 class RunSpec(Row):
     query: str = ""
     request: str = ""  # the words that a saved plan was made for
     name: str = ""
+    description: str = ""
     file: str = ""
+    declared: Declared | None = None  # none for a request in words, and in runs stored by version 0.1
     mode: Mode = "pipeline"
     author: Author = "person"
     allow: list[str] = Field(default_factory=list)

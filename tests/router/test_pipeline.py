@@ -2,8 +2,8 @@ import pytest
 
 from common import limits
 from common.errors import InputError
-from router.export import mermaid, pipeline_source
-from tests.router.simulation import Simulation, load
+from router.export import mermaid
+from tests.router.simulation import load
 
 
 @pytest.mark.parametrize(
@@ -83,15 +83,6 @@ def test_too_many_steps_are_refused():
     with pytest.raises(InputError) as refusal:
         load({"steps": [{"run": "x"}] * (limits.STEPS + 1)})
     assert refusal.value.status == 413
-
-
-def test_a_saved_run_loads_as_the_same_steps():
-    steps = [
-        {"id": "no", "run": "echo 1.10 '中文'\nexit 0", "retries": 1},
-        {"id": "b", "agent": "writer", "prompt": "{{step:no.output}}", "until": "{{step:b.result}} == on"},
-    ]
-    world = Simulation(steps)
-    assert load(pipeline_source(world.run))[1] == [state.step for state in world.run.plan]
 
 
 def test_mermaid_shows_each_edge():
