@@ -1,6 +1,5 @@
 """An `llm` agent's skills. Each is a hidden action, so the router approves and records its calls."""
 
-import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,7 +8,7 @@ from pydantic import Field, model_validator
 from agents.drivers.driver import ACTION
 from agents.drivers.placeholders import PLACEHOLDER
 from agents.drivers.plugins import load_object
-from common import Context, StepError, Template
+from common import Context, Template
 from common.agent import Handler, handler_for
 from common.agent_file import AgentFile, Section, parse_section
 from common.errors import InputError, Place, did_you_mean, dotted
@@ -116,8 +115,6 @@ def _command(skill: Skill, file: AgentFile, place: Place) -> Handler:
     async def call(given: dict[str, Any], ctx: Context) -> str:
         arguments = {name: field["default"] for name, field in fields.items() if "default" in field} | given
         values = [as_text(arguments.get(name)) for name in names]
-        for index, name in enumerate(names):
-            _refuse_option(" ".join(parts[: index + 1]), name, arguments.get(name))
         env = {"AGENT_DIR": str(file.folder)} | skill.env
         result = await shell.run(Template(parts, values), ctx, stdin=as_text(arguments), env=env)
         return result["stdout"]
@@ -125,16 +122,6 @@ def _command(skill: Skill, file: AgentFile, place: Place) -> Handler:
     return Handler(
         Action(name=skill.name, description=redact(skill.command), schema=schema, risk="execute"), call
     )
-
-
-def _refuse_option(before: str, name: str, value: Any) -> None:
-    """`sort {{file}}` only reads, until the file is called `-o/etc/passwd`."""
-    starts_word = re.search(r"""(^|\s)["']?$""", before)
-    is_option = isinstance(value, str) and re.match(r"-[-A-Za-z]", value)
-    if is_option and starts_word and not re.search(r"(\s--|\becho|\bprintf)\s[^;|&\n]*$", before):
-        raise StepError(
-            f"{name} cannot start with '-': the command would take it for an option.", retryable=False
-        )
 
 
 def _schema(parameters: dict[str, Any]) -> Schema:

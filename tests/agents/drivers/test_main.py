@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from common.errors import StepError, SwitchboardError
+from common.errors import InputError, StepError, SwitchboardError
 from common.llm import count_tokens
 
 TASK = {"task": "Go."}
@@ -62,7 +62,7 @@ def test_mock_replies_come_in_turn_and_can_fail(use):
 def test_a_command_skill_gets_defaults_and_json_but_no_options(use):
     text = "skills: [{name: s, command: 'basename {{a}}; cat', parameters: {a: A, n: {default: 3}}}]"
     assert use(text, {"op": "s", "a": "x/$(id)"}) == '$(id)\n{"n": 3, "a": "x/$(id)"}'
-    with pytest.raises(StepError, match="for an option"):
+    with pytest.raises(InputError, match="for an option"):
         use(text, {"op": "s", "a": "--help"})
 
 

@@ -1,14 +1,12 @@
-import subprocess
-import tempfile
-from pathlib import Path
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.shell.script import to_script, with_values
+from agents.shell.scanner import scan
+from agents.shell.script import to_script
 from common import Template
 from common.errors import InputError
+from tests.agents.shell.bash import run
 
 AWKWARD = (
     'it\'s  "a" $(touch ran) `touch ran` $HOME * \\n \\\nEOF\n; touch ran # 中文 🙂 \x01\x7f !! {a,b} )}'
@@ -45,15 +43,12 @@ POSITIONS = [
     "printf %.0s $((1 << 2)); printf '<%s>' §",
 ]
 
+TOKENS = [*"'\"\\$`(){}[]# \n;&|<>a=", "<<", "$(", "${", "$((", "EOF", "case a in ", "[[ ", "sh -c ", "for "]
+
 
 def bash(command, value, cwd=None):
-    parts = command.split("§")
-    values = [value] * (len(parts) - 1)
-    script = to_script(Template(parts, values))
-    with tempfile.NamedTemporaryFile() as file:
-        script = with_values(script, values, Path(file.name))
-        done = subprocess.run(["bash", "-c", script], capture_output=True, cwd=cwd)
-    assert done.stderr == b"", script
+    done = run(command, value, cwd)
+    assert done.stderr == b""
     return done.stdout.decode()
 
 
@@ -71,9 +66,7 @@ def test_any_value_arrives_unchanged(command, value):
 
 
 @settings(derandomize=True, deadline=None, max_examples=400, database=None)
-@given(
-    st.lists(st.sampled_from([*"§§'\"\\$`(){}[]# \n;&|<>a", "<<", "$(", "${", "$((", "EOF", "case", "[["]))
-)
+@given(st.lists(st.sampled_from(["§", "§", *TOKENS])))
 def test_no_command_breaks_the_scanner_or_puts_a_value_in_the_script(tokens):
     parts = "".join(tokens).split("§")
     try:
@@ -99,37 +92,11 @@ def test_the_written_text_keeps_its_meaning(command, printed):
     assert bash(command, "5") == printed
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "echo $((§ + 1))",
-        "echo $(( $(echo §) ))",
-        "((§))",
-        "echo $[§]",
-        "[[ -n x && '§' -eq 1 ]]",
-        "if let x=§; then :; fi",
-        "echo ${x:§}",
-        "echo ${x[§]}",
-        "echo >&§",
-        "n=§; echo $((n + 1))",
-        "x[§]=1",
-        "declare -i n=§",
-        "printf -v § 1",
-        "eval echo §",
-        "bash -ec 'echo §'",
-        "bash -o pipefail -c 'echo §'",
-        "sudo /bin/sh -c \"echo '§'\"",
-        "bash <<EOF > log 2> errors\necho §\nEOF",
-        "python3 <<EOF > log 2>&1\nprint('§')\nEOF",
-        "node -p '§'",
-        "bash -e <<EOF\necho §\nEOF",
-        "python3 -c \"print('§')\"",
-        "uv run python - <<'EOF' > out\nprint('§')\nEOF",
-    ],
-)
-def test_a_place_that_evaluates_text_is_refused(command):
-    with pytest.raises(InputError, match="could run as code"):
-        to_script(Template(command.split("§"), ["x[$(touch ran)]"]))
+@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@given(st.lists(st.sampled_from(TOKENS)))
+def test_text_without_a_value_is_never_rewritten(tokens):
+    source = "".join(tokens)
+    assert scan(source, [])[0] == source
 
 
 def test_a_nul_is_refused_with_the_way_round():
