@@ -12,11 +12,14 @@ from common import commands as c
 from common import limits
 from common.config import learn_configured_secrets
 from common.errors import InputError, describe, invalid
+from common.locks import PAUSE, is_held
 from common.markers import redact
-from common.paths import is_temporary
+from common.paths import STATE, is_temporary
+from common.protocol import WorkflowLog
 from common.secrets import hide_variables, without_ours
 from common.text import check_nesting, clip
 from router import intake, people, pipeline, policy
+from router.damage import Damaged
 from router.export import mermaid
 from router.hub import Hub
 from router.plan import RunSpec
@@ -38,7 +41,12 @@ class Desk:
         self.new: list[tuple[c.Start, Scheduler]] = []
         self.done: set[str] = set()  # commands acted on since the last commit
         self.pause = f"pause {hub.link.dataflow_id}"  # outlasts this router, but not its dataflow
-        hub.dispatcher.paused = self._is_done(self.pause)
+        self.paused = self._is_done(self.pause)  # by `POST /api/pause`
+        self.heed_pause()
+
+    def heed_pause(self) -> None:
+        """A command pauses by holding a lock, so that the pause ends with it."""
+        self.hub.dispatcher.paused = self.paused or is_held(self.hub.project / STATE / PAUSE)
 
     def take(self, rows: list[Any]) -> None:
         self.ready = self.ready or self.hub.registry.settled
@@ -49,7 +57,7 @@ class Desk:
             command = None
             try:
                 command = _parse(row)
-                if self.ready or command.command == "status":
+                if self.ready or self.hub.damaged or command.command == "status":
                     self._act(command)
                 else:
                     self.held.append(row)
@@ -65,6 +73,8 @@ class Desk:
 
     def _act(self, command: c.Command) -> None:
         hub = self.hub
+        if hub.damaged and command.command != "status":
+            raise InputError(hub.fault or "", status=507)
         if isinstance(command, c.Simple | c.Check):
             return self._reply(command, result=self._inspect(command))
         if isinstance(command, c.Prune):
@@ -189,13 +199,15 @@ class Desk:
         if command.command in ("agents", "preferences"):
             return list(hub.catalog.agents.values()) if command.command == "agents" else hub.memory.all
         if command.command != "status":
-            hub.dispatcher.paused = command.command == "pause"
+            self.paused = command.command == "pause"
             hub.journal.write("DELETE FROM commands WHERE id = ?", self.pause)
-            if hub.dispatcher.paused:
+            if self.paused:
                 hub.journal.write("INSERT INTO commands VALUES (?, ?)", self.pause, hub.now())
+        self.heed_pause()
+        awaited = set() if self.ready else hub.registry.awaited()
         statuses = [run.status for run in hub.runs.values()]
         return {
-            "ready": self.ready,
+            "ready": self.ready and not hub.damaged,
             "temporary": is_temporary(),
             "paused": hub.dispatcher.paused,
             "dataflow": hub.link.dataflow_id,
@@ -207,7 +219,7 @@ class Desk:
             "agents": [
                 {
                     "id": id,
-                    "error": agent.error,
+                    "error": "it has not registered yet." if id in awaited else agent.error,
                     "busy": sum(worker.busy for worker in hub.registry.serving[id]),
                     "queued": sum(map(len, hub.dispatcher.queues.get(id, {}).values())),
                 }
@@ -233,9 +245,15 @@ class Desk:
         if envelope.reply:
             return self._reply(envelope, status=error.status, error=str(error), line=error.line)
         id = _run_id(envelope.id)
+        query = command.query if isinstance(command, c.Start) else None
+        if hub.damaged or isinstance(error, Damaged):  # it is told, though nothing can be recorded
+            accepted = WorkflowLog(workflow_id=id, status="accepted", input=redact(query or ""))
+            failed = WorkflowLog(
+                workflow_id=id, status="finished", message=str(error), data={"status": "failed"}
+            )
+            return hub.link.send("workflow_status", [accepted.row(), failed.row()])
         if id not in hub.runs and not hub.journal.status(id):
             run = hub.runs[id] = Scheduler(id, hub)
-            query = command.query if isinstance(command, c.Start) else None
             run.accept(RunSpec(name="refused", query=clip(query or "", 200)), [])
             run.finish("failed", error=str(error))
 

@@ -1,7 +1,7 @@
 """The journal, read-only. It needs no running dataflow."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from common.errors import InputError, SwitchboardError
 from common.paths import STATE
 from common.protocol import WorkflowLog
+from router.damage import Seal, diagnosed
 from router.export import pipeline_source
 from router.show import run_view
 from router.state import Run
@@ -52,8 +53,9 @@ _PAGE_BYTES = 8 << 20
 
 def check_version(db: sqlite3.Connection, path: Path) -> int:
     try:
-        version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    except sqlite3.DatabaseError as error:
+        with diagnosed(path):
+            version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    except sqlite3.OperationalError as error:
         raise SwitchboardError(f"Cannot read the journal {path}: {error}.") from None
     if version > VERSION:
         raise SwitchboardError(
@@ -67,18 +69,30 @@ class History:
         self.path = project / STATE / FILE
         self.vault = Vault(project)
         self._db: sqlite3.Connection | None = None
+        self._seals: list[Seal] = []
 
-    def query(self, sql: str, *parameters: Any) -> Iterable[Any]:
+    def check(self) -> None:
+        """Raises if the files that are open are no longer the project's."""
+        for seal in self._seals:
+            seal.check()
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+
+    def query(self, sql: str, *parameters: Any) -> Generator[Any, None, None]:
         """Rows; none while the project has no journal."""
+        self.check()
         if self._db is None:
             if not self.path.exists():
-                return ()
+                return
             db = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)
             if not check_version(db, self.path):
                 db.close()
-                return ()
-            self._db = db
-        return self._db.execute(sql, parameters)
+                return
+            self._db, self._seals = db, [Seal(self.path, writer=False)]
+        with diagnosed(self.path):
+            yield from self._db.execute(sql, parameters)
 
     def runs(
         self, q: str = "", status: str = "", mode: str = "", limit: int = 50, before: str = ""
@@ -165,7 +179,7 @@ class History:
         return "".join(pieces)
 
 
-def _events(rows: Iterable[Any], paged: bool) -> list[WorkflowLog]:
+def _events(rows: Generator[Any, None, None], paged: bool) -> list[WorkflowLog]:
     events, size = [], 0
     for row, output in rows:
         events.append(event := WorkflowLog.model_validate_json(row))
@@ -174,6 +188,5 @@ def _events(rows: Iterable[Any], paged: bool) -> list[WorkflowLog]:
         size += len(row) + len(output or b"") + 4096  # a parsed event's own weight
         if paged and size > _PAGE_BYTES:
             break
-    if isinstance(rows, sqlite3.Cursor):
-        rows.close()  # an unfinished read would pin the reader to this moment
+    rows.close()  # an unfinished read would pin the reader to this moment
     return events

@@ -18,6 +18,7 @@ from common.link import Link
 from common.markers import holds_secret, redact_value
 from common.paths import state_dir, workspace_path
 from common.protocol import WorkflowLog
+from router.damage import Damaged
 from router.dispatch import Dispatcher
 from router.globbing import matching_files
 from router.journal import Journal
@@ -66,6 +67,7 @@ class Hub:
             _RECENT_RUNS,
         )
         self.fault: str | None = None  # why the journal cannot be written
+        self.damaged = False  # and waiting will not mend that
         self.awake = self.gathering = False
 
     def load(self, id: str) -> Scheduler:
@@ -128,12 +130,24 @@ class Hub:
         try:
             self.broadcast += self.journal.commit()
         except sqlite3.Error as error:
-            if self.fault is None:
-                self.fault = f"The journal cannot be written: {error}. Free some space, and the runs go on."
-                print(self.fault, file=sys.stderr, flush=True)
+            self.damaged = isinstance(error, Damaged)
+            full = f"The journal cannot be written: {error}. Free some space, and the runs go on."
+            fault = str(error) if self.damaged else full
+            if fault != self.fault:
+                print(fault, file=sys.stderr, flush=True)
+            self.fault = fault
+            if self.damaged:
+                self._refuse_waiting()
             return False
-        self.fault = None
+        self.fault, self.damaged = None, False
         return True
+
+    def _refuse_waiting(self) -> None:
+        """The commands whose answers wait for a commit that will never come."""
+        ids = [from_json(row)["id"] for row in self.promises]
+        ids += [id for watching in self.watchers.values() for id in watching]
+        self.promises, self.watchers = [], {}
+        self.replies += [Reply(id=id, status=507, error=self.fault).row() for id in ids]
 
     def _announce(self) -> None:
         settled, self.settled = self.settled, {}

@@ -3,7 +3,8 @@
 import hashlib
 import shutil
 import sqlite3
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from common import limits
 from common.markers import holds_secret, redact
 from common.paths import state_dir
 from common.protocol import WorkflowLog
+from router.damage import Seal, diagnosed
 from router.history import SCHEMA, VERSION, History, check_version
 from router.show import agent_counts, summary, title
 from router.state import Run
@@ -37,6 +39,7 @@ class Journal(History):
             self.db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; {SCHEMA}")
         self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")
         self.db.execute("PRAGMA wal_autocheckpoint = 4000")  # under steady work; otherwise see `tidy`
+        self.vault.open()
         self.untidy = False
         self.dataflow = dataflow
         self.offset = self.last_offset()
@@ -46,6 +49,18 @@ class Journal(History):
         self.changed: dict[str, Run] = {}
         self.statements: list[tuple[str, tuple[Any, ...]]] = []
         self.durable = False  # the batch holds the intent to change something, and must outlive a power cut
+        self._seals = [Seal(path, writer=True) for path in (self.path, self.vault.path)]
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Any change to the files outside such a block is another program's."""
+        self.check()
+        try:
+            with diagnosed(self.path):
+                yield
+        finally:
+            for seal in self._seals:
+                seal.renew()
 
     def append(self, run: Run, event: WorkflowLog) -> None:
         self.pending.append((run, event))
@@ -68,7 +83,12 @@ class Journal(History):
     def commit(self) -> list[str]:
         """Returns the events' rows. After sqlite3.Error, the batch is still there to be tried again."""
         if not self.pending and not self.statements:
+            self.check()
             return []
+        with self._writing():
+            return self._commit()
+
+    def _commit(self) -> list[str]:
         rows, records, outputs = self._serialized()
         self.vault.commit()
         if self.durable:
@@ -97,7 +117,7 @@ class Journal(History):
         """Flushes the write-ahead log into the file, at a moment when no step waits for that."""
         if self.untidy:
             self.untidy = False
-            with suppress(sqlite3.Error):  # the next commit reports a full disk
+            with suppress(sqlite3.Error), self._writing():  # the next commit reports a full disk
                 self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
                 # The next write restarts the log, with a flush that no run should wait for.
                 self.db.execute(f"PRAGMA user_version = {VERSION}")
@@ -161,6 +181,8 @@ class Journal(History):
             self.commit()
         finally:
             self.statements = []
-        self.vault.keep_only({id for (id,) in self.query("SELECT id FROM runs")})
-        self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
+        kept = {id for (id,) in self.query("SELECT id FROM runs")}
+        with self._writing():
+            self.vault.keep_only(kept)
+            self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
         return len(ids)

@@ -55,6 +55,7 @@ async def _tick(hub: Hub, desk: Desk) -> None:
             hub.link.send("init", ["{}"])
         if count % _TICKS_PER_INIT == 0:
             learn_configured_secrets()
+        desk.heed_pause()
         desk.take([])
         hub.tick()
         await asyncio.sleep(_TICK_SECONDS)

@@ -37,8 +37,15 @@ class Registry:
 
     @property
     def settled(self) -> bool:
-        """Whether every agent has registered, is known to be busy, or has been given up on."""
-        return all(w.down_since is None or w.error or w.flights for w in self.workers.values())
+        return not self.awaited()
+
+    def awaited(self) -> set[str]:
+        """The agents that have not registered, are not known to be busy, and have not been given up on."""
+        return {
+            worker.descriptor.id
+            for worker in self.workers.values()
+            if worker.down_since is not None and not worker.error and not worker.flights
+        }
 
     @property
     def missing(self) -> bool:

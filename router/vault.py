@@ -7,8 +7,8 @@ import hashlib
 import json
 import os
 import sqlite3
-from collections.abc import Container, Iterable
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from common.markers import MARKER, map_texts, marker, redact, redact_value
 from common.paths import STATE
 from common.protocol import WorkflowLog
 from common.secrets import configured_texts, hide, hide_variables
+from router.damage import diagnosed
 
 FILE = "private.db"
 _SCHEMA = """
@@ -93,13 +94,13 @@ class Vault:
             stored = {name: text for name, text in texts.items() if text not in configured}
             hashes = {name: _hash(text) for name, text in texts.items() if text in configured}
             rows.append((run, seq, json.dumps(stored), json.dumps(hashes)))
-        with self._connection() as db:
+        with self._transaction() as db:
             db.executemany("INSERT OR REPLACE INTO hidden VALUES (?, ?, ?, ?)", rows)
         self._pending = {}
 
     def keep_only(self, runs: Container[str]) -> None:
         if self.path.exists():
-            with self._connection() as db:
+            with self._transaction() as db:
                 stored = db.execute("SELECT DISTINCT run FROM hidden").fetchall()
                 db.executemany(
                     "DELETE FROM hidden WHERE run = ?", (row for row in stored if row[0] not in runs)
@@ -111,7 +112,8 @@ class Vault:
         if not self.path.exists():
             return {}
         sql = f"SELECT seq, texts, hashes FROM hidden WHERE run = ? AND {which}"
-        rows: Iterable[Any] = self._connection().execute(sql, (run,)).fetchall()
+        with self._transaction() as db:
+            rows: Iterable[Any] = db.execute(sql, (run,)).fetchall()
         with suppress(InputError):  # its keys then count as changed
             load_config(self.project)
         configured = {_hash(text): text for text in configured_texts()}
@@ -120,12 +122,18 @@ class Vault:
             for seq, texts, hashes in rows
         }
 
-    def _connection(self) -> sqlite3.Connection:
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with diagnosed(self.path), self.open() as db:
+            yield db
+
+    def open(self) -> sqlite3.Connection:
         if self._db is None:
-            with suppress(OSError):  # SQLite then reports the cause
-                self.path.touch(0o600)
+            with suppress(OSError):  # it exists, or else SQLite reports the cause
+                self.path.touch(0o600, exist_ok=False)
             db = sqlite3.connect(self.path, timeout=30)
-            db.executescript(_SCHEMA)
+            with diagnosed(self.path):
+                db.executescript(_SCHEMA)
             self._db = db
         return self._db
 

@@ -43,6 +43,12 @@ def route(*parts: object, **query: object) -> str:
     return f"/{path}?{urlencode(query)}" if query else f"/{path}"
 
 
+def check_journal(status: dict[str, Any]) -> None:
+    """A full disk leaves the dataflow ready, since its runs go on afterwards. A lost journal does not."""
+    if status["error"] and not status["ready"]:
+        raise SwitchboardError(status["error"])
+
+
 class Api:
     """Calls outlast a restart of any node, for as long as the dataflow runs."""
 
@@ -110,6 +116,7 @@ class Api:
     def _explain(self) -> None:
         """Says why nothing is heard, unless it is only that a step takes its time."""
         status = self.get(route("status"))
+        check_journal(status)
         obstacle = status["error"] or ""
         if not obstacle and status["paused"] and any(agent["queued"] for agent in status["agents"]):
             by_command = is_held(self.project / STATE / PAUSE)

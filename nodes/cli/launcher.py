@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from common.errors import InputError, SwitchboardError
 from common.locks import is_held
 from common.paths import STATE, project_dir, state_dir, try_lock
-from nodes.cli.api import Api, Unreachable, route
+from nodes.cli.api import Api, Unreachable, check_journal, route
 from nodes.cli.log import LOG, REFUSAL
 from nodes.cli.waits import Stopped, Wait, announced, is_running
 
@@ -181,7 +181,9 @@ class Launcher:
             return str(error)
         if status["dataflow"] == other_than:
             return "Its old nodes have not stopped."
-        return "" if status["ready"] else "Its agents have not all registered."
+        check_journal(status)
+        absent = [f"Agent '{agent['id']}': {agent['error']}" for agent in status["agents"] if agent["error"]]
+        return "" if status["ready"] else " ".join(["Its agents are starting.", *absent])
 
     def _failed_start(self) -> SwitchboardError:
         _, refused, reason = self.log_tail(1000).partition(REFUSAL)

@@ -78,7 +78,7 @@ class Startup:
             self._await_build(_BUILDING.findall(text))
 
     def _why_ended(self, text: str, id: str) -> str:
-        if f"{id}: process killed: startup_timeout" in text:
+        if "startup_timeout" in self.nodes.get(id, {}) and "process killed: startup_timeout" in text:
             return "It does not connect within its `startup_timeout`."
         said = last_words(text, id) or "it printed nothing. A Python agent ends with `agent.serve()`."
         return f"It exits as it starts: {said}"

@@ -16,9 +16,10 @@ from typing import Any
 
 from common.agent_file import READY_MADE, AgentFile, agent_files, is_agent_file
 from common.errors import InputError, SwitchboardError, did_you_mean
+from common.locks import PAUSE
 from common.paths import STATE, project_dir, state_dir
 from common.text import read_text
-from nodes.cli.api import route
+from nodes.cli.api import Api, check_journal, route
 from nodes.cli.launcher import Launcher
 from nodes.cli.lifecycle import tell_unavailable
 from nodes.cli.sources import is_built_in, nodes_for
@@ -162,6 +163,18 @@ def _build(folder: Path, packages: list[str]) -> None:
     python.with_name("switchboard-node").chmod(0o755)
 
 
+def _drain(api: Api) -> None:
+    """Each step's timeout bounds this, unless the journal cannot be written."""
+    told = ""
+    while (status := api.get(route("status")))["in_flight"]:
+        check_journal(status)
+        notice = status["error"] or f"Waiting for running steps to end ({status['in_flight']})."
+        if notice != told:
+            tell(notice)
+        told = notice
+        time.sleep(0.1)
+
+
 @contextmanager
 def _editing(project: Path) -> Iterator[tuple[Dataflow, list[str]]]:
     """Saves the edit and, once running steps have ended, restarts the dataflow, which resumes its runs.
@@ -185,17 +198,13 @@ def _editing(project: Path) -> Iterator[tuple[Dataflow, list[str]]]:
         dataflow.check()
         known = [agent for agent in before["agents"] if agent["error"]]
         try:
-            api.post(route("pause"))
-            if busy := api.get(route("status"))["in_flight"]:
-                tell(f"Waiting for running steps to end ({busy}).")
-            while api.get(route("status"))["in_flight"]:
-                time.sleep(0.1)
-            launcher.restart(build=any("build" in node for node in dataflow.nodes.values()))
+            with launcher.lease(PAUSE, fcntl.LOCK_EX):
+                _drain(api)
+                launcher.restart(build=any("build" in node for node in dataflow.nodes.values()))
+                if before["paused"]:  # a user's pause would end with the old nodes
+                    api.post(route("pause"))
         except KeyboardInterrupt:
             tell(f"{FILE} is saved, and applies from the dataflow's next start.")
             raise
-        finally:
-            if launcher.running():
-                api.post(route("resume"))
         tell_unavailable([agent for agent in api.get(route("status"))["agents"] if agent not in known])
         tell("The change is live.")

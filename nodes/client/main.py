@@ -35,6 +35,7 @@ async def serve(link: Link) -> None:
     if not claim("client"):
         return
     service = Service(link, project_dir())
+    service.history.last_offset()  # a corrupt journal ends the node here, in plain words
     review(service.project)
     file = state_dir() / "endpoint.json"
     listener, token = _listen(file)

@@ -211,7 +211,7 @@ async def agents(request: Request) -> Response:
 
 @api.get("/status", response_model=Status)
 async def status(request: Request) -> Any:
-    return await service_of(request).command("status") | {"schedules": service_of(request).schedules}
+    return await service_of(request).status()
 
 
 @api.post("/pause", response_model=Status)

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,10 +54,10 @@ class Files:
         self.known: dict[Path, tuple[object, Entry | None]] = {}
 
     def look(self) -> list[Entry]:
-        history = History(self.project)  # its own, since a connection serves only one thread
-        now, offset = time.time(), history.last_offset()
-        entries = self._scan()
-        held = self.authorship.judge({each.file: each.version for each in entries}, history, now, offset)
+        with closing(History(self.project)) as history:  # a connection serves only one thread
+            now, offset = time.time(), history.last_offset()
+            entries = self._scan()
+            held = self.authorship.judge({each.file: each.version for each in entries}, history, now, offset)
         for entry in entries:
             entry.held = held[entry.file]
         return entries

@@ -16,6 +16,7 @@ from common.link import Link, Outbox
 from common.paths import state_dir
 from common.protocol import Author, WorkflowLog
 from common.text import check_nesting
+from router.damage import Damaged
 from router.history import History
 from router.views import RunView
 from router.wholeness import answer_flaw, check_not_lost
@@ -109,6 +110,14 @@ class Service:
         id = fields.pop("id", "") or secrets.token_hex(8)
         return from_json(_answered(await self._ask(name, id, fields, _PATIENCE_SECONDS))["result"])
 
+    async def status(self) -> dict[str, Any]:
+        status: dict[str, Any] = await self.command("status") | {"schedules": self.schedules}
+        try:
+            self.history.check()
+        except Damaged as error:
+            status |= {"ready": False, "error": str(error)}
+        return status
+
     async def events(self, id: str, after: int = 0) -> AsyncIterator[list[WorkflowLog]]:
         """Pages of a run's events, until it has ended."""
         while True:
@@ -134,6 +143,8 @@ class Service:
 
     async def _ask(self, name: str, id: str, fields: dict[str, Any], seconds: float) -> Any:
         """The router's reply, or None if it has not come in time."""
+        if name != "status":
+            self.history.check()  # a router that has restarted since would begin a journal that we never read
         check_nesting(fields, "The request")
         try:
             data = to_json({**fields, "command": name, "id": id, "reply": True})

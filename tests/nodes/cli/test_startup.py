@@ -36,7 +36,7 @@ def test_a_node_that_does_not_connect_is_named_and_restarted_and_the_others_serv
     assert "The agent 'always' is unavailable: It was started twice" in done.stderr
     assert "The node 'watcher' is left out." in done.stderr
     assert (project.dir / "always.py.starts").read_text() == "xx"
-    assert project.cli("run", project.write("p.yaml", ECHO)).stdout == "served\n"
+    assert project.cli("run", project.write("p.yaml", ECHO)).stdout == "served"
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_command_in_a_copy_never_reaches_the_original(project, tmp_path):
         )
         file = copy.dir / "dataflow.yml"
         file.write_text(file.read_text().replace("args: client", "args: late.py"))
-        assert copy.cli("run", "p.yaml").stdout == "served\n"
+        assert copy.cli("run", "p.yaml").stdout == "served"
         assert "p.yaml" in copy.cli("runs").stdout
         assert copy.token != project.token
     assert project.http.get("/api/runs").json() == []

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 import zipfile
@@ -74,6 +75,27 @@ def test_the_team_changes_live_without_losing_a_run_or_repeating_a_step(project)
 
     assert project.cli("remove", "toy").returncode == 0
     assert [agent["id"] for agent in project.http.get("/api/agents").json()] == ["greeter"]
+
+
+def test_a_pause_ends_with_the_command_that_holds_it_and_a_users_does_not(project):
+    project.up(files=[TOY], observers=False)
+    project.write("p.yaml", "steps: [{agent: toy, input: {op: echo, value: done}}]")
+    project.run([{"agent": "toy", "input": {"op": "hold", "path": "go"}}], wait=0)
+    for number in (signal.SIGHUP, signal.SIGKILL):
+        adding = project.spawn("add", TOY, "--id", number.name)
+        assert "Waiting for running steps" in adding.stderr.readline()
+        held = project.spawn("run", "p.yaml")
+        eventually(lambda held=held: "until `switchboard add`" in held.stderr.readline())
+        adding.send_signal(number)
+        assert held.communicate()[0] == "done"
+
+    project.write("go", "")
+    assert project.http.post("/api/pause").json()["paused"]
+    assert project.cli("remove", "SIGHUP", "SIGKILL").returncode == 0
+    held = project.spawn("run", "p.yaml")
+    eventually(lambda: "until `POST /api/resume`" in held.stderr.readline())
+    assert not project.http.post("/api/resume").json()["paused"]
+    assert held.communicate()[0] == "done"
 
 
 def test_an_agent_has_its_own_environment_which_a_start_rebuilds(project):
