@@ -11,6 +11,7 @@ from router.plan import Step
 from router.scope import Scope
 from router.step_state import StepState
 from router.templates import render
+from router.wholeness import answer_flaw
 
 _LADDER: tuple[Literal["retry", "patch", "replan"], ...] = ("retry", "patch", "replan")
 
@@ -31,7 +32,8 @@ def conclude(run: LiveRun) -> None:
         run.think("answer")
     else:
         try:
-            run.finish("succeeded", render(spec.answer, Scope(run)))
+            scope = Scope(run)
+            run.finish("succeeded", render(spec.answer, scope), flaw=answer_flaw(spec.answer, scope))
         except InputError as error:
             run.finish("failed", error=f"answer: {error}")
 

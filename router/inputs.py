@@ -6,7 +6,8 @@ from common import limits
 from common.errors import InputError
 from common.globs import escape
 from common.protocol import NodeDescriptor, StepContext, control_row, flow_row
-from common.text import as_text, clip, parse_json
+from common.scalars import read_json
+from common.text import as_text, clip
 from router import shared_state, wholeness
 from router.catalog import Capability, Catalog, with_prompt
 from router.live import LiveRun
@@ -140,7 +141,7 @@ def items_of(run: Run, state: StepState) -> list[Any] | str:
     value = render(source, scope)
     if isinstance(value, str) and whole:
         try:
-            parsed = parse_json(value)
+            parsed = read_json(value)
         except ValueError:
             parsed = None
         if isinstance(parsed, list):

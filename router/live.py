@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from common import limits
 from common.errors import InputError
-from common.protocol import WorkflowLog
+from common.protocol import Inexact, WorkflowLog
 from router.catalog import Catalog
 from router.state import Run
 from router.step_state import OPEN, StepState
@@ -105,10 +105,14 @@ class LiveRun(Run):
         elif state.status == "waiting" or (state.status == "pending" and state.parent):
             self.emit("cancelled", state, message=reason)
 
-    def finish(self, status: RunStatus, answer: Any = None, error: str = "") -> None:
+    def finish(
+        self, status: RunStatus, answer: Any = None, error: str = "", flaw: Inexact | None = None
+    ) -> None:
         for state in () if status == "succeeded" else [s for s in self.steps.values() if s.status in OPEN]:
             if state.error:  # it failed, and the rerun that was meant for it never came
                 self.emit("failed", state, output=state.result, message=state.error, cause=state.cause)
             else:
                 self.emit("skipped", state, message="The run ended before this step.")
-        self.emit("finished", output=answer, message=error, status=status)
+        self.emit(
+            "finished", output=answer, message=error, status=status, **({"inexact": flaw} if flaw else {})
+        )

@@ -100,6 +100,9 @@ class Scheduler(LiveRun):
                 return self.wait(state, "approval", "This step asks for approval.")
             self._pass_on(state)
         elif step.compose is not None and state.composed is None:
+            if not step.literal:
+                capability = self.ports.catalog.select(step.agent, step.input)
+                wholeness.check_input(step.input, Scope(self, state), capability)
             self.think("compose", state)
         elif (step.author == "person" and not step.approve) or self._cleared(state):
             self.queued.add(state)

@@ -3,7 +3,8 @@
 from typing import Any
 
 from common.errors import InputError, did_you_mean
-from common.text import as_text, parse_json
+from common.scalars import read_json
+from common.text import as_text
 from router.shared_state import output_of, summary_of
 from router.state import Run
 from router.step_state import StepState
@@ -103,7 +104,7 @@ class Scope:
     def _parsed(self, text: str) -> Any:
         """Every item of a step may have a path into the same long text."""
         if text not in self.run.parsed:
-            self.run.parsed[text] = parse_json(text)
+            self.run.parsed[text] = read_json(text)
         return self.run.parsed[text]
 
     def _of_step(self, reference: Reference) -> Any:

@@ -9,7 +9,6 @@ from router import shared_state
 from router.state import Run
 from router.step_state import StepState
 from router.views import RunSummary, RunView, StepView, UsageView
-from router.wholeness import answer_flaw
 
 
 def title(run: Run) -> str:
@@ -36,7 +35,7 @@ def run_view(run: Run) -> RunView:
     return {
         **summary(run),
         "answer": run.answer,
-        "inexact": flaw.why if (flaw := answer_flaw(run)) else None,
+        "inexact": run.inexact.why if run.inexact else None,
         "usage": _usage(run.usage),
         "steps": [step_view(state) for state in run.steps.values()],
         "query": spec.query,

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-from common.protocol import Report, Usage, WorkflowLog
+from common.protocol import Inexact, Report, Usage, WorkflowLog
 from router.plan import RunSpec, Step
 from router.step_state import OPEN, StepState, Wait
 from router.views import Advice, RoundView, RunStatus, StepStatus
@@ -45,6 +45,7 @@ class Run:
         self.stopping: tuple[RunStatus, str] | None = None
         self.verdict: tuple[bool, str] | None = None
         self.draft: list[str] = []
+        self.inexact: Inexact | None = None  # what is wrong with the answer
 
     def apply(self, event: WorkflowLog) -> None:
         self.seq = event.seq
@@ -287,6 +288,7 @@ class Run:
     def _on_finished(self, event: WorkflowLog) -> None:
         self.status, self.answer, self.error = event.data["status"], event.output, event.message or None
         self.ended, self.draft = event.time, []
+        self.inexact = Inexact.model_validate(flaw) if (flaw := event.data.get("inexact")) else None
 
     def _step(self, event: WorkflowLog) -> StepState:
         return self.steps[event.step_id or ""]

@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from common.errors import InputError, Place, did_you_mean
-from common.text import as_text, parse_json
+from common.scalars import read_json
+from common.text import as_text
 
 _REFERENCE = re.compile(
     r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?"
@@ -135,7 +136,7 @@ def rename(value: Any, names: dict[str, str]) -> Any:
 
 
 def descend(
-    value: Any, path: Sequence[str], reference: Reference, parse: Callable[[str], Any] = parse_json
+    value: Any, path: Sequence[str], reference: Reference, parse: Callable[[str], Any] = read_json
 ) -> Any:
     """Follows a path into a value. Text that holds JSON can be entered, and a file's path taken apart."""
     for key in path:

@@ -14,6 +14,7 @@ from router import thoughts
 from router.plan import Step
 from router.planner import Planner, is_answer
 from router.scheduler import Scheduler
+from router.scope import Scope
 
 
 class Thinker:
@@ -60,7 +61,8 @@ class Thinker:
             case "plan":
                 return await planner.plan(on_step)
             case "compose":
-                return await planner.compose(run.steps[step_id or ""].step)
+                state = run.steps[step_id or ""]
+                return await planner.compose(state.step, Scope(run, state))
             case "patch":
                 return thoughts.checked(run, await planner.patch(run.steps[step_id or ""].step))
             case "replan":

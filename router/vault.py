@@ -64,12 +64,15 @@ class Vault:
         content = {name: redact_value(fields[name], names, mark) for name in _CONTENT if name in fields}
         if event.seq and markers:
             self._pending[event.workflow_id, event.seq] = {each: text for text, each in markers.items()}
+            content["data"] = content.get("data", {}) | {"redacted": True}
         return event.model_copy(update=content)
 
     def reveal(self, run: str, events: list[WorkflowLog]) -> list[WorkflowLog]:
         """A run's events as they happened. This process hides their secrets from then on."""
         hidden = self._read(run, "seq > 0")
-        return [_filled(event, hidden[event.seq]) if event.seq in hidden else event for event in events]
+        return [
+            _filled(event, hidden.get(event.seq)) if "redacted" in event.data else event for event in events
+        ]
 
     def keep_environment(self, run: str, environment: dict[str, str]) -> None:
         self._pending[run, _ENVIRONMENT] = environment
@@ -143,7 +146,9 @@ def without_secret(key: str) -> str:
     return key if redact(key) == key else _hash(key)
 
 
-def _filled(event: WorkflowLog, texts: dict[str, str | None]) -> WorkflowLog:
+def _filled(event: WorkflowLog, texts: dict[str, str | None] | None) -> WorkflowLog:
+    if texts is None:  # the vault was deleted
+        texts = dict.fromkeys(MARKER.findall(event.row()))
     fills = {each: f"{each[:-1]}:changed]" if text is None else text for each, text in texts.items()}
     for each, text in texts.items():
         if text is not None:

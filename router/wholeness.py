@@ -12,7 +12,6 @@ from common.protocol import Inexact
 from common.text import as_text
 from router.catalog import Capability, Catalog
 from router.scope import Scope
-from router.state import Run
 from router.step_state import StepState
 from router.templates import Lookup, Reference, references, split, tail_size, whole_reference
 
@@ -88,11 +87,8 @@ def flaw_in(state: StepState, path: list[str]) -> Inexact | None:
     return flaw and Inexact(why=flaw.why, is_cut=flaw.is_cut)
 
 
-def answer_flaw(run: Run) -> Inexact | None:
+def answer_flaw(template: str, scope: Scope) -> Inexact | None:
     """The run's work is done whatever its answer holds, so this is left for the answer's reader."""
-    template, scope = run.spec.answer, Scope(run)
-    if run.status != "succeeded" or not template:
-        return None
     for reference, _ in references(template):
         if reference.kind == "step" and reference.path == ("result",):
             reference = reference._replace(path=("output",))  # what a command printed is its answer
@@ -127,8 +123,8 @@ def check_markers(input: Any, template: Any, scope: Scope, capability: Capabilit
 def check_not_lost(row: str) -> None:
     if ":changed]" in row and (lost := LOST_MARKER.search(row)):
         raise InputError(
-            f"This needs a text that held {lost[1]}, which has since changed in .env or config.toml. "
-            "Put the earlier value back and retry, or start the run again."
+            f"This needs a text that held {lost[1]}, which has since changed in .env or config.toml, or "
+            "is gone from private.db. Put it back and retry, or start the run again."
         )
 
 

@@ -91,7 +91,7 @@ def test_a_second_daemon_runs_an_agent_in_its_own_folder_and_a_replica_that_shar
     done = project.cli(
         "run", project.write("p.yaml", "steps: [{agent: file_op, input: {op: read, path: there.txt}}]")
     )
-    assert done.stdout == "from afar\n"
+    assert done.stdout == "from afar"
 
     assert project.cli("add", TOY, "--id", "toy_2", "--machine", f"far:{remote}").returncode == 0
     append = {"op": "append", "path": "ledger", "line": "line {{item}}"}

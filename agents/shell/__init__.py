@@ -5,7 +5,7 @@ import shlex
 import shutil
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from agents.shell.outbox import collect
 from agents.shell.script import to_script, with_values
@@ -16,7 +16,6 @@ from common.output import step_file
 from common.process import ProcessResult, check_exit, run_process, step_environment
 from common.protocol import ADVANCED
 from common.secrets import hide
-from common.text import as_text
 
 agent = Agent(
     "shell",
@@ -41,7 +40,7 @@ async def run(
     ctx: Context,
     stdin: Annotated[Prompt, ADVANCED] = "",
     cwd: Annotated[str, ADVANCED] = ".",
-    env: Annotated[dict[str, Any] | None, ADVANCED] = None,
+    env: Annotated[dict[str, str] | None, ADVANCED] = None,
     login: Annotated[bool, ADVANCED] = False,
     packages: Annotated[list[str] | None, ADVANCED] = None,
     keys: Annotated[list[str] | None, ADVANCED] = None,
@@ -61,9 +60,7 @@ async def run(
         environment |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{environment['PATH']}"}
         if login and not packages:  # a profile may have reset PATH
             script = f'PATH={shlex.quote(f"{venv}/bin")}:"$PATH"; {script}'
-    environment |= await _keys(keys or [], ctx) | {
-        name: as_text(value) for name, value in (env or {}).items()
-    }
+    environment |= await _keys(keys or [], ctx) | (env or {})
     try:
         argv = _wrapped(
             [_bash(), options, with_values(script, command.values, values), "bash"],

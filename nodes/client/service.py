@@ -19,7 +19,7 @@ from common.text import check_nesting
 from router.damage import Damaged
 from router.history import History
 from router.views import RunView
-from router.wholeness import answer_flaw, check_not_lost
+from router.wholeness import check_not_lost
 
 RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
 _PATIENCE_SECONDS = 45
@@ -68,7 +68,7 @@ class Service:
         run = self.history.exact(id)
         if run.status != "succeeded":
             raise InputError(f"Run {run.id} has no answer: it is {run.status}.", status=409)
-        if (flaw := answer_flaw(run)) is None:
+        if (flaw := run.inexact) is None:
             answer = to_json(run.answer, inf_nan_mode="null")
             check_not_lost(answer.decode())
             return answer

@@ -18,7 +18,7 @@ from router.planner.menu import Verb, compact, verbs_of
 from router.planner.prompts import prompt
 from router.planner.writer import write
 from router.situation import Outcome, Situation, Verdict
-from router.templates import Reference, descend, references, render
+from router.templates import Lookup, references, render
 
 _REPLY_TOKENS = 8000  # kept free for the reply, or a quarter of a smaller context
 _VERDICT = closed_object({"reason": {"type": "string"}, "met": {"type": "boolean"}})
@@ -64,7 +64,7 @@ class Planner:
         """Steps that take another way."""
         return await self._repair("replan", shortfall=clip(self.situation.shortfall, 600))
 
-    async def compose(self, step: Step) -> dict[str, Any]:
+    async def compose(self, step: Step, lookup: Lookup) -> dict[str, Any]:
         """A step's whole input, now that the results it depends on are known."""
         capability = self.situation.catalog.select(step.agent, step.input)
         verb = next(
@@ -73,11 +73,13 @@ class Planner:
         given = dict(step.input) if isinstance(step.input, dict) else {}
         linked = {name for name, value in given.items() if not step.literal and any(references(value))}
         # A result is inserted as it is, except into code, where the model must write it out.
-        filled = {name: render(given[name], self._result) for name in linked - capability.templates}
+        filled = {name: render(given[name], lookup) for name in linked - capability.templates}
         given = {name: value for name, value in given.items() if name not in linked}
         fields = {name: field for name, field in verb.schema["properties"].items() if name not in filled}
         schema = closed_object(fields, (name for name in verb.schema["required"] if name in fields))
-        task = f"The step's input so far: {clip(compact(step.input), 600)}\nWhat it must be: {step.compose}"
+        # The results follow in the prompt, so references to them stay as names.
+        wanted = render(step.compose, lambda each: each.text if each.kind == "step" else lookup(each))
+        task = f"The step's input so far: {clip(compact(step.input), 600)}\nWhat it must be: {wanted}"
         messages, _ = await self._about(prompt("compose", action=verb.entry), task, step.after)
         written = await self.llm.json(messages, schema, phase="compose")
         input: dict[str, Any] = capability.coerce(
@@ -167,14 +169,6 @@ class Planner:
         agents = sorted(self.situation.catalog.agents.items())
         persona = next((agent.persona for _, agent in agents if agent.persona and not agent.error), "")
         return persona and f"\n\n{prompt('persona', persona=clip(persona, 4000))}"
-
-    def _result(self, reference: Reference) -> Any:
-        results = {each.step.id: each.result for each in self.situation.steps}
-        return descend(
-            results.get(reference.name),
-            reference.path[1:] if reference.path[:1] == ("result",) else (),
-            reference,
-        )
 
 
 def is_answer(situation: Situation) -> bool:

@@ -98,3 +98,14 @@ def test_a_step_fails_if_the_key_that_it_held_has_changed(project):
     project.kill("router")
     assert "OLD_TOKEN, which has since changed" in approve(project, run)["error"]
     assert not list(project.dir.glob("made*")) + list(project.dir.glob("*redacted*"))
+
+
+def test_a_marker_whose_value_is_gone_is_not_taken_for_data(project):
+    project.up(["shell"], observers=False)
+    address = {"id": "address", "run": "printf '%s:%s@host' ftp://me letmein"}
+    run = project.run([address, {"run": "echo {{step:address.output}} > saved", "approve": True}])
+    project.down()
+    for file in project.dir.glob(".switchboard/private.db*"):
+        file.unlink()
+    assert "gone from private.db" in approve(project.start(), run)["error"]
+    assert not (project.dir / "saved").exists()

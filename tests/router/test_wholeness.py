@@ -136,7 +136,7 @@ def test_a_marker_that_a_model_wrote_changes_nothing_but_one_in_a_file_is_data()
 
 def test_items_parse_the_text_that_they_enter_once(monkeypatch):
     parsed = []
-    monkeypatch.setattr(scope, "parse_json", lambda text: parsed.append(text) or json.loads(text))
+    monkeypatch.setattr(scope, "read_json", lambda text: parsed.append(text) or json.loads(text))
     each = {
         "id": "each",
         "agent": "change",
@@ -170,3 +170,10 @@ def test_a_run_waits_for_its_files_and_says_when_there_are_none(monkeypatch):
     run.advance()
     assert run.view["status"] == "succeeded"
     assert any("No file matches **/*.jpg" in event.message for event in run.events)
+
+
+def test_a_number_in_json_text_keeps_its_spelling():
+    each = {"id": "each", "run": "tag {{item}} {{step:s.result.0}}", "for_each": "{{step:s.result}}"}
+    run = Simulation([{"id": "s", "agent": "look"}, each])
+    run.finish("s", "[3.10]")
+    assert sent(run, "each.1")["command"]["values"] == ["3.10", "3.10"]

@@ -31,7 +31,10 @@ def make_venv(folder):
 def test_a_command_gets_its_folder_environment_and_input(shell, tmp_path):
     (tmp_path / "子 folder").mkdir()
     result = shell(
-        command='basename "$PWD"; echo $N $B >&2; cat', cwd="子 folder", env={"N": 1, "B": True}, stdin="é"
+        command='basename "$PWD"; echo $N $B >&2; cat',
+        cwd="子 folder",
+        env={"N": "1", "B": "true"},
+        stdin="é",
     )
     assert result == {"stdout": "子 folder\né", "stderr": "1 true\n", "exit_code": 0}
     assert "1 true" in shell.said["progress"]
@@ -187,7 +190,7 @@ def test_packages_are_installed_beside_the_workspace(shell, tmp_path):
         files.writestr("greeting-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nTag: py3-none-any\n")
         files.writestr("greeting-1.0.dist-info/RECORD", "")
     shell.ctx.path = os.environ["PATH"]
-    env = {"UV_OFFLINE": 1, "UV_CACHE_DIR": str(tmp_path / "cache")}
+    env = {"UV_OFFLINE": "1", "UV_CACHE_DIR": str(tmp_path / "cache")}
     result = shell(command="python -m greeting", packages=[str(wheel)], env=env, stdin="you")
     assert result["stdout"] == "hello you\n"
 

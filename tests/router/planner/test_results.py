@@ -56,7 +56,7 @@ def test_an_input_is_composed_under_its_schema_from_the_step_s_dependencies(benc
     target = Step(id="save", agent="file_op", input=input, compose="a name that suits it", after=["a"])
     model.on("compose", {"path": 7}, {"path": "bees.txt"})
     planner = bench.planner(steps=[read("a", "About {{bees}}"), read("b", "unrelated")])
-    assert asyncio.run(planner.compose(target)) == {
+    assert asyncio.run(planner.compose(target, lambda _: "About {{bees}}")) == {
         "op": "write",
         "path": "bees.txt",
         "content": "About {{bees}}",

@@ -116,7 +116,7 @@ def test_the_openapi_description_matches_every_call(project, model):
     call("post", "/api/runs/{run}/reject", run=id, query=wait)
     call("post", "/api/runs/{run}/retry", run=id, query=wait)
     call("post", "/api/runs/{run}/cancel", run=id, query=wait)
-    for tail in ("", "/pipeline", "/steps/{step}/output"):
+    for tail in ("", "/answer", "/pipeline", "/steps/{step}/output"):
         call("get", "/api/runs/{run}" + tail, run=id, step="a")
     streams = {("get", "/api/events"), ("get", "/api/runs/{run}/events")}
     for event, (method, path) in product(project.events(id), streams):
