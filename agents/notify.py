@@ -2,9 +2,9 @@
 
 import hashlib
 
-from common import Agent, Context, Example, Prompt, StepError
-from common.delivery import deliver, targets
-from common.errors import SwitchboardError, did_you_mean
+from switchboard import Agent, Context, Example, Prompt, StepError
+from switchboard.common.delivery import deliver, targets
+from switchboard.common.errors import SwitchboardError, did_you_mean
 
 agent = Agent(
     "notify", "Posts a message to chat, mail or a webhook.", concurrency=4, uses_previous=False, displays=True

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks.stage import AGENT, DEFAULT, Client, alternate, chain, folder, spread, table
-from nodes.cli.wiring import Dataflow
+from switchboard.nodes.dataflow.wiring import Dataflow
 from tests.project import SWITCHBOARD, eventually
 from tests.scripted_model import ScriptedModel
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 import psutil
 
 from benchmarks.stage import AGENT, folder, table
-from nodes.cli.api import route
-from router.history import History
+from switchboard.nodes.dataflow.api import route
+from switchboard.router.journal.reader import History
 from tests.project import eventually
 
 SEED = 4

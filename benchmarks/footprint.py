@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.stage import DEFAULT, alternate, folder, ratio, spread, table
-from nodes.cli.launcher import DORA
+from switchboard.nodes.dataflow.launcher import DORA
 from tests.project import SWITCHBOARD
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from common import Agent
+from switchboard import Agent
 
 agent = Agent("idle", "Steps that only take time.", concurrency=256)
 

@@ -15,7 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
 
-from nodes.cli.launcher import DORA
+from switchboard.nodes.dataflow.launcher import DORA
 
 
 class State(TypedDict):

@@ -21,10 +21,10 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from common.config import Settings, is_local, load_config
-from common.errors import StepError
-from common.markers import marker, redact
-from common.text import one_line
+from switchboard.common.config.settings import Settings, is_local, load_config
+from switchboard.common.errors import StepError
+from switchboard.common.secrets.markers import marker, redact
+from switchboard.common.text import one_line
 
 if TYPE_CHECKING:
     import httpx

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 import pyarrow as pa
 from dora import Node
 
-from common.errors import SwitchboardError
+from switchboard.common.errors import SwitchboardError
 
 _BATCH_CHARS = 4 << 20
 _UTF8 = pa.string()

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from common import limits
-from common.errors import InputError
-from common.markers import LONGEST_SECRET, redact
+from switchboard.common import limits
+from switchboard.common.errors import InputError
+from switchboard.common.secrets.markers import LONGEST_SECRET, redact
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _to_json = json.JSONEncoder(ensure_ascii=False).encode

@@ -5,14 +5,14 @@ import itertools
 
 from pydantic import Field
 
-from common.commands import Reply
-from common.config import Settings, learn_configured_secrets, load_config
-from common.errors import InputError
-from common.link import Event, Link, connect, run_node
-from common.paths import claim, is_temporary, project_dir
-from router import inbox
-from router.desk import Desk
-from router.hub import Hub
+from switchboard.common.config.settings import Settings, learn_configured_secrets, load_config
+from switchboard.common.errors import InputError
+from switchboard.common.link import Event, Link, connect, run_node
+from switchboard.common.paths import claim, is_temporary, project_dir
+from switchboard.common.protocol.commands import Reply
+from switchboard.router.node import messages
+from switchboard.router.node.commands import Desk
+from switchboard.router.node.loop import Hub
 
 _TICK_SECONDS = 0.05
 _TICKS_PER_INIT = 20
@@ -79,12 +79,12 @@ def _handle(hub: Hub, desk: Desk, events: list[Event]) -> list[Event]:
             queries += rows
         for row in rows:
             if kind == "result" and worker:
-                inbox.on_result(hub, worker, row)
+                messages.on_result(hub, worker, row)
             elif kind == "register" and worker:
                 hub.registry.register(worker, row)
                 hub.dispatcher.reconcile(worker)
             elif kind == "log":
-                inbox.on_log(hub, name, row)
+                messages.on_log(hub, name, row)
     if queries or desk.held:
         desk.take(queries)
     hub.turn()

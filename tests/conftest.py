@@ -9,12 +9,13 @@ pytest.register_assert_rewrite("tests.project")
 @pytest.fixture(autouse=True)
 def own_secrets():
     """What one test has hidden must not be hidden in the next."""
-    from common import config, secrets
+    from switchboard.common.config import settings
+    from switchboard.common.secrets import known as secrets
 
     yield
     for known in (secrets.spellings, secrets._labels, secrets._configured, secrets._withheld):
         known.clear()
-    config._read.cache_clear()
+    settings._read.cache_clear()
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import httpx
 
-from common.processes import find_nodes
-from nodes.cli.launcher import Launcher
-from nodes.cli.sources import nodes_for
-from nodes.cli.wiring import Dataflow, bundled_file
+from switchboard.common.process.running_nodes import find_nodes
+from switchboard.nodes.dataflow.launcher import Launcher
+from switchboard.nodes.dataflow.sources import nodes_for
+from switchboard.nodes.dataflow.wiring import Dataflow, bundled_file
 
 ROOT = Path(__file__).parents[1]
 TOY = ROOT / "tests" / "toy_agent.py"

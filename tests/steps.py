@@ -3,8 +3,8 @@
 import asyncio
 from collections import defaultdict
 
-from common.context import Context
-from common.protocol import FlowMessage, StepContext
+from switchboard.common.protocol.messages import FlowMessage, StepContext
+from switchboard.common.sdk.context import Context
 
 
 class Step:

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 import yaml
 
-from nodes.cli.wiring import bundled_file
+from switchboard.nodes.dataflow.wiring import bundled_file
 from tests.project import ROOT, SWITCHBOARD, Project
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

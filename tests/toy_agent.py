@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
-from common import Agent, Context, StepError
+from switchboard import Agent, Context, StepError
 
 agent = Agent("toy", "Steps for tests.", concurrency=64)
 

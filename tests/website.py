@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from pydantic_core import to_jsonable_python
 
-from common import Context, FlowMessage
+from switchboard import Context, FlowMessage
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 ALLOW_LOOPBACK = '[web]\nallow_hosts = ["127.0.0.1"]\n'

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
 
-from agents.excerpts import with_preferences
-from agents.react.material import fit, prompt
-from common import Agent, Context, Prompt
-from common.config import Settings, load_config
-from common.errors import InputError, ModelError
-from common.llm import Completion, count_tokens
-from common.protocol import ADVANCED
+from switchboard import Agent, Context, Prompt
+from switchboard.agents.react.material import fit, prompt
+from switchboard.agents.shared.excerpts import with_preferences
+from switchboard.common.config.settings import Settings, load_config
+from switchboard.common.errors import InputError, ModelError
+from switchboard.common.llm import Completion, count_tokens
+from switchboard.common.protocol.messages import ADVANCED
 
 agent = Agent(
     "react",

@@ -5,10 +5,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from agents.excerpts import start_of, upstream
-from common import Context
-from common.llm import count_tokens, fit_text
-from common.markers import redact
+from switchboard import Context
+from switchboard.agents.shared.excerpts import start_of, upstream
+from switchboard.common.llm import count_tokens, fit_text
+from switchboard.common.secrets.markers import redact
 
 _NOTE_TOKENS = range(40, 400)  # for one condensed part
 _FRAME_TOKENS = 120  # a prompt's own words, and the chat template's

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from agents.fetch import WebSettings, fetch, web_settings
-from agents.rss.catalogue import RssSettings, pick
-from agents.rss.dates import parse_date
-from agents.rss.feed import Item, parse_feed
-from agents.rss.stories import Story, merge
-from common import Agent, Context, Prompt, StepError
-from common.config import load_config
-from common.protocol import ADVANCED
+from switchboard import Agent, Context, Prompt, StepError
+from switchboard.agents.rss.catalogue import RssSettings, pick
+from switchboard.agents.rss.dates import parse_date
+from switchboard.agents.rss.feed import Item, parse_feed
+from switchboard.agents.rss.stories import Story, merge
+from switchboard.agents.shared.fetch import WebSettings, fetch, web_settings
+from switchboard.common.config.settings import load_config
+from switchboard.common.protocol.messages import ADVANCED
 
 _AT_ONCE = 8
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}

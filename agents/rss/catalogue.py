@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from common import Context, StepError
-from common.config import Settings
+from switchboard import Context, StepError
+from switchboard.common.config.settings import Settings
 
 _PICKS = 4
 
@@ -63,4 +63,4 @@ async def pick(topic: str, catalogue: dict[str, Source], ctx: Context) -> list[s
 
 
 def _bundled(name: str) -> str:
-    return files("agents.rss").joinpath(name).read_text("utf-8")
+    return files("switchboard.agents.rss").joinpath(name).read_text("utf-8")

@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 
-from agents.rss.feed import Item
+from switchboard.agents.rss.feed import Item
 
 
 @dataclass

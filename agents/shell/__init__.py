@@ -7,15 +7,15 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from agents.shell.outbox import collect
-from agents.shell.script import to_script, with_values
-from common import Agent, Context, Prompt, StepError, Template
-from common.config import load_config
-from common.errors import InputError
-from common.output import step_file
-from common.process import ProcessResult, check_exit, run_process, step_environment
-from common.protocol import ADVANCED
-from common.secrets import hide
+from switchboard import Agent, Context, Prompt, StepError, Template
+from switchboard.agents.shell.outbox import collect
+from switchboard.agents.shell.script import to_script, with_values
+from switchboard.common.config.settings import load_config
+from switchboard.common.errors import InputError
+from switchboard.common.process.command import ProcessResult, check_exit, run_process, step_environment
+from switchboard.common.process.output import step_file
+from switchboard.common.protocol.messages import ADVANCED
+from switchboard.common.secrets.known import hide
 
 agent = Agent(
     "shell",

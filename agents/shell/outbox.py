@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from common import Context, Entry, limits
-from common.errors import InputError, invalid
-from common.text import as_text, read_text
+from switchboard import Context, Entry
+from switchboard.common import limits
+from switchboard.common.errors import InputError, invalid
+from switchboard.common.text import as_text, read_text
 
 _SPACE = re.compile(r"\s*")
 

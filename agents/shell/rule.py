@@ -10,13 +10,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NoReturn, assert_never
 
-from agents.shell import programs
-from agents.shell.programs import Language
-from agents.shell.scanner import scan
-from agents.shell.syntax import COMPUTED, HOLE, Command, Script, Word
-from agents.shell.uses import Argument, Assigned, Code, File, Input, Limited, Number, Unknown, Use, uses_of
-from common.errors import InputError
-from common.text import one_line
+from switchboard.agents.shell import programs
+from switchboard.agents.shell.programs import Language
+from switchboard.agents.shell.scanner import scan
+from switchboard.agents.shell.syntax import COMPUTED, HOLE, Command, Script, Word
+from switchboard.agents.shell.uses import (
+    Argument,
+    Assigned,
+    Code,
+    File,
+    Input,
+    Limited,
+    Number,
+    Unknown,
+    Use,
+    uses_of,
+)
+from switchboard.common.errors import InputError
+from switchboard.common.text import one_line
 
 _NUMBER = r"(?:-?[0-9]+(?:\.[0-9]+)*\s*)?"
 _PLAIN_WORD = r"[\w./:@%+,-]*"

@@ -7,8 +7,17 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from agents.shell.syntax import ASSIGNMENT, HOLE, Command, Expansion, Redirection, Script, Word, assignment
-from common.errors import InputError
+from switchboard.agents.shell.syntax import (
+    ASSIGNMENT,
+    HOLE,
+    Command,
+    Expansion,
+    Redirection,
+    Script,
+    Word,
+    assignment,
+)
+from switchboard.common.errors import InputError
 
 _BLANK = r"[ \t]+|\\\n|#[^\n]*"
 _DESCRIPTOR = r"(?:[0-9]+|\{\w+\})?"

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agents.shell import programs
-from agents.shell.programs import Interpreter, Language, Wrapper, look_up
-from agents.shell.syntax import ASSIGNMENT, COMPUTED, Command, Word, assignment, computed, joined
+from switchboard.agents.shell import programs
+from switchboard.agents.shell.programs import Interpreter, Language, Wrapper, look_up
+from switchboard.agents.shell.syntax import ASSIGNMENT, COMPUTED, Command, Word, assignment, computed, joined
 
 _NAME_IT = "Write the program's name in the command, and insert only its arguments."
 _TWO_STEPS = "Pass it to the program as an argument or in `env`, or put the two parts in separate steps."

@@ -5,12 +5,12 @@ import tomllib
 from importlib.resources import files
 from typing import Any
 
-from agents.excerpts import start_of
-from agents.web_search.page import Link, Page
-from agents.web_search.reader import Reader
-from common import Context, StepError
-from common.llm import count_tokens, fit_text
-from common.text import clip
+from switchboard import Context, StepError
+from switchboard.agents.shared.excerpts import start_of
+from switchboard.agents.web_search.page import Link, Page
+from switchboard.agents.web_search.reader import Reader
+from switchboard.common.llm import count_tokens, fit_text
+from switchboard.common.text import clip
 
 _REPLY_TOKENS = 400
 _SCRIPT_TOKENS = 350  # of browse.toml
@@ -102,7 +102,9 @@ class Trail:
             "Choices": "\n".join(f"- {label}" for label in choices) or "none",
             "Goal": fit_text(self.goal, self.room // 10),
         }
-        script = tomllib.loads(files("agents.web_search").joinpath("browse.toml").read_text("utf-8"))
+        script = tomllib.loads(
+            files("switchboard.agents.web_search").joinpath("browse.toml").read_text("utf-8")
+        )
         prompt = "\n\n".join(f"{name}:\n{body}" for name, body in sections.items())
         messages = [*script["messages"], {"role": "user", "content": prompt}]
         return await self.ctx.llm.json(messages, schema, max_tokens=_REPLY_TOKENS)

@@ -11,11 +11,11 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from agents.fetch import Fetched, WebSettings, fetch
-from agents.web_search.page import Link, Page, extract
-from common import StepError
-from common.secrets import child_environment
-from common.text import one_line
+from switchboard import StepError
+from switchboard.agents.shared.fetch import Fetched, WebSettings, fetch
+from switchboard.agents.web_search.page import Link, Page, extract
+from switchboard.common.secrets.known import child_environment
+from switchboard.common.text import one_line
 
 if TYPE_CHECKING:
     from playwright import async_api as playwright
@@ -149,7 +149,7 @@ class Browser:
         return page
 
     async def _extract(self, whole: bool, visible: bool) -> Page:
-        script = files("agents.web_search").joinpath("rendered.js").read_text("utf-8")
+        script = files("switchboard.agents.web_search").joinpath("rendered.js").read_text("utf-8")
         return await asyncio.to_thread(extract, self.tab.url, await self.tab.evaluate(script, visible), whole)
 
     async def _settle(self) -> None:

@@ -7,9 +7,9 @@ from urllib.parse import urldefrag, urljoin
 
 from pydantic import BaseModel, Field
 
-from agents.fetch import Fetched
-from agents.markup import spell_out, tree_text
-from common.text import clip
+from switchboard.agents.shared.fetch import Fetched
+from switchboard.agents.shared.markup import spell_out, tree_text
+from switchboard.common.text import clip
 
 _LINKS = 300
 

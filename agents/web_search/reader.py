@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from agents.fetch import WebSettings, fetch
-from agents.web_search.browser import Browser, find_browser, open_browser
-from agents.web_search.page import Link, Page, read
-from common import StepError
+from switchboard import StepError
+from switchboard.agents.shared.fetch import WebSettings, fetch
+from switchboard.agents.web_search.browser import Browser, find_browser, open_browser
+from switchboard.agents.web_search.page import Link, Page, read
 
 _SHELL_CHARS = 200  # a scripted page that says less has its content still to come
 _browsers = asyncio.Semaphore(2)  # each takes a few hundred megabytes

@@ -6,9 +6,9 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
-from agents.fetch import WebSettings, fetch
-from common import StepError
-from common.text import clip, one_line
+from switchboard import StepError
+from switchboard.agents.shared.fetch import WebSettings, fetch
+from switchboard.common.text import clip, one_line
 
 _PAGES = 5
 _SNIPPET_CHARS = 600

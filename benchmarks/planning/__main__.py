@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.planning import bfcl, everyday
-from common.config import load_config
-from common.errors import SwitchboardError
-from common.llm import LLM
-from common.paths import project_dir
-from nodes.model.host import hosting
+from switchboard.common.config.settings import load_config
+from switchboard.common.errors import SwitchboardError
+from switchboard.common.llm import LLM
+from switchboard.common.paths import project_dir
+from switchboard.nodes.model.host import hosting
 
 
 def main() -> None:

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from common.errors import InputError, ModelError, StepError
-from common.llm import LLM
-from common.llm.replies import DECODER
-from common.llm.schemas import mapped
-from common.protocol import NodeDescriptor
-from common.text import one_line, read_text
-from router.catalog import Catalog
-from router.plan import RunSpec, Step
-from router.planner import Planner
-from router.situation import Situation
+from switchboard.common.errors import InputError, ModelError, StepError
+from switchboard.common.llm import LLM
+from switchboard.common.llm.replies import DECODER
+from switchboard.common.llm.schemas import mapped
+from switchboard.common.protocol.messages import NodeDescriptor
+from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.text import one_line, read_text
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.planner import Planner
+from switchboard.router.planner.context import Situation
 
 Call = tuple[str, Any]
 

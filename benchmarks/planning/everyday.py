@@ -13,14 +13,14 @@ from urllib.parse import unquote_plus
 
 import yaml
 
-from common.errors import ModelError, StepError
-from common.llm import LLM
-from common.protocol import NodeDescriptor
-from common.text import as_text, one_line
-from router.catalog import Catalog
-from router.plan import RunSpec, Step
-from router.planner import Planner
-from router.situation import Situation
+from switchboard.common.errors import ModelError, StepError
+from switchboard.common.llm import LLM
+from switchboard.common.protocol.messages import NodeDescriptor
+from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.text import as_text, one_line
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.planner import Planner
+from switchboard.router.planner.context import Situation
 from tests.project import Project
 from tests.scripted_model import Request, ScriptedModel
 from tests.website import Site, feed

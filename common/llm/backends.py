@@ -6,13 +6,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from common.config import ModelSettings
-from common.errors import ModelError, StepError
-from common.llm.embedded import summon
-from common.llm.exchange import Backend, Ending, OnText, Request
+from switchboard.common.config.settings import ModelSettings
+from switchboard.common.errors import ModelError, StepError
+from switchboard.common.llm.embedded import summon
+from switchboard.common.llm.exchange import Backend, Ending, OnText, Request
 
 if TYPE_CHECKING:
-    from common.llm.endpoint import Endpoint
+    from switchboard.common.llm.endpoint import Endpoint
 
 _CONTEXT = 32_768  # for a server that does not say
 _CLI_CONTEXT = 150_000
@@ -41,7 +41,7 @@ class CodingCli:
         self.context = settings.context or _CLI_CONTEXT
 
     async def stream(self, request: Request, on_text: OnText) -> Ending:
-        from common.coding_cli import complete
+        from switchboard.common.llm.coding_cli import complete
 
         name = self.settings.url.removeprefix("cli:")
         try:
@@ -74,9 +74,9 @@ def forget(settings: ModelSettings) -> None:
 
 def _connect(settings: ModelSettings) -> "Endpoint":
     """Slow, so it runs in a thread."""
-    for module in ("common.llm.completions", "anyio._backends._asyncio"):
+    for module in ("switchboard.common.llm.completions", "anyio._backends._asyncio"):
         importlib.import_module(module)
-    from common.llm.endpoint import Endpoint
+    from switchboard.common.llm.endpoint import Endpoint
 
     return Endpoint(settings)
 
@@ -87,7 +87,7 @@ async def _embedded(settings: ModelSettings, on_status: Callable[[str], None]) -
     endpoint = await asyncio.to_thread(
         _connect, ModelSettings(url=served.url, key=served.key, timeout=timeout)
     )
-    from common.llm.completions import Completions
+    from switchboard.common.llm.completions import Completions
 
     context = min(served.context, settings.context or served.context)
     backend = Completions(endpoint, served.model, context, served.parameters)
@@ -97,8 +97,8 @@ async def _embedded(settings: ModelSettings, on_status: Callable[[str], None]) -
 
 async def _remote(settings: ModelSettings) -> Backend:
     endpoint = await asyncio.to_thread(_connect, settings)
-    from common.llm.completions import Completions
-    from common.llm.ollama import Ollama
+    from switchboard.common.llm.completions import Completions
+    from switchboard.common.llm.ollama import Ollama
 
     listed = (await endpoint.probe("/models")).get("data")
     entries = {str(e.get("id")): e for e in listed if isinstance(e, dict)} if isinstance(listed, list) else {}

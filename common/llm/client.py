@@ -5,17 +5,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from common.config import ModelSettings
-from common.errors import ModelError, dotted
-from common.llm import tools as written
-from common.llm.backends import backend_for, forget
-from common.llm.exchange import Backend, Completion, Ending, Message, Refused, Request, Transient
-from common.llm.replies import Transcript, find_json
-from common.llm.schemas import portable
-from common.llm.tokens import count_tokens
-from common.markers import map_texts, redact
-from common.protocol import Schema, Usage
-from common.text import as_text, clip, one_line, well_formed
+from switchboard.common.config.settings import ModelSettings
+from switchboard.common.errors import ModelError, dotted
+from switchboard.common.llm import tools as written
+from switchboard.common.llm.backends import backend_for, forget
+from switchboard.common.llm.exchange import Backend, Completion, Ending, Message, Refused, Request, Transient
+from switchboard.common.llm.replies import Transcript, find_json
+from switchboard.common.llm.schemas import portable
+from switchboard.common.llm.tokens import count_tokens
+from switchboard.common.protocol.messages import Schema, Usage
+from switchboard.common.secrets.markers import map_texts, redact
+from switchboard.common.text import as_text, clip, one_line, well_formed
 
 _SMALL_PARAMETERS = 2e9
 _JSON_TRIES = 3

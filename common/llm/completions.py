@@ -4,11 +4,11 @@ import json
 from collections.abc import AsyncIterator
 from typing import Any
 
-from common.llm.endpoint import Endpoint
-from common.llm.exchange import Ending, OnText, Refused, Request, ToolCall
-from common.llm.tools import instructed, new_call
-from common.protocol import Usage
-from common.text import as_text
+from switchboard.common.llm.endpoint import Endpoint
+from switchboard.common.llm.exchange import Ending, OnText, Refused, Request, ToolCall
+from switchboard.common.llm.tools import instructed, new_call
+from switchboard.common.protocol.messages import Usage
+from switchboard.common.text import as_text
 
 _OPTIONAL = ("max_tokens", "temperature", "stream_options")
 _FORMATS = ("json_schema", "json_object")

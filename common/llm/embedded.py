@@ -9,9 +9,9 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from common.errors import ModelError
-from common.paths import STATE, project_dir
-from common.protocol import Row
+from switchboard.common.errors import ModelError
+from switchboard.common.paths import STATE, project_dir
+from switchboard.common.protocol.messages import Row
 
 _RESTART_SECONDS = 20
 _POLL_SECONDS = 0.1

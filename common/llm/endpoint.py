@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
-from common.config import ModelSettings, is_local
-from common.errors import ModelError, did_you_mean
-from common.llm.exchange import Refused, Transient
-from common.markers import marker, redact
-from common.text import one_line
+from switchboard.common.config.settings import ModelSettings, is_local
+from switchboard.common.errors import ModelError, did_you_mean
+from switchboard.common.llm.exchange import Refused, Transient
+from switchboard.common.secrets.markers import marker, redact
+from switchboard.common.text import one_line
 
 _PROBE_SECONDS = 5
 _CONNECT_SECONDS = 10

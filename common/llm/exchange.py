@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from common.errors import ModelError
-from common.protocol import Schema, Usage
+from switchboard.common.errors import ModelError
+from switchboard.common.protocol.messages import Schema, Usage
 
 Message = dict[str, Any]
 OnText = Callable[[str], None]

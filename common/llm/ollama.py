@@ -4,12 +4,12 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from common.llm.endpoint import Endpoint
-from common.llm.exchange import Ending, Message, OnText, Request
-from common.llm.tokens import count_tokens
-from common.llm.tools import new_call
-from common.protocol import Usage
-from common.text import as_text
+from switchboard.common.llm.endpoint import Endpoint
+from switchboard.common.llm.exchange import Ending, Message, OnText, Request
+from switchboard.common.llm.tokens import count_tokens
+from switchboard.common.llm.tools import new_call
+from switchboard.common.protocol.messages import Usage
+from switchboard.common.text import as_text
 
 _CONTEXT = 16_384  # Ollama reserves memory for all of it, and reloads the model when it changes
 

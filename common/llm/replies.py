@@ -5,9 +5,9 @@ import json
 import re
 from typing import Any
 
-from common import limits
-from common.errors import ModelError
-from common.llm.exchange import OnText
+from switchboard.common import limits
+from switchboard.common.errors import ModelError
+from switchboard.common.llm.exchange import OnText
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n\s*(?=[\[{])", re.IGNORECASE)

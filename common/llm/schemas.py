@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from common.protocol import Schema
+from switchboard.common.protocol.messages import Schema
 
 _MAPS = ("properties", "$defs", "definitions")
 _NESTED = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties")

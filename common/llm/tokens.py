@@ -3,7 +3,7 @@
 import math
 import string
 
-from common.markers import redact
+from switchboard.common.secrets.markers import redact
 
 # Tokens per byte, from small vocabularies, which spend the most. Any other byte counts as a whole token.
 _RATES = (

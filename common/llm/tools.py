@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from common.llm.exchange import Completion, Message, Request, ToolCall
-from common.llm.replies import DECODER, find_json
-from common.llm.schemas import closed_object, inlined
-from common.text import as_text
+from switchboard.common.llm.exchange import Completion, Message, Request, ToolCall
+from switchboard.common.llm.replies import DECODER, find_json
+from switchboard.common.llm.schemas import closed_object, inlined
+from switchboard.common.text import as_text
 
 _WRAPPING = re.compile(r"(?:\s|,|```(?:json)?|</?tool_call>|</?tools>)*")
 _HOW = (

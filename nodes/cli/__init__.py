@@ -1,1 +1,1 @@
-"""The `switchboard` command: a thin HTTP client, and the launcher of the dataflow."""
+"""The `switchboard` command, a thin HTTP client."""

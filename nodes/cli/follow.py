@@ -4,14 +4,14 @@ import signal
 import sys
 from typing import TYPE_CHECKING
 
-from common.markers import MARKER_START
-from common.text import as_text
-from nodes.cli.api import Api, route
-from nodes.cli.progress import Progress
-from nodes.cli.terminal import interactive, put_bytes, put_json, tell
+from switchboard.common.secrets.markers import MARKER_START
+from switchboard.common.terminal import interactive, put_bytes, put_json, tell
+from switchboard.common.text import as_text
+from switchboard.nodes.cli.progress import Progress
+from switchboard.nodes.dataflow.api import Api, route
 
 if TYPE_CHECKING:
-    from router.views import RunView
+    from switchboard.common.protocol.views import RunView
 
 _EXIT_CODES = {"succeeded": 0, "waiting": 3}
 
@@ -60,7 +60,7 @@ def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView"
 
 
 def _ask(api: Api, run_id: str) -> bool:
-    from nodes.cli.prompts import ask_about
+    from switchboard.nodes.cli.approvals import ask_about
 
     try:
         ask_about(api, run_id)
@@ -85,7 +85,7 @@ def outcome(run: "RunView") -> str:
     status = run["status"] if run["ended"] else f"is {run['status']}"
     lines = [f"Run {id} {status}{took}{tokens}{': ' + run['error'] if run['error'] else '.'}", run["hint"]]
     if any(step["wait"] for step in run["steps"]):
-        from nodes.cli.prompts import describe_wait, waiting
+        from switchboard.nodes.cli.approvals import describe_wait, waiting
 
         for step, wait in waiting(run):
             verbs = ["reply {} TEXT"] if wait["kind"] == "question" else ["approve {}", "reject {}"]

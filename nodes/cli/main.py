@@ -8,8 +8,8 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from common.errors import InputError, SwitchboardError, describe, did_you_mean
-from nodes.cli.terminal import tell
+from switchboard.common.errors import InputError, SwitchboardError, describe, did_you_mean
+from switchboard.common.terminal import tell
 
 Argument = tuple[tuple[str, ...], dict[str, Any]]
 
@@ -59,13 +59,13 @@ START = [
 # name: (module, summary, example, arguments)
 COMMANDS: dict[str, tuple[str, str, str, list[Argument]]] = {
     "ask": (
-        "work",
+        "runs",
         "Plan a request and run it.",
         '"Read README.md and summarize it"',
         [REQUEST, *START, arg("--continue", dest="follows", metavar="RUN", help="follow up an earlier run")],
     ),
     "run": (
-        "work",
+        "runs",
         "Run a pipeline file.",
         "check.yaml --set target=src",
         [
@@ -77,13 +77,13 @@ COMMANDS: dict[str, tuple[str, str, str, list[Argument]]] = {
         ],
     ),
     "plan": (
-        "work",
+        "runs",
         "Write the model's plan as a pipeline file, and run nothing.",
         '"Digest the tech news into news.md" -o news.yaml',
         [REQUEST, arg("-o", "--output", metavar="FILE", help="where to save it"), WORKSPACE, JSON],
     ),
     "approve": (
-        "work",
+        "runs",
         "Let a waiting step run.",
         "3f9c publish",
         [
@@ -96,20 +96,20 @@ COMMANDS: dict[str, tuple[str, str, str, list[Argument]]] = {
         ],
     ),
     "reject": (
-        "work",
+        "runs",
         "Refuse a waiting step.",
         '3f9c publish --reason "Use the staging folder"',
         [RUN, STEP, arg("--reason", default="", help="why; a replan sees it"), JSON],
     ),
     "reply": (
-        "work",
+        "runs",
         "Answer a run's question.",
         '3f9c "The blue one"',
         [RUN, STEP, arg("text", metavar="TEXT", help="the answer"), JSON],
     ),
-    "cancel": ("work", "Stop a run.", "3f9c", [RUN, JSON]),
+    "cancel": ("runs", "Stop a run.", "3f9c", [RUN, JSON]),
     "retry": (
-        "work",
+        "runs",
         "Run again what did not succeed, and keep the other results.",
         "3f9c --step test --file check.yaml",
         [
@@ -275,7 +275,7 @@ def main() -> int:
     name, args = parse(sys.argv[1:])
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        return getattr(import_module(f"nodes.cli.{COMMANDS[name][0]}"), name)(args) or 0
+        return getattr(import_module(f"switchboard.nodes.cli.commands.{COMMANDS[name][0]}"), name)(args) or 0
     except KeyboardInterrupt:
         tell("Interrupted.")
     except InputError as error:

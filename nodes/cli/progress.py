@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
-from common.markers import MARKER_START
-from common.text import as_text, clip, one_line
-from nodes.cli.terminal import answer_text, is_printed, is_watched, put, tell
+from switchboard.common.secrets.markers import MARKER_START
+from switchboard.common.terminal import answer_text, is_printed, is_watched, put, tell
+from switchboard.common.text import as_text, clip, one_line
 
 _THINKING = {
     "plan": "Planning",

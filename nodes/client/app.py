@@ -9,17 +9,18 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from common.errors import InputError, dotted
-from common.text import well_formed
-from nodes.client import schedules, webhooks
-from nodes.client.mcp import McpEndpoint
-from nodes.client.routes import api, refusal
-from nodes.client.service import Service
-from nodes.client.workbench.openapi import complete_description
-from nodes.client.workbench.routes import workbench
+from switchboard.common.errors import InputError, dotted
+from switchboard.common.text import well_formed
+from switchboard.nodes.client import notifications
+from switchboard.nodes.client.mcp import McpEndpoint
+from switchboard.nodes.client.routes import api, refusal
+from switchboard.nodes.client.service import Service
+from switchboard.nodes.client.triggers import schedules
+from switchboard.nodes.client.workbench.openapi import complete_description
+from switchboard.nodes.client.workbench.routes import workbench
 
 # Each runs for as long as the node does.
-BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = [schedules.serve, webhooks.serve]
+BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = [schedules.serve, notifications.serve]
 
 
 def create_app(service: Service) -> FastAPI:

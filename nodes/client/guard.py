@@ -5,9 +5,9 @@ import hmac
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from common import limits
-from common.errors import InputError
-from nodes.client.routes import refusal
+from switchboard.common import limits
+from switchboard.common.errors import InputError
+from switchboard.nodes.client.routes import refusal
 
 _LOOPBACK = (b"127.0.0.1", b"localhost", b"[::1]")
 _PRIVATE = ("/api", "/mcp", "/openapi.json")

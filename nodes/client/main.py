@@ -13,13 +13,13 @@ from urllib.parse import urlsplit
 
 import uvicorn
 
-from common.link import Link, connect, run_node
-from common.paths import claim, project_dir, state_dir, write_atomic
-from nodes.client.app import BACKGROUND, create_app
-from nodes.client.guard import Guard
-from nodes.client.schedules import review
-from nodes.client.service import Service
-from nodes.client.shortcut import Shortcut
+from switchboard.common.link import Link, connect, run_node
+from switchboard.common.paths import claim, project_dir, state_dir, write_atomic
+from switchboard.nodes.client.app import BACKGROUND, create_app
+from switchboard.nodes.client.guard import Guard
+from switchboard.nodes.client.service import Service
+from switchboard.nodes.client.shortcut import Shortcut
+from switchboard.nodes.client.triggers.schedules import review
 
 
 class _Server(uvicorn.Server):

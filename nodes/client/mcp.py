@@ -5,8 +5,8 @@ from importlib import import_module
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from common import limits
-from nodes.client.service import Service
+from switchboard.common import limits
+from switchboard.nodes.client.service import Service
 
 
 class McpEndpoint:
@@ -23,12 +23,12 @@ class McpEndpoint:
 
     async def serve(self, ready: asyncio.Future[ASGIApp]) -> None:
         try:
-            await asyncio.to_thread(import_module, "nodes.client.mcp_tools")
+            await asyncio.to_thread(import_module, "switchboard.nodes.client.mcp_tools")
         except ImportError as error:
             return ready.set_exception(error)
         from mcp.server.transport_security import TransportSecuritySettings
 
-        from nodes.client.mcp_tools import create_server
+        from switchboard.nodes.client.mcp_tools import create_server
 
         server = create_server(self.service)
         app = server.streamable_http_app(

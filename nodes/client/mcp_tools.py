@@ -10,12 +10,12 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp_types import ToolAnnotations
 from pydantic import Field
 
-from common.commands import StartBody
-from common.errors import InputError
-from common.protocol import NodeDescriptor
-from common.text import as_text, clip
-from nodes.client.service import Service
-from router.views import RunView, StepView
+from switchboard.common.errors import InputError
+from switchboard.common.protocol.commands import StartBody
+from switchboard.common.protocol.messages import NodeDescriptor
+from switchboard.common.protocol.views import RunView, StepView
+from switchboard.common.text import as_text, clip
+from switchboard.nodes.client.service import Service
 
 Json = dict[str, Any]
 Wait = Annotated[float, Field(ge=0, description="Seconds to wait for the end, at most 50.")]

@@ -10,12 +10,20 @@ from pydantic_core import to_json
 from sse_starlette import EventSourceResponse
 from typing_extensions import TypedDict
 
-from common import commands as c
-from common.errors import InputError
-from common.protocol import NodeDescriptor, WorkflowLog
-from nodes.client.service import Service
-from router.show import step_view, summary
-from router.views import Checked, InboxItem, Preference, RunStatus, RunSummary, RunView, Status
+from switchboard.common.errors import InputError
+from switchboard.common.protocol import commands as c
+from switchboard.common.protocol.messages import NodeDescriptor, WorkflowLog
+from switchboard.common.protocol.views import (
+    Checked,
+    InboxItem,
+    Preference,
+    RunStatus,
+    RunSummary,
+    RunView,
+    Status,
+)
+from switchboard.nodes.client.service import Service
+from switchboard.router.journal.views import step_view, summary
 
 Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the run to end or to wait.")]
 Key = Annotated[str, Header(alias="Idempotency-Key", description="A repeated key is acted on once.")]
@@ -199,7 +207,7 @@ async def check_pipeline(request: Request, body: c.PipelineBody) -> Response:
 
 @api.get("/pipelines/schema")
 async def pipeline_schema() -> dict[str, Any]:
-    from router.pipeline_file import PipelineFile
+    from switchboard.router.plan.file import PipelineFile
 
     return PipelineFile.model_json_schema()
 

@@ -9,17 +9,17 @@ from typing import Any, cast
 
 from pydantic_core import from_json, to_json
 
-from common import limits
-from common.commands import Body, StartBody, digest
-from common.errors import InputError
-from common.link import Link, Outbox
-from common.paths import state_dir
-from common.protocol import Author, WorkflowLog
-from common.text import check_nesting
-from router.damage import Damaged
-from router.history import History
-from router.views import RunView
-from router.wholeness import check_not_lost
+from switchboard.common import limits
+from switchboard.common.errors import InputError
+from switchboard.common.link import Link, Outbox
+from switchboard.common.paths import state_dir
+from switchboard.common.protocol.commands import Body, StartBody, digest
+from switchboard.common.protocol.messages import Author, WorkflowLog
+from switchboard.common.protocol.views import RunView
+from switchboard.common.text import check_nesting
+from switchboard.router.journal.damage import Damaged
+from switchboard.router.journal.reader import History
+from switchboard.router.run.wholeness import check_not_lost
 
 RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
 _PATIENCE_SECONDS = 45

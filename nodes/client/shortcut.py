@@ -8,10 +8,10 @@ import re
 from pydantic import ValidationError
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from common.commands import StartBody
-from common.errors import InputError
-from nodes.client.routes import refusal, reply_with
-from nodes.client.service import Service
+from switchboard.common.errors import InputError
+from switchboard.common.protocol.commands import StartBody
+from switchboard.nodes.client.routes import refusal, reply_with
+from switchboard.nodes.client.service import Service
 
 _QUERY = re.compile(rb"(?:wait=([0-9]{1,4}(?:\.[0-9]+)?))?")
 

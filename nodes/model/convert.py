@@ -9,7 +9,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from common.errors import SwitchboardError
+from switchboard.common.errors import SwitchboardError
 
 _VOCABULARY = 49152  # SmolLM's, whose pre-tokenizer llama.cpp knows by name
 _Q8 = gguf.GGMLQuantizationType.Q8_0

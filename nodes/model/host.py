@@ -10,8 +10,8 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 
-from common.llm.embedded import Door, Notice, door_file
-from common.paths import state_dir, write_atomic
+from switchboard.common.llm.embedded import Door, Notice, door_file
+from switchboard.common.paths import state_dir, write_atomic
 
 _KEY_SECONDS = 10
 
@@ -47,7 +47,7 @@ class Host:
     async def run_server(self) -> None:
         """The child lives as long as its stdin is open, so it never outlives this process."""
         pipe = asyncio.subprocess.PIPE
-        command = (sys.executable, "-P", "-m", "nodes.model.server")  # -P: the project may have a nodes/ too
+        command = (sys.executable, "-P", "-m", "switchboard.nodes.model.server")
         child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
         assert child.stdin and child.stdout
         error = ""

@@ -1,7 +1,7 @@
 """The `model` node. Until a step needs the embedded model, it only listens."""
 
-from common.link import Link, connect, run_node
-from nodes.model.host import hosting
+from switchboard.common.link import Link, connect, run_node
+from switchboard.nodes.model.host import hosting
 
 
 def main() -> None:

@@ -12,11 +12,11 @@ import httpx
 import psutil
 from pydantic import Field
 
-from common.config import Settings, load_config
-from common.errors import SwitchboardError, describe
-from common.llm.embedded import Notice, Served
-from common.text import one_line
-from nodes.model.sources import obtain
+from switchboard.common.config.settings import Settings, load_config
+from switchboard.common.errors import SwitchboardError, describe
+from switchboard.common.llm.embedded import Notice, Served
+from switchboard.common.text import one_line
+from switchboard.nodes.model.sources import obtain
 
 _PROMPT_CACHE_MIB = 512  # keeps the planner's prompt while an agent uses the model
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from common.errors import SwitchboardError
-from common.paths import project_dir
+from switchboard.common.errors import SwitchboardError
+from switchboard.common.paths import project_dir
 
 _WEIGHTS = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 _QUANTIZATION = "Q4_K_M"
@@ -39,7 +39,7 @@ def obtain(name: str, say: Say) -> Path:
 
 
 def _converted(repository: str, say: Say) -> Path:
-    from nodes.model.convert import check, convert
+    from switchboard.nodes.model.convert import check, convert
 
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "switchboard" / "models"
     target = cache / f"{repository.replace('/', '--')}-Q8_0.gguf"

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from common.llm import count_tokens, fit_text
-from common.text import as_text, clip
-from router.planner.menu import compact
-from router.situation import Outcome, Situation
+from switchboard.common.llm import count_tokens, fit_text
+from switchboard.common.text import as_text, clip
+from switchboard.router.planner.actions import compact
+from switchboard.router.planner.context import Outcome, Situation
 
 _STEP_TOKENS = 200  # the least that says anything about a step
 _INPUT_CHARS = 300

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from common import limits
-from common.errors import InputError, did_you_mean
-from common.text import as_text, one_line
-from router.plan import Step
-from router.planner.menu import OWN_VERBS, Verb
-from router.planner.references import Linker
-from router.situation import Situation
+from switchboard.common import limits
+from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.protocol.plan import Step
+from switchboard.common.text import as_text, one_line
+from switchboard.router.planner.actions import OWN_VERBS, Verb
+from switchboard.router.planner.context import Situation
+from switchboard.router.planner.references import Linker
 
 _FLOW = ("id", "after", "depends_on", "for_each", "independent", "compose", "replaces")
 _INPUTS = ("input", "inputs", "arguments", "args", "parameters")

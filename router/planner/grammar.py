@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from common.llm.schemas import closed_object, mapped
-from common.protocol import Schema
-from router.planner.menu import OWN_VERBS, Verb
+from switchboard.common.llm.schemas import closed_object, mapped
+from switchboard.common.protocol.messages import Schema
+from switchboard.router.planner.actions import OWN_VERBS, Verb
 
 _TEXT: Schema = {"type": "string"}
 _AFTER: Schema = {"after": {"type": "array", "items": {"type": "integer"}}}

@@ -5,17 +5,17 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from common.errors import InputError
-from common.llm import Message, count_tokens
-from common.llm.schemas import closed_object, mapped
-from common.protocol import Schema
-from router.planner import wording
-from router.planner.briefing import Briefing, Finished
-from router.planner.draft import Draft
-from router.planner.grammar import bare, step_schema
-from router.planner.lessons import Lesson, chains, nearest, singles
-from router.planner.menu import OWN_VERBS, Verb, compact, listing, shortlist
-from router.planner.prompts import prompt
+from switchboard.common.errors import InputError
+from switchboard.common.llm import Message, count_tokens
+from switchboard.common.llm.schemas import closed_object, mapped
+from switchboard.common.protocol.messages import Schema
+from switchboard.router.planner import wording
+from switchboard.router.planner.actions import OWN_VERBS, Verb, compact, listing, shortlist
+from switchboard.router.planner.draft import Draft
+from switchboard.router.planner.grammar import bare, step_schema
+from switchboard.router.planner.lessons import Lesson, chains, nearest, singles
+from switchboard.router.planner.prompt import Briefing, Finished
+from switchboard.router.planner.prompts import prompt
 
 _MENU_TOKENS = 1500  # it reads slowly, and loses its way in more
 _LESSON_TOKENS = 2600

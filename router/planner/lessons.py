@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from typing import Any, NamedTuple
 
-from router.planner import wording
-from router.planner.menu import Verb, words
+from switchboard.router.planner import wording
+from switchboard.router.planner.actions import Verb, words
 
 Lesson = tuple[str, list[dict[str, Any]]]
 

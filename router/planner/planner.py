@@ -4,21 +4,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from common.errors import InputError, ModelError, StepError
-from common.llm import LLM, Message, count_tokens, fit_text
-from common.llm.schemas import closed_object
-from common.text import clip
-from router.plan import Step
-from router.planner import wording
-from router.planner.briefing import Briefing
-from router.planner.digest import background, digest, lines_of
-from router.planner.draft import Draft, is_same
-from router.planner.guided import GuidedBriefing
-from router.planner.menu import Verb, compact, verbs_of
-from router.planner.prompts import prompt
-from router.planner.writer import write
-from router.situation import Outcome, Situation, Verdict
-from router.templates import Lookup, references, render
+from switchboard.common.errors import InputError, ModelError, StepError
+from switchboard.common.llm import LLM, Message, count_tokens, fit_text
+from switchboard.common.llm.schemas import closed_object
+from switchboard.common.protocol.plan import Step
+from switchboard.common.text import clip
+from switchboard.router.plan.templates import Lookup, references, render
+from switchboard.router.planner import wording
+from switchboard.router.planner.actions import Verb, compact, verbs_of
+from switchboard.router.planner.context import Outcome, Situation, Verdict
+from switchboard.router.planner.digest import background, digest, lines_of
+from switchboard.router.planner.draft import Draft, is_same
+from switchboard.router.planner.guided import GuidedBriefing
+from switchboard.router.planner.prompt import Briefing
+from switchboard.router.planner.prompts import prompt
+from switchboard.router.planner.writer import write
 
 _REPLY_TOKENS = 8000  # kept free for the reply, or a quarter of a smaller context
 _VERDICT = closed_object({"reason": {"type": "string"}, "met": {"type": "boolean"}})

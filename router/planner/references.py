@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from common.errors import InputError
-from router.templates import references
+from switchboard.common.errors import InputError
+from switchboard.router.plan.templates import references
 
 _PATH = r"(?:\.[A-Za-z_]\w*|\[-?[0-9]+\]|\.[0-9]+(?=\.[A-Za-z_]))*"
 _MARK = re.compile(

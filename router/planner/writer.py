@@ -1,12 +1,12 @@
 """Has the model add steps to a draft, and asks again while its reply is not a valid plan."""
 
-from common.errors import InputError, ModelError
-from common.llm import LLM, Message, count_tokens, fit_text
-from common.text import one_line
-from router.planner.briefing import Briefing, Finished
-from router.planner.draft import Draft
-from router.planner.prompts import prompt
-from router.planner.reader import StepReader
+from switchboard.common.errors import InputError, ModelError
+from switchboard.common.llm import LLM, Message, count_tokens, fit_text
+from switchboard.common.text import one_line
+from switchboard.router.planner.draft import Draft
+from switchboard.router.planner.parse import StepReader
+from switchboard.router.planner.prompt import Briefing, Finished
+from switchboard.router.planner.prompts import prompt
 
 _TRIES = 3
 

@@ -13,11 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from standardwebhooks import Webhook
 
-from common import StepError
-from common.delivery import Target, deliver, split, targets
-from common.errors import InputError
-from common.markers import redact
-from common.secrets import child_environment
+from switchboard import StepError
+from switchboard.common.delivery import Target, deliver, split, targets
+from switchboard.common.errors import InputError
+from switchboard.common.secrets.known import child_environment
+from switchboard.common.secrets.markers import redact
 from tests.website import Answer
 
 pytest_plugins = ["tests.website"]

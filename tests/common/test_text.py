@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from common import limits
-from common.errors import InputError
-from common.text import as_text, one_line, printable, read_text
+from switchboard.common import limits
+from switchboard.common.errors import InputError
+from switchboard.common.text import as_text, one_line, printable, read_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])

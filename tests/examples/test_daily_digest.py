@@ -7,8 +7,8 @@ from itertools import pairwise
 import pytest
 from standardwebhooks import Webhook
 
-from agents.fetch import WebSettings
-from agents.web_search.browser import find_browser
+from switchboard.agents.shared.fetch import WebSettings
+from switchboard.agents.web_search.browser import find_browser
 from tests.project import ROOT, Project, eventually
 from tests.scripted_model import ScriptedModel, plan, step
 from tests.website import ALLOW_LOOPBACK, Answer, Site, feed

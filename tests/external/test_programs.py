@@ -172,7 +172,7 @@ def test_openclaw_answers_fails_and_comes_back(world):
 def test_ollama_answers_and_names_a_missing_model(world):
     from huggingface_hub import snapshot_download
 
-    from nodes.model.convert import convert
+    from switchboard.nodes.model.convert import convert
 
     home = world.home
     weights = snapshot_download(

@@ -3,12 +3,13 @@
 import json
 from types import SimpleNamespace
 
-from agents import file_op, shell
-from common.commands import PipelineBody, Retry
-from common.protocol import NodeDescriptor
-from router import intake, pipeline
-from router.retry import retry
-from router.scheduler import Scheduler
+from switchboard.agents import file_op, shell
+from switchboard.common.protocol.commands import PipelineBody, Retry
+from switchboard.common.protocol.messages import NodeDescriptor
+from switchboard.router.node import intake
+from switchboard.router.plan import load as pipeline
+from switchboard.router.run.retry import retry
+from switchboard.router.run.scheduler import Scheduler
 from tests.router.simulation import Simulation, catalog
 
 

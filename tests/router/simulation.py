@@ -1,12 +1,13 @@
 """The scheduler's world, with no process in it: tests choose what finishes when, and how."""
 
-from common.commands import PipelineBody
-from common.protocol import Action, NodeDescriptor, Usage, WorkflowLog
-from router import pipeline, thoughts
-from router.catalog import Catalog
-from router.scheduler import Scheduler
-from router.show import run_view
-from router.state import Run
+from switchboard.common.protocol.commands import PipelineBody
+from switchboard.common.protocol.messages import Action, NodeDescriptor, Usage, WorkflowLog
+from switchboard.router.journal.views import run_view
+from switchboard.router.plan import load as pipeline
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.run import model_replies
+from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.run.state import Run
 
 
 def catalog():
@@ -49,7 +50,7 @@ class Simulation:
         self.advance()
 
     def thought(self, value):
-        thoughts.conclude(self.run, next(iter(self.run.thinking)), value, None, Usage(calls=1))
+        model_replies.conclude(self.run, next(iter(self.run.thinking)), value, None, Usage(calls=1))
         self.advance()
 
     def restart(self):

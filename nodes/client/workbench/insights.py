@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 from typing_extensions import TypedDict
 
-from common.errors import InputError
-from router.history import History
+from switchboard.common.errors import InputError
+from switchboard.router.journal.reader import History
 
 _DAYS = 7
 _OUTCOMES = {

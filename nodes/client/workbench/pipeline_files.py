@@ -11,10 +11,10 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from common.errors import InputError
-from common.text import one_line, read_text
-from common.textfile import save_text
-from common.yamlfile import parse_yaml
+from switchboard.common.config.yaml import parse_yaml
+from switchboard.common.errors import InputError
+from switchboard.common.files.textfile import save_text
+from switchboard.common.text import one_line, read_text
 
 _SUFFIXES = (".yaml", ".yml")
 _SKIPPED = {"node_modules", "site-packages", "__pycache__"}

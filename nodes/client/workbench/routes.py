@@ -9,17 +9,17 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from common import limits
-from common.commands import Body, Mode, PipelineBody
-from common.errors import InputError
-from nodes.client.routes import Problem, api, service_of
-from nodes.client.workbench import pipeline_files
-from nodes.client.workbench.insights import Insights, insights
-from nodes.client.workbench.markdown import to_html
-from nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
-from nodes.client.workbench.spreadsheet import to_csv
-from router.show import run_view
-from router.views import Checked, RunStatus, RunSummary
+from switchboard.common import limits
+from switchboard.common.errors import InputError
+from switchboard.common.protocol.commands import Body, Mode, PipelineBody
+from switchboard.common.protocol.views import Checked, RunStatus, RunSummary
+from switchboard.nodes.client.routes import Problem, api, service_of
+from switchboard.nodes.client.workbench import pipeline_files
+from switchboard.nodes.client.workbench.insights import Insights, insights
+from switchboard.nodes.client.workbench.markdown import to_html
+from switchboard.nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
+from switchboard.nodes.client.workbench.spreadsheet import to_csv
+from switchboard.router.journal.views import run_view
 
 _FILES = StaticFiles(directory=Path(__file__).with_name("static"))
 _HEADERS = {
@@ -77,7 +77,7 @@ def render_markdown(body: MarkdownBody) -> Html:
 
 @workbench.get("/api/runs/{run}/steps/{step}/diff")
 async def step_diff(request: Request, run: str, step: str) -> Diff:
-    from common.files import preview
+    from switchboard.common.files.changes import preview
 
     view = run_view(service_of(request).history.exact(run))  # the diff hides secrets by itself
     found = next((each for each in view["steps"] if each["id"] == step), None)

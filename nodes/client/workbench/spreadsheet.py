@@ -5,7 +5,7 @@ import io
 from datetime import UTC, datetime
 from typing import Any
 
-from router.views import RunSummary
+from switchboard.common.protocol.views import RunSummary
 
 _TIMES = ("created", "ended")
 _FORMULA = tuple("=+-@＝＋－＠")

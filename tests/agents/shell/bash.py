@@ -5,10 +5,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from agents.shell.scanner import scan
-from agents.shell.script import to_script, with_values
-from agents.shell.syntax import HOLE
-from common import Template
+from switchboard import Template
+from switchboard.agents.shell.scanner import scan
+from switchboard.agents.shell.script import to_script, with_values
+from switchboard.agents.shell.syntax import HOLE
 
 
 def template(command, value):

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from agents.shell.script import to_script
-from common import Template
-from common.errors import InputError
+from switchboard import Template
+from switchboard.agents.shell.script import to_script
+from switchboard.common.errors import InputError
 from tests.agents.shell.bash import run, template
 
 SHELL = "a$(touch x).txt"

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agents.shell.scanner import scan
-from agents.shell.script import to_script
-from common import Template
-from common.errors import InputError
+from switchboard import Template
+from switchboard.agents.shell.scanner import scan
+from switchboard.agents.shell.script import to_script
+from switchboard.common.errors import InputError
 from tests.agents.shell.bash import run
 
 AWKWARD = (

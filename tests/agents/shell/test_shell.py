@@ -7,9 +7,10 @@ import zipfile
 import psutil
 import pytest
 
-from agents.shell import agent
-from common import StepError, limits
-from common.errors import InputError
+from switchboard import StepError
+from switchboard.agents.shell import agent
+from switchboard.common import limits
+from switchboard.common.errors import InputError
 from tests.steps import Step
 
 KEY = "made-up-key-0123456789"

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from nodes.cli.main import COMMANDS, parse
+from switchboard.nodes.cli.main import COMMANDS, parse
 
 
 @pytest.mark.parametrize("name", COMMANDS)

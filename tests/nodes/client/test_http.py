@@ -3,7 +3,7 @@ import json
 import httpx
 import pytest
 
-from common import limits
+from switchboard.common import limits
 from tests.project import TOY, Project, eventually
 
 ONE = {"pipeline": {"steps": [{"id": "a", "agent": "toy", "input": {"op": "echo", "value": "中\u2028文"}}]}}

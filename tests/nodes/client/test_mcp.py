@@ -10,8 +10,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
-from agents.drivers.main import YamlAgent
-from common.errors import SwitchboardError
+from switchboard.agents.yaml.main import YamlAgent
+from switchboard.common.errors import SwitchboardError
 from tests.project import SWITCHBOARD, Project, eventually
 from tests.scripted_model import ScriptedModel, plan, step
 from tests.steps import Step

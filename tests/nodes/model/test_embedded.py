@@ -5,11 +5,11 @@ import asyncio
 import psutil
 import pytest
 
-from common.config import ModelSettings
-from common.errors import ModelError
-from common.llm import LLM
-from common.llm.embedded import Door, door_file
-from nodes.model.host import hosting
+from switchboard.common.config.settings import ModelSettings
+from switchboard.common.errors import ModelError
+from switchboard.common.llm import LLM
+from switchboard.common.llm.embedded import Door, door_file
+from switchboard.nodes.model.host import hosting
 from tests.project import Project, eventually
 from tests.website import ALLOW_LOOPBACK, Site, feed
 

@@ -3,12 +3,12 @@ from importlib import import_module
 
 import pytest
 
-from common.config import ModelSettings
-from common.llm import LLM
-from router.catalog import Catalog
-from router.plan import RunSpec
-from router.planner import Planner
-from router.situation import Situation
+from switchboard.common.config.settings import ModelSettings
+from switchboard.common.llm import LLM
+from switchboard.common.protocol.plan import RunSpec
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.planner import Planner
+from switchboard.router.planner.context import Situation
 
 
 class Bench:
@@ -18,7 +18,7 @@ class Bench:
         self.model = model
         self.catalog = Catalog()
         for name in ("file_op", "web_search", "rss", "react", "shell"):
-            self.catalog.add(import_module(f"agents.{name}").agent.descriptor())
+            self.catalog.add(import_module(f"switchboard.agents.{name}").agent.descriptor())
         self.steps = []
 
     def planner(self, query="Do it", spec=None, **situation):

@@ -5,11 +5,11 @@ import asyncio
 import pytest
 from jsonschema_rs import is_valid
 
-from common.errors import ModelError, StepError
-from common.protocol import NodeDescriptor
-from router.plan import Step
-from router.planner import wording
-from router.situation import Outcome
+from switchboard.common.errors import ModelError, StepError
+from switchboard.common.protocol.messages import NodeDescriptor
+from switchboard.common.protocol.plan import Step
+from switchboard.router.planner import wording
+from switchboard.router.planner.context import Outcome
 from tests.scripted_model import plan, step
 
 READ = step("read", path="a.txt")

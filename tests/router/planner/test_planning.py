@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema_rs import is_valid
 
-from common.errors import ModelError, StepError
-from common.llm import Completion, count_tokens
-from common.protocol import Action, NodeDescriptor
-from router.plan import Step
-from router.planner.reader import StepReader
-from router.situation import Outcome
+from switchboard.common.errors import ModelError, StepError
+from switchboard.common.llm import Completion, count_tokens
+from switchboard.common.protocol.messages import Action, NodeDescriptor
+from switchboard.common.protocol.plan import Step
+from switchboard.router.planner.context import Outcome
+from switchboard.router.planner.parse import StepReader
 from tests.scripted_model import Reply, direct, plan, step
 
 READ = step("file_op.read", path="a.txt")

@@ -2,10 +2,10 @@
 
 import asyncio
 
-from common.llm import count_tokens
-from router.plan import RunSpec, Step
-from router.planner import is_answer
-from router.situation import Outcome, Situation, Verdict
+from switchboard.common.llm import count_tokens
+from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.router.planner import is_answer
+from switchboard.router.planner.context import Outcome, Situation, Verdict
 from tests.scripted_model import plan, step
 
 

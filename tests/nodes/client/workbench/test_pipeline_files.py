@@ -1,7 +1,7 @@
 import pytest
 
-from common.errors import InputError
-from nodes.client.workbench.pipeline_files import list_files, open_file, save_file
+from switchboard.common.errors import InputError
+from switchboard.nodes.client.workbench.pipeline_files import list_files, open_file, save_file
 
 SOURCE = "name: 检查\nsteps:\n  - run: echo hi\n"
 

@@ -8,7 +8,7 @@ import httpx
 import jsonschema_rs
 import pytest
 
-from common import limits
+from switchboard.common import limits
 from tests.scripted_model import plan, step
 
 SOURCE = "params: {who: null}\nsteps:\n  - id: hi\n    run: echo {{params.who}}\n"

@@ -1,0 +1,48 @@
+"""What a model is shown of earlier results and of long text."""
+
+from typing import Any
+
+from switchboard import Context
+from switchboard.common.llm import count_tokens
+from switchboard.common.secrets.markers import redact
+from switchboard.common.text import as_text
+
+_QUOTED_CHARS = 20  # a shorter text may be in the task by chance
+
+
+def upstream(task: str, ctx: Context) -> dict[str, str]:
+    """The ancestors' results by title, less what the task or an earlier result already holds."""
+    sections: dict[str, str] = {}
+    first: dict[str, str] = {}
+    for step, result in ctx.aggregated.items():
+        if text := redact(_readable(result, task)):
+            repeated = first.setdefault(text, step) != step and len(text) > _QUOTED_CHARS
+            sections[f"Result of step {step}"] = f"The same as step {first[text]}." if repeated else text
+    return sections
+
+
+def _readable(value: Any, task: str) -> str:
+    """A result as plain lines, which cost fewer tokens than JSON."""
+    text = as_text(value).strip()
+    if len(text) > _QUOTED_CHARS and text in task:
+        return ""
+    if isinstance(value, dict) and value:
+        fields = ((name, _readable(item, task)) for name, item in value.items())
+        return "\n".join(f"{name}: {item}" for name, item in fields if item)
+    if isinstance(value, list) and value:
+        return "\n".join(f"- {line}" for item in value if (line := _readable(item, task)))
+    return text
+
+
+def with_preferences(instructions: str, ctx: Context) -> str:
+    listed = "".join(f"\n- {each}" for each in ctx.preferences)
+    return f"{instructions}\n\nThe user's standing preferences:{listed}" if listed else instructions
+
+
+def start_of(text: str, tokens: int) -> str:
+    """As much of a text's start as fits, ending with a whole line where that loses little."""
+    piece = text[: max(1, tokens) * 8]
+    while (used := count_tokens(piece)) > tokens and len(piece) > 1:
+        piece = piece[: max(1, min(len(piece) - 1, len(piece) * tokens // used))]
+    line = piece.rfind("\n") + 1
+    return piece[:line] if len(piece) < len(text) and line > len(piece) * 0.8 else piece

@@ -1,0 +1,220 @@
+"""The one way that web_search and rss reach the network: public addresses only, bounded in size and time."""
+
+import asyncio
+import socket
+import ssl
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Any
+
+import httpx
+from pydantic import Field, field_validator
+
+from switchboard.common import limits
+from switchboard.common.config.settings import Settings, load_config
+from switchboard.common.errors import StepError
+
+_HEADERS = {"user-agent": "Mozilla/5.0 (compatible; Switchboard/0.1)", "accept-encoding": "gzip"}
+_REDIRECTS = 10
+_CONNECT_SECONDS = 8
+_GZIP_START = b"\x1f\x8b"
+_GZIP_MEMBERS = 1000  # one body may be several gzip files in a row
+_NAT64 = ip_network("64:ff9b::/96")
+
+Address = IPv4Address | IPv6Address
+
+
+class WebSettings(Settings):
+    allow_hosts: list[str] = Field(default_factory=list)  # names, addresses or networks
+    timeout: float = Field(30, gt=0)  # for one page or feed, redirects included
+    proxy: str = Field("", repr=False)
+    searxng: str = ""
+    region: str = Field("us-en", pattern="^[a-z]+-[a-z]+$")
+    browser: str = ""
+    browser_sandbox: bool = True
+
+    @field_validator("proxy", "searxng")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        if url and not url.startswith(("http://", "https://")):
+            raise ValueError("it must start with http:// or https://.")
+        return url
+
+
+def web_settings() -> WebSettings:
+    return load_config().section("web", WebSettings)
+
+
+@dataclass
+class Fetched:
+    url: str  # after redirects
+    status: int
+    headers: httpx.Headers
+    body: bytes
+    redirected: bool = False
+
+    @property
+    def media_type(self) -> str:
+        return str(self.headers.get("content-type", "")).partition(";")[0].strip().lower()
+
+    def text(self) -> str:
+        """The body, decoded as a browser would."""
+        from w3lib.encoding import html_to_unicode
+
+        text = html_to_unicode(self.headers.get("content-type"), self.body)[1]
+        media = self.media_type.startswith(("image/", "audio/", "video/")) and "xml" not in self.media_type
+        if media or "\0" in text[:1024] or text.startswith("%PDF-"):
+            kind = self.media_type or "unknown type"
+            raise StepError(f"{self.url} is a binary file ({kind}), not text.", retryable=False)
+        return text
+
+    def checked(self) -> "Fetched":
+        if 200 <= self.status < 300:
+            return self
+        reason = "rate limited" if self.status == 429 else httpx.codes.get_reason_phrase(self.status)
+        wait = f" Retry after: {self.headers['retry-after']}." if "retry-after" in self.headers else ""
+        raise StepError(
+            f"{self.url} answered HTTP {self.status} ({reason or 'unknown status'}).{wait}",
+            retryable=self.status in (408, 429) or self.status >= 500,
+        )
+
+
+async def fetch(url: str, settings: WebSettings, method: str = "GET", **request: Any) -> Fetched:
+    """Follows redirects, checking each hop. Raises StepError for all but an HTTP status."""
+    try:
+        target = httpx.URL(url.strip() if "://" in url else f"https://{url.strip()}")
+        async with (
+            asyncio.timeout(settings.timeout),
+            httpx.AsyncClient(transport=_Guard(settings), headers=_HEADERS, trust_env=False) as client,
+        ):
+            hop = client.build_request(method, target, **request)
+            # httpx would follow redirects itself, but reads their bodies without a limit.
+            for count in range(_REDIRECTS + 1):
+                response = await client.send(hop, stream=True)
+                try:
+                    if response.next_request is None:
+                        final, body = str(hop.url.copy_with(userinfo=b"")), await _read(response)
+                        return Fetched(final, response.status_code, response.headers, body, count > 0)
+                    hop = response.next_request
+                finally:
+                    await response.aclose()
+        raise StepError(f"{url} redirects more than {_REDIRECTS} times.", retryable=False)
+    except TimeoutError:
+        raise StepError(f"{url} took longer than {settings.timeout:g} s ([web] timeout).") from None
+    except (httpx.InvalidURL, ValueError) as error:
+        raise StepError(f"'{url}' is not a valid URL: {error}", retryable=False) from None
+    except (httpx.HTTPError, OSError, zlib.error) as error:
+        raise StepError(f"Cannot fetch {url}: {str(error) or type(error).__name__}") from None
+
+
+async def _read(response: httpx.Response) -> bytes:
+    """Inflates here, since httpx inflates a whole chunk before its size can be checked."""
+    coding = response.headers.get("content-encoding", "").lower()
+    packed = "gzip" in coding or "deflate" in coding
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += chunk
+        _check_size(body, response)
+    return _inflate(bytes(body), response) if packed else bytes(body)
+
+
+def _inflate(packed: bytes, response: httpx.Response) -> bytes:
+    body = bytearray()
+    for _ in range(_GZIP_MEMBERS):
+        if not packed:
+            return bytes(body)
+        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+        body += inflater.decompress(packed, limits.FETCH_BYTES + 1 - len(body))
+        _check_size(body, response)
+        if not inflater.eof:
+            raise zlib.error("its compressed body stops before its end.")
+        packed = inflater.unused_data if inflater.unused_data.startswith(_GZIP_START) else b""
+    raise zlib.error(f"its compressed body has {_GZIP_MEMBERS} parts or more.")
+
+
+def _check_size(body: bytearray, response: httpx.Response) -> None:
+    if len(body) > limits.FETCH_BYTES:
+        kind = response.headers.get("content-type", "unknown type")
+        raise StepError(
+            f"{response.url} ({kind}) is larger than the limit of {limits.FETCH_BYTES:,} bytes.",
+            retryable=False,
+        )
+
+
+def is_public(address: Address) -> bool:
+    if isinstance(address, IPv6Address):
+        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
+        if inner := address.ipv4_mapped or address.sixtofour or translated:
+            return is_public(inner)
+        if address.is_site_local:
+            return False
+    return address.is_global and not (address.is_multicast or address.is_reserved)
+
+
+def is_allowed(host: str, address: Address, allow_hosts: list[str]) -> bool:
+    for entry in allow_hosts:
+        with suppress(ValueError):
+            if address in ip_network(entry, strict=False):
+                return True
+    return host.lower() in map(str.lower, allow_hosts) or is_public(address)
+
+
+async def resolve(host: str) -> list[Address]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(ip_address(entry[4][0]) for entry in found))
+
+
+@cache
+def tls() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+class _Guard(httpx.AsyncBaseTransport):
+    """Connects to the very address that it checked, so a name cannot change its answer in between."""
+
+    def __init__(self, settings: WebSettings) -> None:
+        self.allow_hosts = settings.allow_hosts
+        # Connections are pooled by address, so a kept one could serve a name that it was not verified for.
+        once = httpx.Limits(max_keepalive_connections=0)
+        self.direct = httpx.AsyncHTTPTransport(verify=tls(), limits=once)
+        self.proxy = settings.proxy and httpx.AsyncHTTPTransport(tls(), limits=once, proxy=settings.proxy)
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url
+        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+            raise StepError(f"'{url}' is not an http or https URL.", retryable=False)
+        host = url.raw_host.decode()
+        addresses = await self.allowed(host)
+        extensions = {"timeout": {"connect": _CONNECT_SECONDS}, "sni_hostname": host}
+        if self.proxy and all(map(is_public, addresses)):
+            request.extensions = {}
+            return await self.proxy.handle_async_request(request)
+        while True:
+            pinned = httpx.Request(
+                request.method,
+                url.copy_with(host=str(addresses.pop(0))),
+                headers=request.headers,
+                stream=request.stream,
+                extensions=extensions,
+            )
+            try:
+                return await self.direct.handle_async_request(pinned)
+            except (httpx.ConnectError, httpx.ConnectTimeout):
+                if not addresses:
+                    raise
+
+    async def allowed(self, host: str) -> list[Address]:
+        try:
+            addresses = await resolve(host)
+        except socket.gaierror as error:
+            raise StepError(f"Cannot find the host {host}: {error.strerror}.") from None
+        if allowed := [address for address in addresses if is_allowed(host, address, self.allow_hosts)]:
+            return allowed
+        raise StepError(
+            f"Refused {host}: {addresses[0]} is not a public address. "
+            f'To allow it, add "{host}" to [web] allow_hosts in config.toml.',
+            retryable=False,
+        )

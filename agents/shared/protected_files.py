@@ -1,0 +1,91 @@
+"""The files that a model's leave to read or write does not cover: keys, settings and code that would run."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from switchboard import Context
+from switchboard.common.config.yaml import parse_yaml
+from switchboard.common.errors import InputError
+from switchboard.common.files.changes import is_private
+from switchboard.common.paths import project_dir
+from switchboard.common.protocol.messages import Risk
+from switchboard.common.text import read_text
+
+_INERT = re.compile(r"\.(\w*ignore|gitkeep|editorconfig)")
+_PACKAGES = ("__init__.py", "agents", "common", "nodes", "router")
+_MODULES = (".py", ".pyc", ".pth", ".so")
+_SCRIPTS = (*_MODULES, ".sh", ".js", ".mjs", ".ts", ".rb", ".pl")
+
+
+async def confirm_access(ctx: Context, root: Path, path: str, target: Path, risk: Risk) -> None:
+    """Asks before a model reads what may hold keys, or changes what would run. `target` is inside `root`."""
+    if ctx.author != "model":
+        return
+    if risk == "read":
+        if is_private(root, path, target):
+            await ctx.confirm(f"Read {path}? It is a hidden or configuration file, and may hold keys.")
+    elif reason := why_guarded(root, path, target):
+        await ctx.confirm(f"Change {path}? It is {reason}, so this can run code.", "execute")
+
+
+def why_guarded(workspace: Path, path: str, target: Path) -> str | None:
+    """What makes `path`, which leads to `target`, more than an ordinary file."""
+    inert = _INERT.fullmatch(target.name) and Path(path).name == target.name
+    if is_private(workspace, *((os.path.dirname(path), target.parent) if inert else (path, target))):
+        return "a hidden or configuration file"
+    if any(os.path.exists(folder / "pyvenv.cfg") for folder in (target, *target.parents)):
+        return "part of a Python environment"
+    ours = any(_overlaps(target, Path(__file__).parents[2] / name) for name in _PACKAGES)
+    if ours or any(_is_module(target, Path(entry).resolve()) for entry in sys.path):
+        return "code that Switchboard loads"
+    if _overlaps(target, project_dir() / "dataflow.yml"):  # once it exists, it replaces the bundled one
+        return "the dataflow"
+    for dataflow, program in _wired():
+        if _overlaps(target, dataflow) or _belongs(target, program, workspace):
+            return "part of the dataflow or of one of its agents"
+    return None
+
+
+def _overlaps(target: Path, place: Path) -> bool:
+    """Without regard to case, as on some file systems."""
+    one, other = (Path(name.casefold()) for name in (str(target), os.path.realpath(place)))
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _is_module(target: Path, folder: Path) -> bool:
+    """Whether an import, even a library's optional one, would find it in this folder."""
+    module = target.parent if target.stem == "__init__" else target
+    return target.suffix in _MODULES and module.parent == folder
+
+
+def _belongs(target: Path, program: Path, workspace: Path) -> bool:
+    """An agent's folder is its own. Among the user's other files, it has only those that it may load."""
+    if not os.path.isfile(program):
+        return False
+    folder = program.parent.resolve()
+    if _overlaps(target, program) or _overlaps(target, folder / "base.yaml"):
+        return True
+    if not target.is_relative_to(folder):
+        return False
+    shared = any(each.resolve().is_relative_to(folder) for each in (project_dir(), workspace))
+    if not shared or _is_module(target, folder):
+        return True
+    if target.suffix not in _SCRIPTS and not os.access(target, os.X_OK):
+        return False
+    name = Path(target.relative_to(folder).parts[0]).stem
+    return bool(re.search(rb"\b%b\b" % re.escape(os.fsencode(name)), program.read_bytes()))
+
+
+def _wired() -> Iterator[tuple[Path, Path]]:
+    """Each of the project's dataflows, with each word of a node's command as a path."""
+    for file in project_dir().glob("*.[yY]*"):
+        with suppress(InputError, ValueError, LookupError, TypeError, AttributeError):  # no dataflow
+            if re.search(r"^nodes:", text := read_text(file), re.MULTILINE):
+                for node in parse_yaml(text, file.name).data["nodes"]:
+                    for word in (node.get("path") or "", *shlex.split(str(node.get("args") or ""))):
+                        yield file, file.parent / word

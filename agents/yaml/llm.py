@@ -1,0 +1,196 @@
+"""A model with a persona, skills and colleagues, in a bounded tool loop."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from switchboard import Context, Prompt, StepError
+from switchboard.agents.yaml.driver import Driver, Result
+from switchboard.agents.yaml.prompting import PROMPTED, assignment, instructions
+from switchboard.agents.yaml.skills import Skills
+from switchboard.common.config.agent_file import AgentFile
+from switchboard.common.config.settings import ModelSettings, load_config, override
+from switchboard.common.errors import did_you_mean
+from switchboard.common.llm import LLM, Message, ToolCall, count_tokens, find_json, fit_text
+from switchboard.common.protocol.messages import Action
+from switchboard.common.sdk.agent import Handler
+from switchboard.common.text import as_text
+
+_WAIT = re.compile(r"\[(?:WAIT_HUMAN|需要确认)\]")
+
+
+class LlmSettings(ModelSettings):
+    max_turns: int = Field(12, ge=1, le=200)
+
+
+@dataclass
+class Tool:
+    agent: str
+    action: Action
+    description: str
+    needs_op: bool = True
+
+    def offer(self, name: str) -> dict[str, Any]:
+        parameters = {"type": "object", "properties": {}} | self.action.inputs
+        function = {"name": name, "description": self.description, "parameters": parameters}
+        return {"type": "function", "function": function}
+
+
+class Llm(Driver):
+    risk = "read"  # each tool call is a step of its own, with its own risk
+    prose = True
+    options = PROMPTED | {"uses_environment": True}  # for its commands
+
+    def __init__(self, file: AgentFile) -> None:
+        super().__init__(file)
+        self.config = self.settings(LlmSettings)
+        self.skills = Skills(file)
+
+    async def health(self) -> None:
+        await self.skills.health()
+
+    async def close(self) -> None:
+        await self.skills.close()
+
+    def handlers(self) -> list[Handler]:
+        return [*super().handlers(), *self.skills.handlers]
+
+    async def execute(self, task: Prompt, ctx: Context) -> Result:
+        llm, tools = self.model(ctx), await self.tools(ctx)
+        offers = [tool.offer(name) for name, tool in tools.items()]
+        system = instructions(self.file, ctx)
+        size = await llm.context_size()
+        room = (
+            size
+            - min(llm.settings.max_tokens or size // 4, size // 2)
+            - count_tokens(system + as_text(offers))
+        )
+        messages: list[Message] = [
+            {"role": "system", "content": system},
+            {
+                "role": "user",
+                "content": assignment(task, ctx, max(room * 2 // 3 if tools else room, size // 8)),
+            },
+        ]
+        # Text that may turn out to be a question, or a remark before a tool call, is not yet the answer.
+        on_text = ctx.progress if tools or _WAIT.search(system + task) else ctx.stream
+        used: list[str] = []
+        for turn in range(self.config.max_turns, 0, -1):
+            reply = await llm.chat(_fitted(messages, room), tools=offers or None, on_text=on_text)
+            ctx.partial = reply.text or ctx.partial
+            if not reply.tool_calls and not _WAIT.search(reply.text):
+                return Result(_final(reply.text, reply.truncated, ctx), used)
+            if turn == 1:
+                break  # the model would never see what came of it
+            if calls := reply.tool_calls:
+                messages.append({"role": "assistant", "content": reply.text, "tool_calls": _recorded(calls)})
+                messages += await _call_all(calls, tools, ctx)
+                used += [call.name for call in calls if call.name in tools]
+            else:
+                answer = await ctx.ask(_WAIT.sub("", reply.text).strip() or f"{self.file.name} asks: go on?")
+                messages += [
+                    {"role": "assistant", "content": reply.text},
+                    {"role": "user", "content": answer},
+                ]
+        raise StepError(
+            f"The model gave no answer within the limit of {self.config.max_turns} turns. "
+            "Narrow the task, or raise `driver_config.max_turns`.",
+            ctx.partial,
+            retryable=False,
+        )
+
+    def model(self, ctx: Context) -> LLM:
+        own = self.config.model_dump(exclude_unset=True, exclude={"max_turns"})
+        own |= self.file.model_dump(include={"model", "temperature", "max_tokens"}, exclude_defaults=True)
+        settings = override(load_config().llm(self.file.name), own)
+        return LLM(settings, ctx.usage, on_status=lambda text: ctx.progress(f"{text}\n"))
+
+    async def tools(self, ctx: Context) -> dict[str, Tool]:
+        name, allowed = self.file.name, self.file.can_delegate
+        found = [
+            (each.action.name, Tool(name, each.action, each.action.description))
+            for each in self.skills.handlers
+        ]
+        agents = [agent for agent in (await ctx.agents() if allowed else []) if agent.id != name]
+        if isinstance(allowed, list):
+            agents = [agent for agent in agents if {agent.id, agent.alias} & {*allowed}]
+            for absent in {*allowed} - {
+                name,
+                *(each for agent in agents for each in (agent.id, agent.alias)),
+            }:
+                ctx.progress(f"Cannot delegate to {absent}: no such agent is available.\n")
+        for agent in agents:
+            offered = [each for each in agent.actions if not each.hidden]
+            for action in offered or [Action(name=agent.id, schema=agent.inputs)]:
+                label = f"{agent.id}__{action.name}" if len(offered) > 1 else agent.id
+                found.append(
+                    (label, Tool(agent.id, action, action.description or agent.description, len(offered) > 1))
+                )
+        # Model servers take only such names. On a clash, the agent's own skill stays.
+        tools: dict[str, Tool] = {}
+        for label, tool in found:
+            tools.setdefault(re.sub(r"[^A-Za-z0-9_-]", "_", label)[:64], tool)
+        return tools
+
+
+def _final(text: str, truncated: bool, ctx: Context) -> str:
+    if not text.strip():
+        raise StepError("The model's reply was empty.")
+    if truncated:
+        ctx.report("issue", f"The reply of step {ctx.step_id} was cut off by `max_tokens`.")
+    return text
+
+
+def _recorded(calls: list[ToolCall]) -> list[dict[str, Any]]:
+    """Some servers refuse a history that holds the malformed arguments which their model wrote."""
+    functions = ({"name": call.name, "arguments": as_text(_arguments(call) or {})} for call in calls)
+    return [{"id": c.id, "type": "function", "function": f} for c, f in zip(calls, functions, strict=True)]
+
+
+def _arguments(call: ToolCall) -> dict[str, Any] | None:
+    try:
+        arguments = find_json(call.arguments.strip() or "{}")
+    except ValueError:
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+async def _call_all(calls: list[ToolCall], tools: dict[str, Tool], ctx: Context) -> list[Message]:
+    """Calls that only read run together. The rest keep the order that the model wrote."""
+    if all(call.name in tools and tools[call.name].action.risk == "read" for call in calls):
+        texts = await asyncio.gather(*(_call(call, tools, ctx) for call in calls))
+    else:
+        texts = [await _call(call, tools, ctx) for call in calls]
+    return [{"role": "tool", "tool_call_id": c.id, "content": t} for c, t in zip(calls, texts, strict=True)]
+
+
+async def _call(call: ToolCall, tools: dict[str, Tool], ctx: Context) -> str:
+    if (tool := tools.get(call.name)) is None:
+        return f"Error: there is no tool '{call.name}'. {did_you_mean(call.name, tools)}"
+    if (arguments := _arguments(call)) is None:
+        return "Error: the arguments must be one JSON object."
+    op = {"op": tool.action.name} if tool.needs_op else {}
+    if "op" not in tool.action.inputs.get("properties", {}):
+        arguments = {name: value for name, value in arguments.items() if name != "op"} | op
+    try:
+        return as_text(await ctx.call(tool.agent, arguments)) or "Done, with no output."
+    except StepError as error:
+        return f"Error: {error}"
+
+
+def _fitted(messages: list[Message], tokens: int) -> list[Message]:
+    """Tool results share the room that is left, and the newest gets the largest part."""
+    fitted = [dict(message) for message in messages]
+    results = [message for message in fitted if message["role"] == "tool"]
+    room = tokens - sum(count_tokens(as_text(each)) for each in fitted[2:] if each["role"] != "tool")
+    room -= count_tokens(fitted[1]["content"])
+    if sum(count_tokens(message["content"]) for message in results) > room:
+        for message in reversed(results):
+            message["content"] = fit_text(
+                message["content"], room if message is results[0] else room * 2 // 3
+            )
+            room -= count_tokens(message["content"])
+    return fitted

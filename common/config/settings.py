@@ -1,0 +1,223 @@
+"""`config.toml` and `.env`. Each part of the product validates the section that it owns."""
+
+import io
+import os
+import re
+import tomllib
+from contextlib import suppress
+from functools import lru_cache
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from switchboard.common.errors import InputError, Place, dotted, invalid
+from switchboard.common.paths import project_dir
+from switchboard.common.secrets.known import (
+    hide_variables,
+    is_secret_name,
+    keep_secret,
+    looks_random,
+    names_file,
+)
+from switchboard.common.secrets.markers import passwords_in
+from switchboard.common.text import read_text
+
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+_ORIGIN = re.compile(r"https?://[^/@?]*/?")
+
+
+class Settings(BaseModel):
+    """The base of a section's model: a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+class ModelSettings(Settings):
+    url: str = ""  # empty means the embedded model
+    model: str = ""
+    key: str = Field("", repr=False)
+    context: int | None = Field(None, ge=512)
+    temperature: float | None = None
+    max_tokens: int | None = Field(None, gt=0)
+    timeout: float = Field(120, gt=0)
+    retries: int = Field(2, ge=0)
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+class Config:
+    def __init__(self, tables: dict[str, Any], dotenv: dict[str, str]) -> None:
+        for name in (name for name, table in tables.items() if not isinstance(table, dict | list)):
+            raise InputError(f"config.toml: '{name}' must be a section, or stand under one such as [llm].")
+        self.tables = tables
+        self.dotenv = dotenv
+        self.variables = dotenv | dict(os.environ)
+        self._note_secrets(tables)
+        self._note_targets(tables.get("notify"))
+
+    def section(self, name: str, model: type[S]) -> S:
+        """A section as `model`. The keys of [llm] may stand in any section, and are left to `llm`."""
+        own = {
+            key: value
+            for key, value in self._table(name).items()
+            if key in model.model_fields or key not in ModelSettings.model_fields
+        }
+        return self._validate(model, own, name)
+
+    def sections(self, name: str, model: type[S]) -> dict[str, S]:
+        """Every [name.KEY] as `model`, by KEY."""
+        tables = self._table(name)
+        for key in (key for key, table in tables.items() if not isinstance(table, dict)):
+            raise InputError(f"config.toml: '{key}' in [{name}] must be inside a section [{name}.NAME].")
+        return {key: self._validate(model, table, f"{name}.{key}") for key, table in tables.items()}
+
+    def llm(self, node: str) -> ModelSettings:
+        """[llm], then SWITCHBOARD_LLM_*, then the section named after the node."""
+        names = {key: f"SWITCHBOARD_LLM_{key.upper()}" for key in ("url", "model", "key")}
+        overrides = {key: f"${{{name}}}" for key, name in names.items() if self.variables.get(name)}
+        url = self.variables.get(names["url"], "")
+        if url and not is_local(url) and _moves(str(self._table("llm").get("url", "")), url):
+            overrides.setdefault("key", "")
+        shared = self._validate(ModelSettings, self._table("llm") | overrides, "llm")
+        own = {key: value for key, value in self._table(node).items() if key in ModelSettings.model_fields}
+        return override(shared, self._validate(ModelSettings, own, node).model_dump(exclude_unset=True))
+
+    def variable(self, name: str, place: Place) -> str:
+        if name not in self.variables:
+            raise InputError(f"{dotted(place)}: {name} is not set. Export it or put it in .env.", place)
+        return self.variables[name]
+
+    def expand(self, value: Any, place: Place = ()) -> Any:
+        """Fills `${VAR}` and `${VAR:-default}` in every string; `$${VAR}` stays as `${VAR}`."""
+        if isinstance(value, dict):
+            return {key: self.expand(item, (*place, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand(item, (*place, index)) for index, item in enumerate(value)]
+        if not isinstance(value, str):
+            return value
+
+        def fill(match: re.Match[str]) -> str:
+            escaped, name, default = match.groups()
+            if escaped:
+                return match[0][1:]
+            found = self.variable(name, place) if default is None else self.variables.get(name) or default
+            if is_secret_name(name):
+                keep_secret(found, name)
+            return found
+
+        text = _VARIABLE.sub(fill, value)
+        if place and is_secret_name(str(place[-1])) and "parameters" not in place:  # those are described
+            keep_secret(text, str(place[-1]))
+        for password in passwords_in(text):
+            keep_secret(password, "password")
+        return text
+
+    def _table(self, name: str) -> dict[str, Any]:
+        table = self.tables.get(name, {})
+        if not isinstance(table, dict):
+            raise InputError(f"config.toml: '{name}' must be a section, written [{name}].")
+        return table
+
+    def _validate(self, model: type[S], table: dict[str, Any], name: str) -> S:
+        try:
+            return model.model_validate(self.expand(table, (name,)))
+        except ValidationError as error:
+            fields = [*model.model_fields, *ModelSettings.model_fields]
+            raise InputError(f"config.toml: {invalid(error, fields, (name,))}") from None
+        except InputError as error:
+            raise InputError(f"config.toml: {error}") from None
+
+    def _note_targets(self, targets: Any) -> None:
+        """Whoever has a chat webhook's URL can post to it. A bare host is no key, and starts other URLs."""
+        for name, target in targets.items() if isinstance(targets, dict) else ():
+            with suppress(InputError):  # reported by whoever reads the targets
+                url = isinstance(target, dict) and self.expand(target.get("url"))
+                if isinstance(url, str) and "://" in url and not _ORIGIN.fullmatch(url):
+                    keep_secret(url, f"notify.{name}")
+
+    def _note_secrets(self, table: dict[str, Any]) -> None:
+        """Learns every section's keys, since a node must also hide those that it does not use."""
+        for key, value in table.items():
+            if isinstance(value, dict):
+                self._note_secrets(value)
+            elif isinstance(value, list):
+                for item in value:
+                    self._note_secrets({key: item})
+            elif isinstance(value, str):
+                with suppress(InputError):  # reported by whoever reads that section
+                    self.expand(value, (key,))
+
+
+def is_local(url: str) -> bool:
+    """Whether a URL names this machine, which no proxy reaches."""
+    with suppress(ValueError):
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback
+    return False
+
+
+def _moves(old: str, new: str) -> bool:
+    """Whether a key that was meant for the first URL would go to another host."""
+    with suppress(ValueError):  # reported when the URL is used
+        return urlsplit(old).hostname not in (None, urlsplit(new).hostname)
+    return True
+
+
+def override(settings: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
+    """Settings with some keys changed. A key is not inherited by another host."""
+    if "url" in changes and _moves(settings.url, changes["url"]):
+        changes = {"key": ""} | changes
+    if changes.get("url", "").startswith("cli:"):  # a CLI knows nothing of an endpoint's model
+        changes = {"model": "", "context": None} | changes
+    return settings.model_copy(update=changes)
+
+
+def load_config(project: Path | None = None) -> Config:
+    """The project's configuration, read again whenever either file changes."""
+    files = [(project or project_dir()) / name for name in ("config.toml", ".env")]
+    stamps = tuple(file.stat().st_mtime_ns if file.is_file() else None for file in files)
+    return _read(*files, stamps)
+
+
+def learn_configured_secrets() -> None:
+    """Either file may have gained one. A mistake in them is reported by whoever needs a setting."""
+    with suppress(InputError):
+        load_config()
+
+
+@lru_cache(maxsize=1)
+def _read(toml: Path, dotenv: Path, _stamps: object) -> Config:
+    variables = _read_dotenv(dotenv) if dotenv.is_file() else {}
+    _note_variables(variables)  # first, so that a mistake in config.toml does not leave them in view
+    try:
+        tables = tomllib.loads(read_text(toml)) if toml.is_file() else {}
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"config.toml: {error}") from None
+    return Config(tables, variables)
+
+
+def _note_variables(dotenv: dict[str, str]) -> None:
+    """`.env` is where people keep secrets, so there a value's looks count as well as its name."""
+    given = [
+        (name, value)
+        for name, value in os.environ.items()
+        if name in dotenv or name.startswith("SWITCHBOARD_")
+    ]
+    for name, value in (*dotenv.items(), *given):
+        is_suspect = is_secret_name(name) or (name in dotenv and looks_random(value))
+        if is_suspect and not names_file(value):
+            keep_secret(value, name)
+        for password in passwords_in(value):
+            keep_secret(password, f"{name}.password")
+    hide_variables(os.environ)
+
+
+def _read_dotenv(path: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    values = dotenv_values(stream=io.StringIO(read_text(path), newline=None))
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,1 @@
+"""What crosses between nodes, and what the journal stores."""

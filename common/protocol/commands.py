@@ -1,0 +1,155 @@
+"""What a client asks of the router, on `query`, and what it hears back, on `reply`."""
+
+import hashlib
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from switchboard.common.protocol.messages import Author, Row
+
+Mode = Literal["pipeline", "agent"]
+
+
+class Body(Row):
+    """The part of a command that an HTTP caller writes."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=False)  # FastAPI needs it built
+
+
+class PipelineBody(Body):
+    pipeline: dict[str, Any] | None = Field(None, description="A pipeline, as JSON.")
+    source: str | None = Field(None, description="A pipeline, as the text of a YAML file.")
+    file: str = Field("", description="The name of that file, for messages.")
+    params: dict[str, Any] = Field(default_factory=dict, description="Values for the pipeline's parameters.")
+
+
+class StartBody(PipelineBody):
+    query: str | None = Field(None, description="A request in words, for the model to plan.")
+    mode: Mode | None = None
+    allow: list[str] = Field(default_factory=list, description="`write`, `execute`, or an agent's id.")
+    workspace: str = ""
+    path: str = Field("", description="The PATH that commands get.")
+    environment: dict[str, str] | None = Field(
+        None, description="The variables that commands get, in place of the dataflow's."
+    )
+    umask: int | None = Field(None, ge=0, le=0o777, description="For the files that the run creates.")
+    follows: str | None = Field(None, alias="continue", description="The run that this one follows up.")
+    plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
+    max_rounds: int | None = Field(None, ge=1, le=100)
+
+
+class ApproveBody(Body):
+    input: dict[str, Any] | None = Field(None, description="Replaces the step's input; may hold references.")
+    allow_agent: bool = Field(False, description="Also allow this agent for the rest of the run.")
+
+
+class RejectBody(Body):
+    reason: str = ""
+
+
+class ReplyBody(Body):
+    text: str
+
+
+class RetryBody(PipelineBody):
+    step: str | None = None
+    stage: str | None = None
+    mode: Mode | None = None
+
+
+class FeedbackBody(Body):
+    text: str = Field("", max_length=500)
+    agent: str | None = Field(None, description="By default, each agent of the run that uses a model.")
+    rating: Literal["good", "bad"] | None = None
+
+
+class PreferenceBody(Body):
+    agent: str = Field(description="An agent's id, or `router` for the planner.")
+    text: str = Field(min_length=1, max_length=500)
+
+
+class Envelope(Row):
+    model_config = ConfigDict(extra="ignore", defer_build=True)
+
+    id: str = Field(min_length=1, max_length=200)
+    reply: bool = False  # answer on `reply`; otherwise a refusal shows as a failed run
+    wait: bool = False  # hold that answer until the run ends or waits
+
+
+class ForRun(Envelope):
+    run: str
+
+
+class ForStep(ForRun):
+    step: str | None = None  # every step that waits for this kind of answer, if none
+
+
+class Start(StartBody, Envelope):
+    command: Literal["start"] = "start"
+    author: Author = "person"
+
+
+class Check(PipelineBody, Envelope):
+    command: Literal["check"] = "check"
+
+
+class Approve(ApproveBody, ForStep):
+    command: Literal["approve"] = "approve"
+
+
+class Reject(RejectBody, ForStep):
+    command: Literal["reject"] = "reject"
+
+
+class Answer(ReplyBody, ForStep):
+    command: Literal["reply"] = "reply"
+
+
+class Retry(RetryBody, ForRun):
+    command: Literal["retry"] = "retry"
+
+
+class OnRun(ForRun):
+    command: Literal["cancel", "watch"]
+
+
+class Feedback(FeedbackBody, ForRun):
+    command: Literal["feedback"] = "feedback"
+
+
+class Prefer(PreferenceBody, Envelope):
+    command: Literal["prefer"] = "prefer"
+
+
+class Forget(Envelope):
+    command: Literal["forget"] = "forget"
+    preference: int
+
+
+class Prune(Envelope):
+    command: Literal["prune"] = "prune"
+    days: float = Field(ge=0)
+
+
+class Simple(Envelope):
+    command: Literal["agents", "status", "preferences", "pause", "resume"]
+
+
+Command = Annotated[
+    Start | Check | Approve | Reject | Answer | Retry | OnRun | Feedback | Prefer | Forget | Prune | Simple,
+    Field(discriminator="command"),
+]
+
+
+class Reply(Row):
+    id: str
+    status: int = 200
+    error: str | None = None
+    line: int | None = None
+    run: str | None = None
+    result: Any = None  # stays last, so that a client can pass it on unread
+
+
+def digest(key: str) -> str:
+    """The id of the run that a caller's own key starts."""
+    return hashlib.sha256(key.encode()).hexdigest()[:16]

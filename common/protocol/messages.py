@@ -1,0 +1,215 @@
+"""The rows that nodes exchange: one JSON object per row of an Arrow Utf8 array."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, field_validator, model_validator
+from pydantic_core import core_schema, to_json
+
+from switchboard.common.secrets.known import secrets_in
+
+Risk = Literal["read", "write", "execute"]
+Author = Literal["person", "model"]
+Schema = dict[str, Any]
+RISKS: tuple[Risk, ...] = ("read", "write", "execute")
+
+Prompt = Annotated[str, Field(json_schema_extra={"x-prompt": True})]
+"""The field that takes a step's `prompt`. Without one, it is the first required text field."""
+
+ADVANCED = Field(json_schema_extra={"x-advanced": True})
+"""`Annotated[int, ADVANCED]` marks an optional field that the planner is not offered."""
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True, defer_build=True)
+
+    def row(self, brief: bool = False) -> str:
+        """`brief` leaves out the fields that were never set, in nested rows too."""
+        return self.__pydantic_serializer__.to_json(self, exclude_unset=brief).decode()
+
+
+class Template:
+    """A text field whose inserted values arrive apart: `parts[0]`, `values[0]`, `parts[1]`, and so on."""
+
+    def __init__(self, parts: list[str], values: list[str]) -> None:
+        self.parts = parts
+        self.values = values
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, _source: Any, _handler: GetCoreSchemaHandler) -> Any:
+        def build(value: Any) -> "Template":
+            return cls([value], []) if isinstance(value, str) else cls(value["parts"], value["values"])
+
+        return core_schema.no_info_plain_validator_function(build)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, _schema: Any, _handler: Any) -> Schema:
+        return {"type": "string", "x-template": True}
+
+
+class Example(Row):
+    """A request and the input that serves it. The planner learns an action from these alone."""
+
+    request: str
+    input: dict[str, Any]
+
+
+class Action(Row):
+    name: str
+    description: str = ""
+    inputs: Schema = Field(default_factory=dict, alias="schema")
+    risk: Risk = "read"
+    examples: list[Example] = Field(default_factory=list)
+    answers: bool = False  # the result is prose that can stand as a run's answer
+    hidden: bool = False  # callable, but not offered to the planner
+
+
+class NodeDescriptor(Row):
+    id: str = Field(min_length=1)
+    description: str = ""
+    inputs: Schema = Field(default_factory=dict)
+    outputs: Any = None
+    aggregate: bool = False
+    actions: list[Action] = Field(default_factory=list)
+    concurrency: int = Field(1, ge=1)
+    risk: Risk = "read"
+    control: bool = False
+    alias: str = ""
+    persona: str = ""  # offered to the planner as its voice
+    timeout: float | None = None  # for steps that state none
+    uses_model: bool = False  # gets the brief and preferences
+    uses_workspace: bool = False  # is never load-balanced
+    uses_environment: bool = False  # gets the caller's variables
+    displays: bool = False  # shows its input to people, so markers and replaced bytes may be in it
+    uses_context: bool = True  # gets `context`
+    uses_previous: bool = True  # gets `prev_result` too, which may be large
+    error: str | None = None  # why the agent is unavailable
+    incarnation: str = ""
+    holding: list[tuple[str, str, int]] = Field(default_factory=list)  # run, step, attempt
+
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _parse_schema(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value or {}
+        return json.loads(value) if value.lstrip().startswith("{") else {"description": value}
+
+
+class Usage(Row):
+    prompt_tokens: int = Field(0, ge=0, lt=1 << 40)
+    completion_tokens: int = Field(0, ge=0, lt=1 << 40)
+    total_tokens: int = 0
+    calls: int = 0
+
+    def add(self, other: "Usage") -> None:
+        self.prompt_tokens += other.prompt_tokens
+        self.completion_tokens += other.completion_tokens
+        self.total_tokens = self.prompt_tokens + self.completion_tokens
+        self.calls += other.calls
+
+
+class Entry(Row):
+    """One item of a run's shared state. Decisions that share a `key` and differ are in conflict."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Literal["decision", "fact", "artifactRef", "issue", "resource"]
+    text: str = Field(min_length=1, max_length=4000)
+    key: str = Field("", max_length=200)
+    supersedes: str = ""  # the key or the text of an entry that this one replaces
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_type(cls, value: Any) -> Any:
+        return {"kind": value["type"], **value} if isinstance(value, dict) and "type" in value else value
+
+
+class Inexact(Row):
+    """Why a text in a result is fit to be shown, but not to be used."""
+
+    why: str
+    is_cut: bool = True  # otherwise it is all there, with some bytes replaced
+    intact_tail: int = 0  # characters at its end that are exact
+    file: str = ""  # the exact bytes, under .switchboard/runs on the agent's machine
+
+
+class Report(Row):
+    """What an agent says about a step, beside its result."""
+
+    summary: str = ""
+    entries: list[Entry] = Field(default_factory=list)
+    usage: Usage | None = None
+    marks: list[str] = Field(default_factory=list)  # count as seen once the run succeeds
+    retryable: bool = True
+    inexact: dict[str, Inexact] = Field(default_factory=dict)  # by field of the result
+
+
+class StepContext(Row):
+    """What the router tells an agent about a step, beside its input."""
+
+    workspace: str = ""
+    path: str = ""  # the caller's PATH
+    umask: int | None = None  # the caller's
+    environment: dict[str, str] | None = None  # the caller's, if the run has one
+    withheld: dict[str, str] = Field(default_factory=dict)  # why `prev_result` or `aggregated` is missing
+    author: Author = "person"
+    query: str = ""  # the user's own words
+    brief: str = ""
+    preferences: list[str] = Field(default_factory=list)
+
+
+# To an agent: step, ack, cancel, reply. From it: step (the result), progress, stream, and the four
+# that are answered by a reply with the same `ref`: ask, call, unseen, agents.
+Kind = Literal[
+    "step", "result", "ack", "cancel", "reply", "progress", "stream", "ask", "call", "unseen", "agents"
+]
+
+
+class FlowMessage(Row):
+    workflow_id: str
+    node_id: str = ""
+    input: Any = None
+    prev_result: Any = None
+    result: Any = None
+    aggregated: Any = None
+    step_id: str | None = None
+    attempt: int | None = None
+    error: str | None = None
+    kind: Kind = "step"
+    ref: str = ""
+    context: StepContext | None = None
+    report: Report | None = None
+    secrets: dict[str, str] | None = None  # those in this row, by label, for the receiver to hide
+
+
+_BLANK = {name: field.default for name, field in FlowMessage.model_fields.items()}
+
+
+def flow_row(**fields: Any) -> str:
+    """A FlowMessage's row, without the cost of building one. Every step takes two."""
+    return to_json(_BLANK | fields, inf_nan_mode="null").decode()
+
+
+def control_row(**fields: Any) -> str:
+    """The same between the router and an agent with `control`, which tell each other what to hide."""
+    row = flow_row(**fields)
+    secrets = secrets_in(row)
+    return flow_row(**fields, secrets=secrets) if secrets else row
+
+
+class WorkflowLog(Row):
+    """One event of a run. `seq` counts within the run, and `offset` within the whole journal."""
+
+    workflow_id: str = ""
+    node_id: str = "router"
+    step_index: int | None = 0
+    total_steps: int | None = 0
+    status: str = "log"
+    input: Any = None
+    output: Any = None
+    message: str | None = ""
+    seq: int = 0
+    time: float = 0
+    step_id: str | None = None
+    data: dict[str, Any] = Field(default_factory=dict)
+    offset: int = 0  # stays last, so that an observer can find it without parsing the row

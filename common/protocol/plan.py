@@ -1,0 +1,72 @@
+"""A plan's parts, as the scheduler runs them and the journal stores them."""
+
+from typing import Any
+
+from pydantic import Field
+
+from switchboard.common.protocol.commands import Mode
+from switchboard.common.protocol.messages import Author, Entry, Risk, Row
+
+
+class Until(Row):
+    condition: str
+    repeat: list[str] = Field(default_factory=list)  # the steps that run again with this one
+    max: int = 3
+
+
+class Step(Row):
+    id: str
+    agent: str  # empty for a step that only joins others or asks a question
+    input: Any = Field(default_factory=dict)
+    after: list[str] = Field(default_factory=list)
+    author: Author = "person"
+    prompt: str | None = None
+    timeout: float | None = None
+    retries: int = 0
+    approve: bool = False
+    continue_on_failure: bool = False
+    for_each: Any = None  # a list, a template that gives one, or a glob
+    max_parallel: int | None = None
+    when: str | None = None
+    until: Until | None = None
+    stage: str | None = None
+    question: str | None = None  # put to a person, whose reply is the result
+    compose: str | None = None  # what the model must put in the input, once `after` is known
+    replaces: str | None = None  # the failed step that this one stands in for
+    repairs: str | None = None  # the failed step that this one prepares for
+    risk: Risk = "read"  # set when the step is checked against its agent
+    parent: str | None = None  # the step that this is an item or a child of
+    literal: bool = False  # the input is data, with no references in it
+
+
+class Declared(Row):
+    """What a pipeline file itself says, where a run's caller may set or add to it."""
+
+    params: dict[str, Any] = Field(default_factory=dict)  # the defaults that the caller's values replaced
+    allow: list[str] = Field(default_factory=list)
+
+
+class RunSpec(Row):
+    query: str = ""
+    request: str = ""  # the words that a saved plan was made for
+    name: str = ""
+    description: str = ""
+    file: str = ""
+    declared: Declared | None = None  # none for a request in words, and in runs stored by version 0.1
+    mode: Mode = "pipeline"
+    author: Author = "person"
+    allow: list[str] = Field(default_factory=list)
+    workspace: str = ""
+    umask: int | None = None  # the caller's
+    has_environment: bool = False  # the caller's variables are in the vault
+    path: str = ""
+    params: dict[str, Any] = Field(default_factory=dict)
+    goal: str = ""
+    answer: str | None = None  # a template; by default the last step's result
+    max_rounds: int = 4
+    max_tokens: int | None = None
+    max_seconds: float | None = None
+    plan_only: bool = False
+    follows: str | None = None
+    history: list[tuple[str, str]] = Field(default_factory=list)  # earlier requests, with their answers
+    inherited: list[Entry] = Field(default_factory=list)  # the shared state of the run that this follows

@@ -1,0 +1,141 @@
+"""A run as callers see it. HTTP, MCP, the CLI and the workbench all show these shapes."""
+
+from typing import Any, Literal
+
+from typing_extensions import TypedDict
+
+from switchboard.common.protocol.commands import Mode
+from switchboard.common.protocol.messages import Author, Risk
+
+RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
+StepStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "skipped", "cancelled"]
+WaitKind = Literal["approval", "question", "unknown"]
+
+
+class UsageView(TypedDict):
+    prompt_tokens: int
+    completion_tokens: int
+    total_tokens: int
+    calls: int
+
+
+class WaitView(TypedDict):
+    kind: WaitKind  # `unknown`: a crash hid the outcome; approving runs the step again
+    message: str
+    template: Any  # the input as written, which an edit replaces; null if it cannot be edited
+
+
+class StepView(TypedDict):
+    id: str
+    agent: str
+    input: Any  # resolved once the step has started or waits
+    status: StepStatus
+    result: Any
+    inexact: dict[str, str]  # the fields of the result that are cut or not UTF-8, each with why
+    error: str | None
+    attempts: int
+    started: float | None
+    ended: float | None
+    after: list[str]
+    stage: str | None
+    parent: str | None  # for an item of `for_each`, or a tool call
+    author: Author
+    risk: Risk
+    round: int
+    tolerated: bool
+    replaced_by: str | None
+    usage: UsageView | None
+    wait: WaitView | None
+
+
+class RoundView(TypedDict):
+    round: int
+    action: Literal["retry", "patch", "replan"]
+    message: str
+
+
+class EntryView(TypedDict):
+    kind: str
+    text: str
+    key: str
+    steps: list[str]
+    conflict: bool
+
+
+class Advice(TypedDict):
+    mode: Mode
+    reasons: list[str]
+    followed: bool
+
+
+class RunSummary(TypedDict):
+    id: str
+    status: RunStatus
+    title: str  # the request, or the pipeline's name
+    mode: Mode
+    created: float
+    ended: float | None
+    error: str | None
+    step_count: int
+    tokens: int
+
+
+class RunView(RunSummary):
+    answer: Any
+    inexact: str | None  # why the answer is not exactly what was printed; `/answer` then has the bytes
+    usage: UsageView
+    steps: list[StepView]
+    query: str
+    name: str
+    file: str
+    workspace: str
+    allow: list[str]
+    follows: str | None
+    seq: int  # of the last event that this view holds
+    thinking: str | None  # what the router's model is doing
+    draft: str  # the answer so far, while it streams
+    rounds: list[RoundView]
+    state: list[EntryView]
+    advice: Advice | None
+    hint: str  # what to try after a failure
+
+
+class Checked(TypedDict):
+    """A valid pipeline, before it runs."""
+
+    name: str
+    steps: list[StepView]
+    advice: Advice
+    mermaid: str
+
+
+class InboxItem(TypedDict):
+    run: RunSummary
+    step: StepView
+
+
+class Preference(TypedDict):
+    id: int
+    agent: str
+    text: str
+    confidence: float
+
+
+class AgentLoad(TypedDict):
+    id: str
+    error: str | None
+    busy: int
+    queued: int
+
+
+class Status(TypedDict):
+    ready: bool  # the agents have registered
+    temporary: bool
+    paused: bool
+    dataflow: str
+    error: str | None  # why the journal cannot be written
+    running: int
+    waiting: int
+    in_flight: int
+    agents: list[AgentLoad]
+    schedules: list[dict[str, Any]]

@@ -1,0 +1,1 @@
+"""What an agent is written with, and the node that runs it."""

@@ -1,0 +1,247 @@
+"""The node behind an SDK agent: runs its steps, and keeps each result until the router has it."""
+
+import asyncio
+import os
+import sys
+import threading
+import traceback
+import uuid
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from switchboard.common import limits
+from switchboard.common.config.settings import learn_configured_secrets
+from switchboard.common.errors import InputError, StepError, SwitchboardError, describe
+from switchboard.common.link import Link, Outbox
+from switchboard.common.protocol.messages import FlowMessage, Kind, Report, control_row
+from switchboard.common.sdk.agent import Agent, Handler, Setup
+from switchboard.common.sdk.context import Context
+from switchboard.common.secrets.known import learn, without_ours
+from switchboard.common.secrets.markers import StreamRedactor, redact, redact_value
+from switchboard.common.text import well_formed
+
+_CHECK_SECONDS = 5
+_GATHER_SECONDS = 0.02
+_CANCEL_SECONDS = 2
+
+Key = tuple[str, str, int]
+
+
+@dataclass(slots=True)
+class _Attempt:
+    task: asyncio.Task[None] | None = None
+    thread: Future[Any] | None = None
+    cancelled: str = ""  # the router's reason
+    result: str = ""  # the row, once there is one
+    said: int = 0
+    redactors: dict[Kind, StreamRedactor] = field(default_factory=dict)
+    requests: dict[str, tuple[str, asyncio.Future[FlowMessage]]] = field(default_factory=dict)
+
+
+class Worker:
+    def __init__(self, agent: Agent, link: Link) -> None:
+        self.agent = agent
+        self.link = link
+        # Replicas share the agent's id, so the channels are named by the wiring.
+        results = [name.removeprefix("result_") for name in link.outputs if name.startswith("result_")]
+        self.node = results[0] if results else agent.info.id
+        nodes = link.nodes()
+        machines = {node["id"]: (node.get("deploy") or {}).get("machine") for node in nodes}
+        self.remote = machines.get(self.node) != machines.get("router")
+        declared = next((node.get("env") or {} for node in nodes if node["id"] == self.node), {})
+        self.variables = without_ours({name: os.environ[name] for name in declared if name in os.environ})
+        self.attempts: dict[Key, _Attempt] = {}
+        self.outbox = Outbox(self.deliver)
+        self.texts: dict[tuple[Key, Kind], list[str]] = {}
+        self.threads = ThreadPoolExecutor(max_workers=1024)  # the router holds the real limit
+        self.stuck: list[Future[Any]] = []
+        self.ready = False
+        agent.info.incarnation = uuid.uuid4().hex
+
+    async def serve(self, setup: Setup | None, check: Setup | None) -> None:
+        self.loop, self.thread = asyncio.get_running_loop(), threading.get_ident()
+        learn_configured_secrets()
+        watch = asyncio.create_task(self.watch(setup, check))
+        while True:
+            for event in await self.link.receive():
+                if event.type == "STOP":
+                    return await self.stop(watch)
+                if event.type == "INPUT" and event.id == "init":
+                    self.register()
+                elif event.type == "INPUT" and event.id in self.agent.listeners:
+                    self.agent.listeners[event.id](event.rows)
+                elif event.type == "INPUT":
+                    for row in event.rows:
+                        self.handle(row)
+
+    async def stop(self, watch: asyncio.Task[None]) -> None:
+        """Lets actions clean up. Their results are not sent: to the router, these steps were interrupted."""
+        self.ready = False
+        tasks = [watch, *(attempt.task for attempt in self.attempts.values() if attempt.task)]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks, timeout=_CANCEL_SECONDS)
+
+    async def watch(self, setup: Setup | None, check: Setup | None) -> None:
+        prepared, told = False, ""
+        while True:
+            error = None
+            try:
+                if step := check if prepared else setup:
+                    await step()
+            except Exception as failure:
+                error = redact(describe(failure))
+            prepared = error is None
+            self.agent.info.error = error
+            if told != (told := self.agent.descriptor().row()):  # a check may also change the actions
+                self.ready = True
+                self.register()
+            await asyncio.sleep(_CHECK_SECONDS)
+            self.stuck = [thread for thread in self.stuck if not thread.done()]
+            if self.stuck and not self.attempts:
+                print("An action ignored its timeout. Exiting so that dora restarts it.", flush=True)
+                os._exit(1)
+
+    def register(self) -> None:
+        """Also repeats all that the router has not answered, since it may have restarted."""
+        if not self.ready:
+            return
+        descriptor = self.agent.descriptor().model_dump(mode="json")
+        if self.remote:  # the caller's variables describe another machine, and must not travel
+            descriptor["uses_environment"] = False
+        shown = redact_value(descriptor, names={self.agent.info.id, *self.agent.handlers})
+        self.link.send(f"register_{self.node}", [to_json(shown | {"holding": list(self.attempts)}).decode()])
+        for attempt in self.attempts.values():
+            for row in [attempt.result] if attempt.result else [row for row, _ in attempt.requests.values()]:
+                self.outbox.put(row)
+
+    def handle(self, row: Any) -> None:
+        try:
+            message = FlowMessage.model_validate_json(row)
+        except ValidationError as error:
+            return print(f"Ignored a malformed message: {error}", file=sys.stderr)
+        learn(message.secrets)
+        if message.kind == "ack":
+            for run, step, number in message.input:
+                self.attempts.pop((run, step, number), None)
+            return
+        key = _key(message)
+        attempt = self.attempts.get(key)
+        if attempt is None:
+            if message.kind == "step":
+                attempt = self.attempts[key] = _Attempt()
+                attempt.task = self.loop.create_task(self.run(message, attempt))
+        elif message.kind == "cancel" and attempt.task and not attempt.cancelled:
+            attempt.cancelled = message.error or "cancelled"
+            self.loop.call_soon(attempt.task.cancel)  # after the task's first turn, so that it reports
+        elif message.kind == "reply" and (request := attempt.requests.get(message.ref)):
+            with suppress(asyncio.InvalidStateError):
+                request[1].set_result(message)
+
+    async def run(self, message: FlowMessage, attempt: _Attempt) -> None:
+        context = handler = result = error = None
+        retryable = True
+        try:
+            handler, arguments = self.agent.select(message.input)
+            context = Context(message, self) if handler.wants_context else None
+            if handler.blocking:
+                attempt.thread = self.threads.submit(handler.call, arguments, context)
+                result = await asyncio.wrap_future(attempt.thread)
+            else:
+                result = await handler.call(arguments, context)
+        except asyncio.CancelledError:
+            error, result = attempt.cancelled or "cancelled", context and context.partial
+            retryable = self.abandon(attempt, handler)
+        except StepError as failure:
+            error, result, retryable = str(failure), failure.result, failure.retryable
+        except (Exception, SystemExit) as failure:
+            if not isinstance(failure, SwitchboardError):
+                print(redact(traceback.format_exc()), file=sys.stderr)
+            error, retryable = describe(failure), not isinstance(failure, InputError)
+        report = context.outcome if context else None
+        if not retryable:
+            report = (report or Report()).model_copy(update={"retryable": False})
+        attempt.task = None
+        attempt.result = _result_row(_key(message), result, error, report)
+        for kind, redactor in attempt.redactors.items():
+            self.texts.setdefault((_key(message), kind), []).append(redactor.flush())
+        self.send_texts()
+        self.outbox.put(attempt.result)
+
+    def abandon(self, attempt: _Attempt, handler: Handler | None) -> bool:
+        """A thread cannot be stopped. Returns whether another attempt is safe beside it."""
+        if attempt.thread is None or attempt.thread.done():
+            return True
+        self.stuck.append(attempt.thread)
+        return handler is not None and handler.action.risk == "read"
+
+    def say(self, step: FlowMessage, kind: Kind, text: str) -> None:
+        key = _key(step)
+        attempt = self.attempts.get(key)
+        if attempt is None or (kind == "progress" and attempt.said > limits.PROGRESS_CHARS):
+            return
+        if kind == "progress":
+            room, attempt.said = limits.PROGRESS_CHARS - attempt.said, attempt.said + len(text)
+            text = text if len(text) <= room else f"{text[:room]}\n[live output stops here]\n"
+        if threading.get_ident() == self.thread:
+            self.gather(key, kind, text)
+        else:
+            self.loop.call_soon_threadsafe(self.gather, key, kind, text)
+
+    def gather(self, key: Key, kind: Kind, text: str) -> None:
+        if (attempt := self.attempts.get(key)) is None:
+            return
+        if not self.texts:
+            self.loop.call_later(_GATHER_SECONDS, self.send_texts)
+        redactor = attempt.redactors.setdefault(kind, StreamRedactor())
+        self.texts.setdefault((key, kind), []).append(redactor.feed(text))
+
+    def send_texts(self) -> None:
+        texts, self.texts = self.texts, {}
+        for (key, kind), pieces in texts.items():
+            if text := "".join(pieces):
+                self.outbox.put(_row(key, kind=kind, result=well_formed(text)))
+
+    async def request(self, step: FlowMessage, kind: Kind, ref: str, payload: Any) -> FlowMessage:
+        requests = self.attempts[_key(step)].requests
+        reply: asyncio.Future[FlowMessage] = self.loop.create_future()
+        row = _row(_key(step), kind=kind, ref=ref, input=payload)
+        requests[ref] = row, reply
+        self.send_texts()
+        self.outbox.put(row)
+        try:
+            return await reply
+        finally:
+            del requests[ref]
+
+    def deliver(self, rows: list[str]) -> None:
+        if self.ready:
+            self.link.send(f"result_{self.node}", rows)
+
+
+def _key(message: FlowMessage) -> Key:
+    return message.workflow_id, message.step_id or "", message.attempt or 0
+
+
+def _row(key: Key, **fields: Any) -> str:
+    return control_row(workflow_id=key[0], step_id=key[1], attempt=key[2], **fields)
+
+
+def _result_row(key: Key, result: Any, error: str | None, report: Report | None) -> str:
+    error = error and well_formed(error)
+    try:
+        row = _row(key, result=result, error=error, report=report)
+        from_json(row)  # some values can be written and not read, such as an integer of 5,000 digits
+        if not (size := limits.oversize(row)):
+            return row
+        problem = (
+            f"The result has {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. Pass a file instead."
+        )
+    except ValueError as failure:
+        problem = f"The result cannot be sent as JSON: {failure}"
+    return _row(key, error=problem, report=Report(retryable=False))

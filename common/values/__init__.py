@@ -1,0 +1,1 @@
+"""When a text is a number or a boolean."""

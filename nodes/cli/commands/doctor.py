@@ -1,0 +1,88 @@
+"""`switchboard doctor`: finds what is wrong with a project, and says how to mend it."""
+
+import asyncio
+import shutil
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from switchboard.common.config.settings import Config, ModelSettings, load_config
+from switchboard.common.errors import SwitchboardError, did_you_mean
+from switchboard.common.llm import LLM
+from switchboard.common.paths import project_dir
+from switchboard.common.terminal import put
+from switchboard.nodes.cli.commands.lifecycle import is_faulty
+from switchboard.nodes.dataflow.api import route
+from switchboard.nodes.dataflow.launcher import Launcher
+from switchboard.nodes.dataflow.waits import announced
+from switchboard.nodes.dataflow.wiring import Dataflow
+
+_TOOLS = ("git", "claude", "codex", "cursor-agent")
+_MODEL_SECONDS = 60
+
+
+class _Findings:
+    def __init__(self) -> None:
+        self.failed: list[str] = []
+
+    def note(self, verdict: str, subject: str, text: str) -> None:
+        first, _, rest = text.partition("\n")
+        put(f"{verdict:<5} {subject}: {first}\n{textwrap.indent(rest, ' ' * 6)}".rstrip())
+        self.failed += [subject] * (verdict == "FAIL")
+
+    @contextmanager
+    def checking(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except SwitchboardError as error:
+            self.note("FAIL", subject, str(error))
+
+
+def doctor(_: Namespace) -> int:
+    project, findings = project_dir(), _Findings()
+    dataflow = None
+    with findings.checking("wiring"):
+        dataflow = Dataflow.of(project)
+        dataflow.check()
+        findings.note("ok", "wiring", f"{len(dataflow.nodes)} nodes")
+    with findings.checking("configuration"):
+        _check_models(load_config(project), dataflow, findings)
+    launcher = Launcher(project)
+    if dataflow and "wiring" not in findings.failed and (launcher.running() or not dataflow.machines()):
+        with findings.checking("dataflow"), launcher.attached() as api:
+            status = api.get(route("status"))
+            if status["error"]:
+                findings.note("FAIL", "journal", status["error"])
+            for agent in status["agents"]:
+                verdict = "FAIL" if is_faulty(agent) else "-" if agent["error"] else "ok"
+                findings.note(verdict, agent["id"], agent["error"] or "registered")
+    for tool in _TOOLS:
+        path = shutil.which(tool)
+        findings.note(
+            "ok" if path else "-", tool, path or "not on PATH, and needed only by agents that use it"
+        )
+    return int(bool(findings.failed))
+
+
+def _check_models(config: Config, dataflow: Dataflow | None, findings: _Findings) -> None:
+    nodes = ["router", *(dataflow.nodes if dataflow else ())]
+    for name, table in config.tables.items():
+        config.expand(table, (name,))
+        # Agents name their own sections, so only a near miss of a known one can be called a mistake.
+        if name not in (known := ["llm", "web", *nodes]) and "?" in (hint := did_you_mean(name, known)):
+            findings.note("note", "configuration", f"no node is named after [{name}]. {hint}")
+    models = {(each.url, each.model, each.key): each for each in map(config.llm, nodes)}
+    findings.note("ok", "configuration", "config.toml" if config.tables else "the defaults")
+    for settings in models.values():
+        with findings.checking("model"):
+            findings.note("ok", "model", _try_model(settings, embedded="model" in nodes or not dataflow))
+
+
+def _try_model(settings: ModelSettings, embedded: bool) -> str:
+    if not settings.url:
+        return "the embedded one, loaded on first use" if embedded else "none, so only pipelines can run"
+    llm = LLM(settings.model_copy(update={"retries": 0, "timeout": _MODEL_SECONDS}))
+    with announced(f"Waiting for the model, for up to {_MODEL_SECONDS} s."):
+        asyncio.run(llm.chat([{"role": "user", "content": "Say OK."}], max_tokens=16))
+    return f"{settings.model or 'the one'} at {settings.url} answers"

@@ -1,0 +1,124 @@
+"""Holds a scheduled file that a model may have written.
+
+A scheduled pipeline runs as a person's, so leave to change files must not be enough to make one. The evidence
+does not last: runs are pruned, and a copy has new file times. So each version of a file is judged once, as
+soon as it is seen, and the verdict is kept with its content's hash.
+"""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from switchboard.common.paths import state_dir, write_atomic
+from switchboard.router.journal.reader import History
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
+
+_FILE_CLOCK_SECONDS = 0.05  # a file's time lags the clock
+
+
+class Version(NamedTuple):
+    digest: str
+    modified: float
+    touched: float  # the inode's time, which a move sets too, and no program can choose
+
+
+class Verdict(BaseModel):
+    digest: str
+    modified: float
+    held: str  # why, if it is
+
+
+class Ledger(BaseModel):
+    """What was known at the last look."""
+
+    time: float = 0
+    offset: int = 0  # the journal's
+    folder: int = 0  # differs in a copy of the state folder
+    files: dict[str, Verdict] = {}
+
+
+class Authorship:
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        folder = state_dir(project)
+        self.store = folder / "authorship.json"
+        self.folder = (folder / ".gitignore").stat().st_ctime_ns
+        self.saved = False
+        self.ledger: Ledger | None
+        try:
+            self.ledger = Ledger.model_validate_json(self.store.read_bytes())
+        except FileNotFoundError:
+            self.ledger = None
+        except ValidationError:
+            self.ledger = Ledger()  # knows nothing, and so trusts nothing
+
+    def judge(self, files: dict[str, Version], history: History, time: float, offset: int) -> dict[str, str]:
+        """Why each file is held, or "". `time` and `offset` are from before the files were read."""
+        last = self.ledger or Ledger(offset=offset, folder=self.folder)
+        # A hold outlasts its file, which may come back.
+        verdicts = {file: verdict for file, verdict in last.files.items() if verdict.held}
+        for file, version in files.items():
+            held = self._why_held(file, version, last, history)
+            verdicts[file] = Verdict(digest=version.digest, modified=version.modified, held=held)
+        ledger = Ledger(time=time, offset=offset, folder=self.folder, files=verdicts)
+        if not self.saved or (offset, verdicts) != (last.offset, last.files):
+            write_atomic(self.store, ledger.model_dump_json().encode())
+        self.ledger, self.saved = ledger, True
+        return {file: verdicts[file].held for file in files}
+
+    def _why_held(self, file: str, version: Version, last: Ledger, history: History) -> str:
+        copied = last.folder != self.folder
+        known = last.files.get(file)
+        if known and known.digest == version.digest:
+            saved_again = known.modified != version.modified and not copied
+            if not (known.held and saved_again):
+                return known.held
+        else:
+            for other in last.files.values():
+                if other.held and other.digest == version.digest:
+                    return other.held
+
+        # New since the last look, yet older than it: a link or a moved folder has brought it.
+        undated = copied or version.touched < last.time - _FILE_CLOCK_SECONDS
+        spans = [(time, time) for time in {version.modified, version.touched}]
+        for start, end in [(last.time, math.inf)] if undated else spans:
+            if run := _changing_run(history, start, end):
+                return f"changed while a model could write files, in run {run}"
+        # After the search, since a prune may have come during it.
+        pruned = max((offset for (offset,) in history.query("SELECT offset FROM pruned")), default=0)
+        if not pruned <= last.offset <= history.last_offset():
+            return "may be a model's: the runs that would tell are deleted"
+        return ""
+
+
+def _changing_run(history: History, start: float, end: float) -> str | None:
+    """A run in which a model's step could change files at some moment between two times."""
+    end += _FILE_CLOCK_SECONDS
+    sql = "SELECT id FROM runs WHERE created <= ? AND (ended IS NULL OR ended >= ?)"
+    for (id,) in list(history.query(sql, end, start)):
+        if any(began <= end and ended >= start for began, ended in _changing_spans(history, id)):
+            return str(id)
+    return None
+
+
+def _changing_spans(history: History, id: str) -> Iterator[tuple[float, float]]:
+    """From the events, since a step's state keeps only its last attempt."""
+    run = Run(id)
+    began: dict[str, float] = {}
+    for event in history.events(id):
+        run.apply(event)
+        for step in [step for step in began if step not in run.running]:
+            yield began.pop(step), event.time
+        if event.step_id in run.running and _is_a_models_change(run.running[event.step_id]):
+            began.setdefault(event.step_id, event.time)
+    for time in began.values():
+        yield time, run.ended or math.inf
+
+
+def _is_a_models_change(state: StepState) -> bool:
+    has_items = state.step.for_each is not None  # they do the work, and may wait long for approval
+    return state.step.author == "model" and state.risk != "read" and not has_items

@@ -1,0 +1,1 @@
+"""Wiring, starting, reaching and stopping a project's dataflow."""

@@ -1,0 +1,101 @@
+"""Which agent nodes are wired, which have registered, and why any is unavailable."""
+
+import time
+from typing import Any
+
+from pydantic import ValidationError
+
+from switchboard.common.errors import invalid
+from switchboard.common.protocol.messages import NodeDescriptor
+from switchboard.router.dispatch.workers import Worker
+from switchboard.router.journal.writer import Journal
+from switchboard.router.plan.catalog import Catalog
+
+_SILENT_SECONDS = 20
+_FALSE_STARTS = 3
+
+
+class Registry:
+    def __init__(self, inputs: dict[str, Any], outputs: set[str], journal: Journal) -> None:
+        self.catalog = Catalog()
+        self.journal = journal
+        self.workers: dict[str, Worker] = {}
+        self.serving: dict[str, list[Worker]] = {}  # by agent id
+        self.miswired: dict[str, str] = {}
+        # A busy agent cannot answer `init`, so a restarted router starts from what each last said.
+        self.stored = dict(journal.query("SELECT node, descriptor FROM workers"))
+        for node in (name.removeprefix("register_") for name in inputs if name.startswith("register_")):
+            known = self.stored.get(node)
+            descriptor = NodeDescriptor.model_validate_json(known) if known else NodeDescriptor(id=node)
+            self.workers[node] = Worker(node, descriptor, time.monotonic())
+            if node not in outputs or f"result_{node}" not in inputs:
+                line = f"the output `{node}`" if node not in outputs else f"the input `result_{node}`"
+                self.miswired[node] = (
+                    f"the router lacks {line} in dataflow.yml. `switchboard doctor` prints it."
+                )
+        self._index()
+
+    @property
+    def settled(self) -> bool:
+        return not self.awaited()
+
+    def awaited(self) -> set[str]:
+        """The agents that have not registered, are not known to be busy, and have not been given up on."""
+        return {
+            worker.descriptor.id
+            for worker in self.workers.values()
+            if worker.down_since is not None and not worker.error and not worker.flights
+        }
+
+    @property
+    def missing(self) -> bool:
+        return any(worker.down_since is not None for worker in self.workers.values())
+
+    def register(self, worker: Worker, row: Any) -> None:
+        try:
+            descriptor = NodeDescriptor.model_validate_json(row)
+        except ValidationError as error:
+            descriptor = NodeDescriptor(
+                id=worker.node, error=f"its descriptor is malformed: {invalid(error)}"
+            )
+        hung = worker.error if any(flight.abandoned for flight in worker.flights.values()) else None
+        worker.descriptor, worker.down_since, worker.false_starts = descriptor, None, None
+        worker.error = self.miswired.get(worker.node) or descriptor.error or hung
+        stored = descriptor.model_copy(update={"holding": [], "incarnation": ""}).row()
+        if not descriptor.error and self.stored.get(worker.node) != stored:
+            self.stored[worker.node] = stored
+            self.journal.write("INSERT OR REPLACE INTO workers VALUES (?, ?)", worker.node, stored)
+        self._index()
+
+    def mark(self, worker: Worker, error: str | None) -> None:
+        if error != worker.error:
+            worker.error = error
+            self._index()
+
+    def check(self, now: float) -> None:
+        for worker in self.workers.values():
+            silent = worker.down_since is not None and now - worker.down_since > _SILENT_SECONDS
+            if (
+                (silent or (worker.false_starts or 0) >= _FALSE_STARTS)
+                and not worker.error
+                and not worker.flights
+            ):
+                self.mark(
+                    worker, f"it does not register. It may crash as it starts: see the log of {worker.node}."
+                )
+
+    def _index(self) -> None:
+        self.serving = {}
+        for worker in self.workers.values():
+            self.serving.setdefault(worker.descriptor.id, []).append(worker)
+        for agent, workers in self.serving.items():
+            if workers[0].descriptor.uses_workspace:  # each replica would see other files
+                del workers[1:]
+            best = min(workers, key=lambda worker: (bool(worker.error), worker.down_since is not None))
+            descriptor = best.descriptor.model_copy(
+                update={"error": best.error, "holding": [], "incarnation": ""}
+            )
+            if descriptor != self.catalog.agents.get(agent):
+                self.catalog.add(descriptor)
+        for agent in self.catalog.agents.keys() - self.serving.keys():
+            del self.catalog.agents[agent], self.catalog.actions[agent]

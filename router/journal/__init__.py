@@ -1,0 +1,1 @@
+"""All that the router stores, and all the SQL."""

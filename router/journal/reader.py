@@ -1,0 +1,192 @@
+"""The journal, read-only. It needs no running dataflow."""
+
+import sqlite3
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any, cast
+
+from pydantic_core import from_json
+
+from switchboard.common.errors import InputError, SwitchboardError
+from switchboard.common.paths import STATE
+from switchboard.common.protocol.messages import WorkflowLog
+from switchboard.common.protocol.views import RunSummary, RunView
+from switchboard.router.journal.damage import Seal, diagnosed
+from switchboard.router.journal.vault import Vault
+from switchboard.router.journal.views import run_view
+from switchboard.router.run.export import pipeline_source
+from switchboard.router.run.state import Run
+
+FILE = "journal.db"
+VERSION = 1
+# `events` is the truth. A row of `runs` is that run's fold, written whenever its status changes.
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, status TEXT NOT NULL, title TEXT NOT NULL,
+    mode TEXT NOT NULL, created REAL NOT NULL, ended REAL, error TEXT, step_count INTEGER NOT NULL,
+    tokens INTEGER NOT NULL,
+    followed INTEGER,  -- whether the mode was the advised one
+    agents TEXT NOT NULL,  -- JSON: steps, failed, seconds and tokens, by agent
+    dataflow TEXT NOT NULL
+);
+CREATE INDEX open_runs ON runs (status) WHERE ended IS NULL;
+CREATE TABLE events (
+    offset INTEGER PRIMARY KEY, run INTEGER NOT NULL, seq INTEGER NOT NULL, status TEXT NOT NULL,
+    row TEXT NOT NULL,
+    output BLOB  -- the hash in `outputs` of a long output, which the row then lacks
+);
+CREATE UNIQUE INDEX run_events ON events (run, seq);
+CREATE TABLE outputs (hash BLOB PRIMARY KEY, value BLOB NOT NULL);
+CREATE TABLE commands (id TEXT PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID;
+CREATE TABLE marks (scope TEXT, key TEXT, PRIMARY KEY (scope, key)) WITHOUT ROWID;
+CREATE TABLE preferences (id INTEGER PRIMARY KEY, agent TEXT, text TEXT, confidence REAL);
+CREATE TABLE workers (node TEXT PRIMARY KEY, descriptor TEXT NOT NULL);
+CREATE TABLE pruned (offset INTEGER NOT NULL);  -- the last offset when runs were deleted
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_SUMMARY = "id, status, title, mode, created, ended, error, step_count, tokens"
+_EVENTS = "SELECT row, value FROM events LEFT JOIN outputs ON hash = output"
+_PAGE_BYTES = 8 << 20
+
+
+def check_version(db: sqlite3.Connection, path: Path) -> int:
+    try:
+        with diagnosed(path):
+            version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    except sqlite3.OperationalError as error:
+        raise SwitchboardError(f"Cannot read the journal {path}: {error}.") from None
+    if version > VERSION:
+        raise SwitchboardError(
+            f"{path} has format {version}, and this release reads {VERSION}. Upgrade Switchboard."
+        )
+    return version
+
+
+class History:
+    def __init__(self, project: Path) -> None:
+        self.path = project / STATE / FILE
+        self.vault = Vault(project)
+        self._db: sqlite3.Connection | None = None
+        self._seals: list[Seal] = []
+
+    def check(self) -> None:
+        """Raises if the files that are open are no longer the project's."""
+        for seal in self._seals:
+            seal.check()
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+
+    def query(self, sql: str, *parameters: Any) -> Generator[Any, None, None]:
+        """Rows; none while the project has no journal."""
+        self.check()
+        if self._db is None:
+            if not self.path.exists():
+                return
+            db = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)
+            if not check_version(db, self.path):
+                db.close()
+                return
+            self._db, self._seals = db, [Seal(self.path, writer=False)]
+        with diagnosed(self.path):
+            yield from self._db.execute(sql, parameters)
+
+    def runs(
+        self, q: str = "", status: str = "", mode: str = "", limit: int = 50, before: str = ""
+    ) -> list[RunSummary]:
+        """Summaries, newest first. `q` is looked for in the title and the id."""
+        tests = {
+            "(instr(lower(title), lower(?)) OR instr(id, ?) = 1)": (q, q),
+            "status = ?": (status,),
+            "mode = ?": (mode,),
+            "number < (SELECT number FROM runs WHERE id = ?)": (before,),
+        }
+        used = {test: values for test, values in tests.items() if values[0]}
+        sql = f"SELECT {_SUMMARY} FROM runs WHERE {' AND '.join(used) or 1} ORDER BY number DESC LIMIT ?"
+        rows = self.query(sql, *(value for values in used.values() for value in values), limit)
+        return [cast(RunSummary, dict(zip(_SUMMARY.split(", "), row, strict=True))) for row in rows]
+
+    def find(self, name: str) -> str:
+        """A run's id, from its start."""
+        sql = "SELECT id FROM runs WHERE id >= ? AND id < ? ORDER BY id LIMIT 2"
+        ids: list[str] = [id for (id,) in self.query(sql, name, f"{name}\U0010ffff")]
+        if not ids or not name:
+            raise InputError(f"There is no run '{name}'. `switchboard runs` lists them.", status=404)
+        if len(ids) > 1 and ids[0] != name:
+            raise InputError(f"Several runs start with '{name}'. Give more of the id.")
+        return ids[0]
+
+    def status(self, id: str) -> str | None:
+        return next(
+            (status for (status,) in list(self.query("SELECT status FROM runs WHERE id = ?", id))), None
+        )
+
+    def open_runs(self, dataflow: str = "", waited: bool = False) -> list[str]:
+        """The runs that have not ended, oldest first: all, one dataflow's, or those that asked a person."""
+        asked = (
+            "AND EXISTS (SELECT 1 FROM events WHERE run = number AND status = 'waiting')" if waited else ""
+        )
+        rows = self.query(
+            f"SELECT number, id, dataflow FROM runs INDEXED BY open_runs WHERE ended IS NULL {asked}"
+        )
+        return [id for _, id, owner in sorted(rows) if dataflow in ("", owner)]
+
+    def events(self, id: str, after: int = 0, paged: bool = False) -> list[WorkflowLog]:
+        sql = f"{_EVENTS} WHERE run = (SELECT number FROM runs WHERE id = ?) AND seq > ? ORDER BY seq"
+        return _events(self.query(sql, id, after), paged)
+
+    def exact_events(self, id: str) -> list[WorkflowLog]:
+        """With the secrets that `events` hides: for steps and programs, never for display."""
+        return self.vault.reveal(id, self.events(id))
+
+    def since(self, offset: int, until: int, statuses: tuple[str, ...] = ()) -> list[WorkflowLog]:
+        """The next page of every run's events."""
+        chosen = f"AND status IN ({', '.join('?' * len(statuses))})" if statuses else ""
+        sql = f"{_EVENTS} WHERE offset > ? AND offset <= ? {chosen} ORDER BY offset"
+        return _events(self.query(sql, offset, until, *statuses), paged=True)
+
+    def last_offset(self) -> int:
+        sql = "SELECT max(offset) FROM events UNION ALL SELECT max(offset) FROM pruned"
+        return max((offset or 0 for (offset,) in self.query(sql)), default=0)
+
+    def fold(self, name: str) -> Run:
+        id = self.find(name)
+        return Run(id, self.events(id))
+
+    def run(self, name: str) -> RunView:
+        return run_view(self.fold(name))
+
+    def exact(self, name: str) -> Run:
+        id = self.find(name)
+        return Run(id, self.exact_events(id))
+
+    def pipeline(self, name: str) -> str:
+        return pipeline_source(self.fold(name))
+
+    def output(self, name: str, step: str) -> str:
+        """The live output of a step's last attempt."""
+        sql = f"""{_EVENTS} WHERE run = (SELECT number FROM runs WHERE id = ?)
+            AND status IN ('started', 'progress') AND json_extract(row, '$.step_id') = ? ORDER BY seq"""
+        pieces: list[str] = []
+        for event in _events(self.query(sql, self.find(name), step), paged=False):
+            if event.status == "started":
+                pieces.clear()
+            else:
+                pieces.append(event.output)
+        return "".join(pieces)
+
+
+def _events(rows: Generator[Any, None, None], paged: bool) -> list[WorkflowLog]:
+    events, size = [], 0
+    for row, output in rows:
+        events.append(event := WorkflowLog.model_validate_json(row))
+        if output is not None:
+            event.output = from_json(output)
+        size += len(row) + len(output or b"") + 4096  # a parsed event's own weight
+        if paged and size > _PAGE_BYTES:
+            break
+    rows.close()  # an unfinished read would pin the reader to this moment
+    return events

@@ -1,0 +1,109 @@
+"""Builds the views of a run from its state."""
+
+from typing import cast
+
+from switchboard.common.paths import workspace_path
+from switchboard.common.protocol.messages import Usage
+from switchboard.common.protocol.views import RunSummary, RunView, StepView, UsageView
+from switchboard.common.text import clip
+from switchboard.router.run import shared_state
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
+
+
+def title(run: Run) -> str:
+    spec = run.spec
+    return clip(spec.query or spec.name or spec.file or next(iter(run.steps), "pipeline"), 200)
+
+
+def summary(run: Run) -> RunSummary:
+    return {
+        "id": run.id,
+        "status": run.status,
+        "title": title(run),
+        "mode": run.spec.mode,
+        "created": run.created,
+        "ended": run.ended,
+        "error": run.error,
+        "step_count": len(run.steps),
+        "tokens": run.usage.total_tokens,
+    }
+
+
+def run_view(run: Run) -> RunView:
+    spec = run.spec
+    return {
+        **summary(run),
+        "answer": run.answer,
+        "inexact": run.inexact.why if run.inexact else None,
+        "usage": _usage(run.usage),
+        "steps": [step_view(state) for state in run.steps.values()],
+        "query": spec.query,
+        "name": spec.name,
+        "file": spec.file,
+        "workspace": workspace_path(spec.workspace),
+        "allow": spec.allow,
+        "follows": spec.follows,
+        "seq": run.seq,
+        "thinking": next(iter(run.thinking.values()), None),
+        "draft": "".join(run.draft),
+        "rounds": run.rounds,
+        "state": shared_state.merge(run, run.plan),
+        "advice": run.advice,
+        "hint": _hint(run),
+    }
+
+
+def step_view(state: StepState) -> StepView:
+    step, wait = state.step, state.wait
+    over = state.status not in ("pending", "waiting")  # what an earlier attempt left is not this one's
+    return {
+        "id": step.id,
+        "agent": step.agent,
+        "input": step.input if state.input is None else state.input,
+        "status": state.status,
+        "result": state.result if over else None,
+        "inexact": {name: flaw.why for name, flaw in state.inexact.items()} if over else {},
+        "error": state.error if over else None,
+        "attempts": state.attempts,
+        "started": state.started,
+        "ended": state.ended if over else None,
+        "after": step.after,
+        "stage": step.stage,
+        "parent": step.parent,
+        "author": step.author,
+        "risk": state.risk,
+        "round": state.round,
+        "tolerated": state.clears and state.status == "failed",
+        "replaced_by": state.replaced_by,
+        "usage": _usage(state.usage) if state.usage else None,
+        "wait": {"kind": wait.kind, "message": wait.message, "template": wait.template} if wait else None,
+    }
+
+
+def agent_counts(run: Run) -> dict[str, dict[str, float]]:
+    counts: dict[str, dict[str, float]] = {}
+    for state in run.steps.values():
+        if state.worker and state.started and state.ended and state.status != "cancelled":
+            if (own := counts.get(state.step.agent)) is None:
+                own = counts[state.step.agent] = {"steps": 0, "failed": 0, "seconds": 0, "tokens": 0}
+            own["steps"] += 1
+            own["failed"] += state.status == "failed"
+            own["seconds"] += state.ended - state.started
+            own["tokens"] += state.usage.total_tokens if state.usage else 0
+    return counts
+
+
+def _usage(usage: Usage) -> UsageView:
+    return cast(UsageView, dict(usage.__dict__))
+
+
+def _hint(run: Run) -> str:
+    if run.status != "failed" or not run.broken:
+        return ""
+    hint = f"`switchboard retry {run.id}` reruns what did not succeed."
+    return (
+        f"{hint} With `--mode agent`, a model diagnoses and repairs it."
+        if run.spec.mode == "pipeline"
+        else hint
+    )

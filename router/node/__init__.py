@@ -1,0 +1,1 @@
+"""The router's process: its loop, and what it hears and says."""

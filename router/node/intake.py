@@ -1,0 +1,90 @@
+"""Turns a command to start or retry a run into its settings and steps, or refuses it."""
+
+import os
+from typing import Any
+
+from switchboard.common import limits
+from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.paths import stored_workspace
+from switchboard.common.protocol import commands as c
+from switchboard.common.protocol.messages import RISKS, Entry
+from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.text import as_text, clip
+from switchboard.router.journal.views import title
+from switchboard.router.node.loop import Hub
+from switchboard.router.plan import load
+from switchboard.router.run import shared_state
+from switchboard.router.run.scheduler import Scheduler
+
+_HISTORY = 10  # earlier requests that a follow-up knows of
+
+
+def first_plan(hub: Hub, command: c.Start) -> tuple[RunSpec, list[Step]]:
+    if (command.query is None) == (command.pipeline is None and command.source is None):
+        raise InputError("Give either `query` or `pipeline`.")
+    if command.query is None:
+        spec, steps = load.load(command, hub.catalog, command.author)
+    elif not command.query.strip():
+        raise InputError("query: the request is empty.")
+    elif len(command.query) > limits.QUERY_CHARS:
+        raise InputError(
+            f"query: the limit is {limits.QUERY_CHARS:,} characters. Name a file instead.", status=413
+        )
+    else:
+        spec, steps = RunSpec(query=command.query, mode="agent", author=command.author), []
+    if command.allow and command.author == "model":
+        raise InputError("allow: only a person can allow risks.")
+    changes: dict[str, Any] = {
+        "allow": [_allowed(hub, name) for name in dict.fromkeys((*spec.allow, *command.allow))],
+        "workspace": _workspace(hub, command),
+        "path": command.path,
+        "umask": command.umask,
+        "has_environment": command.environment is not None,
+        "mode": command.mode or spec.mode,
+        "max_rounds": command.max_rounds or spec.max_rounds,
+        "plan_only": command.plan_only,
+    }
+    if command.follows:
+        before = hub.journal.fold(command.follows)
+        said = (before.spec.query or title(before), clip(as_text(before.error or before.answer), 8000))
+        entries = shared_state.merge(before, before.plan)
+        changes["follows"], changes["history"] = before.id, [*before.spec.history, said][-_HISTORY:]
+        changes["inherited"] = [Entry.model_validate(entry) for entry in entries]
+    return spec.model_copy(update=changes), steps
+
+
+def _allowed(hub: Hub, name: str) -> str:
+    known = [*RISKS, *hub.catalog.agents]
+    for match in (each for each in known if each.casefold() == name.strip().casefold()):
+        return match
+    raise InputError(f"allow: '{name}' is no risk and no agent. {did_you_mean(name, known)}")
+
+
+def _workspace(hub: Hub, command: c.Start) -> str:
+    project = hub.project
+    if not command.workspace:
+        return stored_workspace(project)
+    if "\0" in command.workspace or not os.path.isdir(
+        folder := project / os.path.expanduser(command.workspace)
+    ):
+        raise InputError(f"workspace: {command.workspace} is not a folder.")
+    if command.author == "model" and not folder.resolve().is_relative_to(project.resolve()):
+        raise InputError("workspace: only a person can choose a folder outside the project.")
+    return stored_workspace(folder)
+
+
+def edited_plan(hub: Hub, command: c.Retry, run: Scheduler) -> tuple[RunSpec, list[Step]] | None:
+    if command.pipeline is None and command.source is None:
+        if command.params:
+            raise InputError("params: give the pipeline too, to retry with other values.")
+        return None
+    before = run.spec
+    spec, steps = load.load(command, hub.catalog, "person", before)
+    # The file decides the fields that loading it sets. All others belong to the run and its caller.
+    changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {"plan_only": False}
+    by_file = [name.strip().casefold() for name in before.declared.allow] if before.declared else []
+    by_caller = [name for name in before.allow if name.casefold() not in by_file]
+    changes["allow"] = list(dict.fromkeys([*(_allowed(hub, name) for name in spec.allow), *by_caller]))
+    if before.query and spec.request:  # an export holds the query as its `request`
+        changes["query"] = spec.request
+    return before.model_copy(update=changes), steps

@@ -1,0 +1,1 @@
+"""From a pipeline file to checked steps, and the references in them."""

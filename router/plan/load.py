@@ -1,0 +1,245 @@
+"""Turns a pipeline into checked steps. A mistake is refused here, with its place, before anything runs."""
+
+import re
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from pydantic import ValidationError
+
+from switchboard.common import limits
+from switchboard.common.errors import InputError, Place, did_you_mean, dotted, invalid
+from switchboard.common.protocol.commands import PipelineBody
+from switchboard.common.protocol.messages import Author
+from switchboard.common.protocol.plan import Declared, RunSpec, Step, Until
+from switchboard.common.values import scalars
+from switchboard.router.plan import conditions, params, spelling
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.plan.file import (
+    RUN_FIELDS,
+    SHORTHANDS,
+    STEP_FIELDS,
+    Loop,
+    PipelineFile,
+    Stage,
+    StepFile,
+)
+from switchboard.router.plan.templates import may_refer, references
+
+_ID = re.compile(r"[\w-]{1,100}")
+_TEMPLATED = ("input", "prompt", "question", "for_each", "when")
+_COPIED = frozenset(STEP_FIELDS) - {"until", "after", "input"}
+_STAGE_EDGES = 10_000  # above this, two stages meet in one joining step
+
+
+def load(
+    body: PipelineBody, catalog: Catalog, author: Author, earlier: RunSpec | None = None
+) -> tuple[RunSpec, list[Step]]:
+    """`earlier` is the run that this pipeline retries."""
+    if body.source is None:
+        return _Loader(body, catalog, author).load(body.pipeline, earlier)
+    if body.pipeline is not None:
+        raise InputError("Give `pipeline` or `source`, not both.")
+    from switchboard.common.config.yaml import parse_yaml
+
+    document = parse_yaml(body.source.removeprefix("\ufeff"), body.file or "pipeline", spelled=True)
+    with document.located():
+        return _Loader(body, catalog, author).load(document.data, earlier)
+
+
+class _Loader:
+    def __init__(self, body: PipelineBody, catalog: Catalog, author: Author) -> None:
+        self.body = body
+        self.catalog = catalog
+        self.author = author
+        self.steps: dict[str, Step] = {}
+        self.places: dict[str, Place] = {}
+
+    def load(self, data: Any, earlier: RunSpec | None) -> tuple[RunSpec, list[Step]]:
+        file = self.file = _parse(data)
+        chosen = params.chosen(file.params, self.body.params, earlier)
+        for index, step in enumerate(file.steps):
+            self.add(step, ("steps", index), [], None)
+        self.add_stages()
+        self.params = spelling.settle(list(self.steps.values()), file.params | chosen, self.catalog)
+        self.link()
+        last = next(reversed(self.steps))
+        answer = file.answer or last
+        if "{{" not in answer:
+            self.known(answer, ("answer",))
+            answer = f"{{{{step:{answer}.result}}}}"
+        self.mentioned(answer, ("answer",), None)
+        if file.allow and self.author == "model":
+            raise InputError("allow: only a person can allow risks.", ("allow",))
+        replaced = {name: scalars.meant(file.params[name]) for name in chosen}
+        fields = {name: getattr(file, name) for name in RUN_FIELDS}
+        fields |= {"mode": file.mode or "pipeline", "params": self.params, "answer": answer}
+        declared = Declared(params=replaced, allow=file.allow)
+        spec = RunSpec(**fields, file=self.body.file, author=self.author, declared=declared)
+        return spec, list(self.steps.values())
+
+    def add_stages(self) -> None:
+        before: list[str] = []
+        seen: set[str] = set()
+        for number, stage in enumerate(self.file.stages):
+            if stage.name in seen:
+                raise InputError(f"duplicate stage '{stage.name}'.", ("stages", number, "name"))
+            seen.add(stage.name)
+            if len(before) * len(stage.steps) > _STAGE_EDGES and stage.mode == "parallel":
+                join = StepFile(id=f"before-stage-{number + 1}", after=before)
+                before = [self.add(join, ("stages", number), [], stage.name)]
+            names: list[str] = []
+            for index, step in enumerate(stage.steps):
+                implied = names[-1:] if names and stage.mode == "sequential" else before
+                names.append(self.add(step, ("stages", number, "steps", index), implied, stage.name))
+            before = names
+
+    def add(self, given: StepFile, place: Place, implied: list[str], stage: str | None) -> str:
+        name = given.id or f"step{len(self.steps) + 1}"
+        if name in self.steps or not _ID.fullmatch(name):
+            problem = "is used twice" if name in self.steps else "may hold only letters, digits, _ and -"
+            raise InputError(f"{dotted(place)}: the id '{name}' {problem}.", (*place, "id"))
+        used = given.model_fields_set
+        agent, input = given.agent or "", {} if given.input is None else given.input
+        values = given.__dict__
+        extra = {field: values[field] for field in used & SHORTHANDS if values[field] is not None}
+        if given.run is not None:
+            agent, extra = agent or "shell", {"command": given.run, **extra}
+        if (given.question is not None) == bool(agent) and (agent or input or extra or not given.after):
+            raise InputError(f"step '{name}' needs exactly one of `run`, `agent` and `question`.", place)
+        if (defaults := self.file.defaults.get(agent, {})) or extra:
+            if not isinstance(input, dict) or not extra.keys().isdisjoint(input):
+                raise InputError(
+                    f"step '{name}': `input` must be a mapping, without {', '.join(extra)}.", place
+                )
+            input = defaults | input | extra
+        fields = {field: values[field] for field in used & _COPIED}
+        fields |= {"id": name, "agent": agent, "input": input, "stage": stage}
+        fields["author"] = self.author if given.compose is None else "model"  # who writes the input
+        fields["after"] = implied if given.after is None else given.after
+        step = Step.model_validate(fields)
+        if loop := given.until:
+            named = [
+                each.name for each, _ in references(loop.condition, (*place, "until")) if each.kind == "step"
+            ]
+            step.until = Until(**dict(loop) | {"repeat": named if loop.repeat is None else loop.repeat})
+        self.steps[name], self.places[name] = step, place
+        return name
+
+    def link(self) -> None:
+        """Checks each step, and makes the steps that it refers to its dependencies."""
+        for agent in self.file.defaults.keys() - self.catalog.agents.keys():
+            hint = did_you_mean(agent, self.catalog.agents)
+            raise InputError(f"defaults: unknown agent '{agent}'. {hint}", ("defaults", agent))
+        loops = [step for step in self.steps.values() if step.until]
+        # A step that repeats may read the last pass of the step that closes its loop.
+        closers = {(name, step.id) for step in loops if step.until for name in (*step.until.repeat, step.id)}
+        for step in self.steps.values():
+            try:
+                mentioned = self.check(step)
+            except InputError as error:
+                raise InputError(
+                    f"step '{step.id}': {error}", (*self.places[step.id], *error.place)
+                ) from None
+            if mentioned or step.after[1:]:
+                needed = [name for name in mentioned if (step.id, name) not in closers]
+                step.after = list(dict.fromkeys(reversed([*needed, *step.after])))[::-1]
+        order = self.ordered()
+        for step in loops:
+            self.close_loop(step, order)
+        if loops:
+            self.ordered()
+
+    def check(self, step: Step) -> list[str]:
+        for index, name in enumerate(step.after):
+            self.known(name, ("after", index))
+        mentioned = []
+        for field in _TEMPLATED[3:] if step.literal else _TEMPLATED:
+            if (value := getattr(step, field)) and may_refer(value):
+                mentioned += self.mentioned(value, (field,), step)
+        if step.until:
+            looped = [self.known(name, ("until", "repeat")) for name in step.until.repeat]
+            mentioned += [
+                n for n in (*looped, *self.mentioned(step.until.condition, ("until",), step)) if n != step.id
+            ]
+        for field, text in (("when", step.when), ("until", step.until.condition if step.until else None)):
+            try:
+                if text is not None:
+                    conditions.parse(text)
+            except InputError as error:
+                raise InputError(str(error), (field,)) from None
+        self.catalog.check(step)
+        return mentioned
+
+    def mentioned(self, value: Any, place: Place, step: Step | None) -> list[str]:
+        names = []
+        for reference, where in references(value, place):
+            if reference.kind == "step":
+                names.append(self.known(reference.name, where))
+            elif reference.kind == "param" and reference.name not in self.params:
+                hint = did_you_mean(reference.name, self.params)
+                raise InputError(f"unknown parameter in {reference.text}. {hint}", where)
+            elif (
+                reference.kind == "item"
+                and step
+                and step.for_each is not None
+                and place[0] in ("when", "until")
+            ):
+                raise InputError(
+                    f"`{place[0]}` is tested for the whole step, so it cannot use {reference.text}.", where
+                )
+        return names
+
+    def known(self, name: str, place: Place) -> str:
+        if name not in self.steps:
+            raise InputError(f"unknown step '{name}'. {did_you_mean(name, self.steps)}", place)
+        return name
+
+    def ordered(self) -> list[str]:
+        """The ids with each after its dependencies. Most files are written that way."""
+        position = {name: index for index, name in enumerate(self.steps)}
+        if all(position[name] < position[step.id] for step in self.steps.values() for name in step.after):
+            return list(self.steps)
+        try:
+            return list(
+                TopologicalSorter({step.id: step.after for step in self.steps.values()}).static_order()
+            )
+        except CycleError as error:
+            cycle = error.args[1]
+            shown = " → ".join(cycle if len(cycle) < 20 else [*cycle[:10], "…", cycle[-1]])
+            raise InputError(
+                f"the steps wait for each other in a cycle: {shown}.", self.places[cycle[0]]
+            ) from None
+
+    def close_loop(self, closer: Step, order: list[str]) -> None:
+        """The loop takes in the steps between its ends, and whatever else uses it waits for its last pass."""
+        assert closer.until
+        before, following = {closer.id}, set(closer.until.repeat)
+        for name in reversed(order):
+            if name in before:
+                before.update(self.steps[name].after)
+        for name in order:
+            if not following.isdisjoint(self.steps[name].after):
+                following.add(name)
+        group = before & following
+        closer.until.repeat = [name for name in order if name in group and name != closer.id]
+        for step in (self.steps[name] for name in following - group):
+            if closer.id not in step.after and not group.isdisjoint(step.after):
+                step.after = [closer.id, *step.after]
+
+
+def _parse(data: Any) -> PipelineFile:
+    if not isinstance(data, dict):
+        raise InputError("a pipeline is a mapping with `steps` or `stages`.")
+    stages = data.get("stages")
+    parts = [data, *stages] if isinstance(stages, list) else [data]
+    lists = [part.get("steps") for part in parts if isinstance(part, dict)]
+    if (count := sum(len(steps) for steps in lists if isinstance(steps, list))) > limits.STEPS:
+        raise InputError(f"the pipeline has {count:,} steps; the limit is {limits.STEPS:,}.", ("steps",), 413)
+    try:
+        file = PipelineFile.model_validate(data)
+    except ValidationError as error:
+        models = (PipelineFile, Stage, StepFile, Loop)
+        raise invalid(error, [field for model in models for field in model.model_fields]) from None
+    if bool(file.steps) == bool(file.stages):
+        raise InputError("a pipeline needs either `steps` or `stages`, with at least one step.", ("steps",))
+    return file

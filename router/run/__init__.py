@@ -1,0 +1,1 @@
+"""What a run does next. Nothing here has dora, SQLite, a clock or a model inside."""

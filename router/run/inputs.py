@@ -1,0 +1,161 @@
+"""Turns a step into what its agent receives, and into what a person is shown."""
+
+from typing import Any, NamedTuple
+
+from switchboard.common import limits
+from switchboard.common.errors import InputError
+from switchboard.common.files.globs import escape
+from switchboard.common.protocol.messages import NodeDescriptor, StepContext, control_row, flow_row
+from switchboard.common.text import as_text, clip
+from switchboard.common.values.scalars import read_json
+from switchboard.router.plan.catalog import Capability, Catalog, with_prompt
+from switchboard.router.plan.templates import (
+    Reference,
+    may_refer,
+    render,
+    render_apart,
+    split,
+    whole_reference,
+)
+from switchboard.router.run import shared_state, wholeness
+from switchboard.router.run.live import LiveRun
+from switchboard.router.run.scope import Scope
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
+
+_SHOWN_CHARS = 16_000
+
+
+class Resolved(NamedTuple):
+    capability: Capability
+    template: Any
+    shown: Any
+    sent: Any  # differs from `shown` in fields that keep inserted text apart
+
+
+def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
+    step, scope = state.step, Scope(run, state)
+    template = step.input if state.composed is None else state.composed
+    literal = step.literal or state.composed is not None or not may_refer((template, step.prompt))
+    shown = template if literal else render(template, scope)
+    capability = catalog.select(step.agent, shown)
+    if step.prompt is not None and state.composed is None:
+        template = with_prompt(capability, step, template, step.prompt)
+        shown = template if literal else render(template, scope)
+    if not literal:
+        wholeness.check_input(template, scope, capability)
+    if capability.risk != "read":
+        wholeness.check_markers(shown, template, scope, capability, catalog)
+    sent = shown = capability.coerce(shown)
+    if not (literal and step is state.written and not state.parent and state.composed is None):
+        capability.validate(shown)  # any other input was checked just as it is, when it joined the plan
+    if capability.templates and not literal and isinstance(shown, dict):
+        # A field that a result supplied whole is inserted text too.
+        written = template if isinstance(template, dict) else {}
+        sent = shown | {
+            name: render_apart(as_text(written[name]), scope)
+            if name in written
+            else {"parts": ["", ""], "values": [shown[name]]}
+            for name in capability.templates & shown.keys()
+        }
+    return Resolved(capability, template, shown, sent)
+
+
+def message_row(run: LiveRun, state: StepState, resolved: Resolved, attempt: int) -> str:
+    agent = resolved.capability.agent
+    told = _surroundings(run, state, agent) if agent.uses_context else {}
+    row = (control_row if agent.control else flow_row)(
+        workflow_id=run.id,
+        node_id=agent.id,
+        input=resolved.sent,
+        step_id=state.step.id,
+        attempt=attempt,
+        **told,
+    )
+    if not agent.uses_model:
+        wholeness.check_not_lost(row)
+    if size := limits.oversize(row):
+        raise InputError(
+            f"The input and upstream results have {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. "
+            "Pass a file instead."
+        )
+    return row
+
+
+def _surroundings(run: LiveRun, state: StepState, agent: NodeDescriptor) -> dict[str, Any]:
+    """The fields of a step's message beside its input."""
+    scope, spec = Scope(run, state), run.spec
+    fields: dict[str, Any] = {}
+    sources: dict[str, list[StepState]] = {}
+    if agent.uses_previous:
+        fields["prev_result"] = scope.previous()
+        sources["prev_result"] = [] if state.item else scope.dependencies()[-1:]
+    if agent.aggregate:
+        sources["aggregated"] = [each for each in scope.ancestors() if each.status != "skipped"]
+        fields["aggregated"] = {each.step.id: scope.seen(each) for each in sources["aggregated"]}
+    withheld = {}
+    for name, states in sources.items():
+        if not agent.uses_model and (why := wholeness.why_withheld(states)):
+            if not agent.control:  # a plain agent cannot say whether it would have used it
+                raise InputError(why)
+            fields[name], withheld[name] = None, why
+    fields["context"] = StepContext(
+        workspace=run.ports.workspace(run),
+        path=spec.path,
+        umask=spec.umask,
+        environment=run.ports.environment(run) if agent.uses_environment and spec.has_environment else None,
+        withheld=withheld,
+        author=state.step.author,
+        query=spec.query or spec.request,
+        brief=_brief(run, state) if agent.uses_model else "",
+        preferences=run.ports.preferences(agent.id),
+    )
+    return fields
+
+
+def _brief(run: Run, state: StepState) -> str:
+    if not run.has_notes and not run.spec.inherited:
+        return ""
+    owner = state.parent if state.item and state.parent else state
+    if owner is state or owner.brief is None:
+        owner.brief = shared_state.brief(shared_state.merge(run, Scope(run, state).ancestors()))
+    return owner.brief
+
+
+def shortened(input: Any, row: str) -> Any:
+    """An input for the journal, which already holds the long values that went into it."""
+    if len(row) <= _SHOWN_CHARS:
+        return input
+    return (
+        {name: _short(value) for name, value in input.items()} if isinstance(input, dict) else _short(input)
+    )
+
+
+def _short(value: Any) -> Any:
+    more = len(text := as_text(value)) - _SHOWN_CHARS
+    return value if more <= 1 else f"{clip(text, _SHOWN_CHARS + 1)} ({more:,} more characters)"
+
+
+def items_of(run: Run, state: StepState) -> list[Any] | str:
+    """A `for_each` step's items, or the glob that finds them."""
+    source, scope = state.step.for_each, Scope(run, state)
+    whole = whole_reference(source) if isinstance(source, str) else None
+    for text in source if isinstance(source, list) else [source]:
+        if isinstance(text, str):
+            wholeness.check_text(text, scope, may_be_absent=whole is not None)
+    if isinstance(source, str) and whole is None:
+        return "".join(escape(as_text(scope(p))) if isinstance(p, Reference) else p for p in split(source))
+    value = render(source, scope)
+    if isinstance(value, str) and whole:
+        try:
+            parsed = read_json(value)
+        except ValueError:
+            parsed = None
+        if isinstance(parsed, list):
+            return parsed
+        if whole.kind == "param":
+            return value
+        return [line.removesuffix("\r") for line in value.split("\n") if line.strip()]
+    if value is not None and not isinstance(value, list):
+        raise InputError(f"for_each needs a list, and got {as_text(value)[:120]}.")
+    return value or []

@@ -1,0 +1,50 @@
+"""What needs a person's approval, and which mode suits a plan."""
+
+from switchboard.common.protocol.messages import Risk
+from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.protocol.views import Advice
+
+_LARGE_PLAN = 8
+_MANY_AGENTS = 3
+
+
+def is_allowed(spec: RunSpec, step: Step, risk: Risk) -> bool:
+    return step.author == "person" or risk in spec.allow or step.agent in spec.allow
+
+
+def grants(spec: RunSpec, step: Step, risk: Risk) -> bool:
+    """Whether a running agent's own request needs no person."""
+    if risk == "read":  # no run can allow this: an agent that asks about a read has a reason of its own
+        return step.author == "person"
+    if risk == "execute" != step.risk:  # more than whoever allowed the agent had in mind
+        return step.author == "person" or risk in spec.allow
+    return is_allowed(spec, step, risk)
+
+
+def approval_reason(spec: RunSpec, step: Step, risk: Risk) -> str | None:
+    if step.approve:
+        return "This step asks for approval."
+    if risk == "read" or is_allowed(spec, step, risk):
+        return None
+    return f"A model chose this step, which can {'change things' if risk == 'write' else 'run programs'}."
+
+
+def advise(spec: RunSpec, steps: list[Step], recent_failures: int) -> Advice:
+    """Repair is worth its model calls when failure is likely and repeating a step is harmless."""
+    agents = {step.agent for step in steps if step.agent}
+    risky = sum(step.risk != "read" for step in steps)
+    signs = [
+        (2, recent_failures > 0, f"{recent_failures} of its recent runs failed"),
+        (1, len(steps) >= _LARGE_PLAN, f"with {len(steps)} steps, one is likely to fail"),
+        (1, len(agents) >= _MANY_AGENTS, f"it hands work between {len(agents)} agents"),
+        (2, bool(spec.query), "a model wrote the plan, which may need correcting"),
+        (3, bool(spec.goal), "only agent mode checks the goal"),
+        (-1, risky > 0, f"{risky} of its steps can change things, and a repair repeats them"),
+    ]
+    repair = sum(weight for weight, present, _ in signs if present) > 0
+    reasons = [reason for weight, present, reason in signs if present and (weight > 0) == repair]
+    return {
+        "mode": "agent" if repair else "pipeline",
+        "reasons": reasons or ["it is short, written by a person, and has not failed lately"],
+        "followed": repair == (spec.mode == "agent"),
+    }

@@ -1,0 +1,137 @@
+"""What a step can see: its ancestors, the parameters and its item."""
+
+from typing import Any
+
+from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.text import as_text
+from switchboard.common.values.scalars import read_json
+from switchboard.router.plan.templates import NoSuchPart, Reference, descend, references, render, tail
+from switchboard.router.run.shared_state import output_of, summary_of
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
+
+
+class Scope:
+    def __init__(self, run: Run, state: StepState | None = None) -> None:
+        self.run = run
+        self.state = state  # none for the run's answer, which sees every step
+
+    def __call__(self, reference: Reference) -> Any:
+        if reference.default is None:
+            return self._value(reference)
+        try:
+            value = None if self.why_absent(reference) else self._value(reference)
+        except NoSuchPart:
+            value = None
+        return reference.default if value is None or value == "" else value
+
+    @property
+    def prompt(self) -> str | None:
+        return self.state.step.prompt if self.state else None
+
+    def why_absent(self, reference: Reference) -> str:
+        """Why the step that a reference names has no result, if it has none."""
+        if reference.kind != "step" or reference.path[0] not in ("result", "output"):
+            return ""
+        state = self.source(reference)
+        if state.result is not None or state.status == "succeeded":
+            return ""
+        what = {"skipped": "was skipped", "failed": "failed"}.get(state.status, "has not run yet")
+        return f"step '{state.step.id}' {what}"
+
+    def source(self, reference: Reference) -> StepState:
+        """The step that a reference names, or the one that has replaced it."""
+        own = self.state and self.state.step.id == reference.name
+        if (state := self.state if own else self.run.steps.get(reference.name)) is None:
+            raise InputError(
+                f"unknown step in {reference.text}. {did_you_mean(reference.name, self.run.steps)}"
+            )
+        while state.replaced_by and not (self.state and self.state.round > state.round):
+            state = self.run.steps[state.replaced_by]
+        return state
+
+    def _value(self, reference: Reference) -> Any:
+        kind, state = reference.kind, self.state
+        if kind == "step":
+            return self._of_step(reference)
+        if kind == "param" and reference.name in self.run.spec.params:
+            return descend(self.run.spec.params[reference.name], reference.path, reference, self._parsed)
+        if kind == "pipeline":
+            failed = [ancestor for ancestor in self.ancestors() if ancestor.status == "failed"]
+            if reference.name == "failed_steps":
+                return [ancestor.step.id for ancestor in failed]
+            return summary_of(failed[-1]) if failed else ""
+        if state and state.item and kind in ("item", "index"):
+            return descend(state.item[1], reference.path, reference) if kind == "item" else state.item[0]
+        if state and state.step.prompt is not None and kind == "prompt":
+            return render(
+                state.step.prompt, lambda inner: inner.text if inner.kind == "prompt" else self(inner)
+            )
+        return reference.text
+
+    def dependencies(self) -> list[StepState]:
+        """An item has those of the step that it came from."""
+        state = self.state.parent if self.state and self.state.item else self.state
+        if state is None:
+            return self.run.plan
+        return [self.run.steps[name] for name in state.step.after if name in self.run.steps]
+
+    def previous(self) -> Any:
+        """The result of the last dependency; for an item, its own value."""
+        if self.state and self.state.item:
+            return self.state.item[1]
+        return next((dependency.result for dependency in reversed(self.dependencies())), None)
+
+    def seen(self, ancestor: StepState) -> Any:
+        """An ancestor's outcome, for an aggregator. Of its own list, an item sees only itself."""
+        if self.state and self.state.item and self.state.parent:
+            source = self.state.parent.step.for_each
+            if isinstance(source, str) and any(
+                each.name == ancestor.step.id for each, _ in references(source)
+            ):
+                return self.state.item[1]
+        return {"error": ancestor.error, "result": ancestor.result} if ancestor.error else ancestor.result
+
+    def ancestors(self) -> list[StepState]:
+        found = set(todo := self.dependencies())
+        while todo:
+            for name in todo.pop().step.after:
+                if (state := self.run.steps.get(name)) and state not in found:
+                    found.add(state)
+                    todo.append(state)
+        return sorted(found, key=lambda state: state.index)
+
+    def _parsed(self, text: str) -> Any:
+        """Every item of a step may have a path into the same long text."""
+        if text not in self.run.parsed:
+            self.run.parsed[text] = read_json(text)
+        return self.run.parsed[text]
+
+    def _of_step(self, reference: Reference) -> Any:
+        state = self.source(reference)
+        field, *path = reference.path
+        if field == "result":
+            return (
+                None if self.why_absent(reference) else descend(state.result, path, reference, self._parsed)
+            )
+        if field == "output":
+            return tail(as_text(output_of(state)), path)
+        if field == "error":
+            return tail(_error_text(state), path)
+        if field in ("summary", "status"):
+            return summary_of(state) if field == "summary" else state.status
+        kind = "decision" if field == "decisions" else "artifactRef"
+        return [
+            entry.text
+            for source in (state, *state.children)
+            for entry in source.entries
+            if entry.kind == kind
+        ]
+
+
+def _error_text(state: StepState) -> str:
+    """The cause of a failure, followed by all that a command printed as errors."""
+    printed = state.result.get("stderr") if isinstance(state.result, dict) else None
+    if not printed or not isinstance(printed, str):
+        return state.error or ""
+    return f"{state.error.splitlines()[0]}\n{printed}" if state.error else printed

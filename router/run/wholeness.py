@@ -1,0 +1,168 @@
+"""A value reaches a step whole and unchanged, or that step fails.
+
+Text for a person or a model is only shown, so it may be missing, cut or redacted. All else is data.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from switchboard.common.errors import InputError
+from switchboard.common.protocol.messages import Inexact
+from switchboard.common.secrets.markers import LOST_MARKER, MARKER, MARKER_START
+from switchboard.common.text import as_text
+from switchboard.router.plan.catalog import Capability, Catalog
+from switchboard.router.plan.templates import Lookup, Reference, references, split, tail_size, whole_reference
+from switchboard.router.run.scope import Scope
+from switchboard.router.run.step_state import StepState
+
+_USE_A_FILE = "Have the command write it to a file, and pass the file's name."
+
+
+def check_input(template: Any, scope: Scope, capability: Capability) -> None:
+    """Refuses a reference that has no value to give, or only part of one."""
+    # Null is an honest answer to an action that touches nothing.
+    harmless = capability.risk == "read" and not capability.agent.uses_workspace
+    for name, value in _data_fields(template, capability).items():
+        wants_text = capability.fields.get(name, {}).get("type") == "string"
+        for text in _texts(value):
+            is_alone = whole_reference(text) is not None
+            check_text(text, scope, is_alone and not wants_text, is_alone and harmless)
+
+
+def check_text(text: str, scope: Scope, may_be_null: bool = False, may_be_absent: bool = False) -> None:
+    parts = split(text)
+    for index, reference in enumerate(parts):
+        if not isinstance(reference, Reference):
+            continue
+        if reference.kind == "prompt" and scope.prompt and reference.text not in scope.prompt:
+            check_text(scope.prompt, scope, may_be_null, may_be_absent)
+        if flaw := flaw_of(reference, scope):
+            raise _not_whole(reference.text, flaw)
+        if reference.default is not None or may_be_absent:
+            continue
+        if why := scope.why_absent(reference):
+            raise _no_value(reference, why)
+        value = scope(reference)
+        if value is None and not may_be_null:
+            raise _no_value(reference, "it is null")
+        if value == "" and _is_in_path(parts[index - 1], parts[index + 1]):
+            raise _no_value(reference, "it is empty, so the path around it would name something else")
+
+
+def for_testing(scope: Scope) -> Lookup:
+    """A condition can test a text whose odd bytes were replaced, but not one that was cut."""
+
+    def lookup(reference: Reference) -> Any:
+        flaw = flaw_of(reference, scope)
+        if flaw and flaw.is_cut:
+            raise _not_whole(reference.text, flaw)
+        return scope(reference)
+
+    return lookup
+
+
+def flaw_of(reference: Reference, scope: Scope) -> Inexact | None:
+    if reference.kind != "step":
+        return None
+    state = scope.source(reference)
+    field, *path = reference.path
+    if field == "result":
+        return flaw_in(state, path)
+    flaw = flaw_in(state, ["stdout"]) if field == "output" else None
+    size = tail_size(path)
+    return None if flaw and size is not None and size <= flaw.intact_tail else flaw
+
+
+def flaw_in(state: StepState, path: list[str]) -> Inexact | None:
+    """Of a step's result, or of the part of it at `path`."""
+    if state.step.for_each is None:
+        if path and isinstance(state.result, dict):
+            return state.inexact.get(path[0])
+        return next(iter(state.inexact.values()), None)
+    if path and path[0].lstrip("-").isdecimal():
+        items, path = state.children[int(path[0]) :][:1], path[1:]
+    else:
+        items = state.children
+    flaw = next(filter(None, (flaw_in(item, path) for item in items if item.inexact)), None)
+    return flaw and Inexact(why=flaw.why, is_cut=flaw.is_cut)
+
+
+def answer_flaw(template: str, scope: Scope) -> Inexact | None:
+    """The run's work is done whatever its answer holds, so this is left for the answer's reader."""
+    for reference, _ in references(template):
+        if reference.kind == "step" and reference.path == ("result",):
+            reference = reference._replace(path=("output",))  # what a command printed is its answer
+        if flaw := flaw_of(reference, scope):
+            is_all_of_it = whole_reference(template) and reference.path in (("output",), ("result", "stdout"))
+            return flaw if is_all_of_it else Inexact(why=flaw.why)
+    return None
+
+
+def why_withheld(states: list[StepState]) -> str:
+    """Why these steps' results cannot be handed over as they are, if they cannot."""
+    for state in states:
+        if flaw := flaw_in(state, []):
+            return str(_not_whole(f"The result of step {state.step.id}", flaw))
+    return ""
+
+
+def check_markers(input: Any, template: Any, scope: Scope, capability: Capability, catalog: Catalog) -> None:
+    """A marker that was copied from a display would stand in a file or a command in place of its value."""
+    texts = (text for text in _texts(_data_fields(input, capability)) if MARKER_START in text)
+    if not (markers := {found for text in texts for found in MARKER.findall(text)}):
+        return
+    worded = [state.result for state in scope.ancestors() if _is_worded(state, catalog)]
+    copied = as_text([template, scope.prompt, scope.run.spec.params, worded])
+    if found := sorted(each for each in markers if each in copied):
+        raise InputError(
+            f"The input holds {found[0]}, which stands for a hidden value and is never filled in. "
+            "Leave that text alone, as an `edit` of other lines does, or have a person write the value."
+        )
+
+
+def check_not_lost(row: str) -> None:
+    if ":changed]" in row and (lost := LOST_MARKER.search(row)):
+        raise InputError(
+            f"This needs a text that held {lost[1]}, which has since changed in .env or config.toml, or "
+            "is gone from private.db. Put it back and retry, or start the run again."
+        )
+
+
+def _is_in_path(before: object, after: object) -> bool:
+    """Whether a reference is a whole name beside a slash, as in `out/{{x}}` or `{{x}}/bin`."""
+    left, right = (str(side).replace('"', "").replace("'", "") for side in (before, after))
+    is_whole_name = left[-1:] in ("", " ", "/") and right[:1] in ("", " ", "\n", ";", "/", "*")
+    return is_whole_name and "/" in (left[-1:], right[:1])
+
+
+def _is_worded(state: StepState, catalog: Catalog) -> bool:
+    """Whether a model or a person wrote the step's result."""
+    agent = catalog.agents.get(state.step.agent)
+    return agent is None or agent.uses_model or any(each.usage for each in (state, *state.children))
+
+
+def _data_fields(input: Any, capability: Capability) -> dict[str, Any]:
+    agent = capability.agent
+    is_shown = agent.displays or agent.uses_model or capability.action.answers
+    if not isinstance(input, dict):
+        return {} if is_shown else {"": input}
+    return {
+        name: value for name, value in input.items() if not (is_shown and name == capability.prompt_field)
+    }
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _not_whole(what: str, flaw: Inexact) -> InputError:
+    return InputError(f"{what} cannot be passed on: {flaw.why}. {_USE_A_FILE}")
+
+
+def _no_value(reference: Reference, why: str) -> InputError:
+    example = f"{reference.text[:-2].rstrip()} | default: TEXT}}}}"
+    return InputError(f"{reference.text} has no value: {why}. Give it one, as in {example}, or use `when`.")

@@ -1,0 +1,42 @@
+"""Switchboard's public API. Each name loads on first use, so importing this costs nothing."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from switchboard.agents.yaml.driver import Driver as Driver
+    from switchboard.agents.yaml.driver import Result as Result
+    from switchboard.common.errors import StepError as StepError
+    from switchboard.common.protocol.messages import Entry as Entry
+    from switchboard.common.protocol.messages import Example as Example
+    from switchboard.common.protocol.messages import FlowMessage as FlowMessage
+    from switchboard.common.protocol.messages import NodeDescriptor as NodeDescriptor
+    from switchboard.common.protocol.messages import Prompt as Prompt
+    from switchboard.common.protocol.messages import Template as Template
+    from switchboard.common.protocol.messages import WorkflowLog as WorkflowLog
+    from switchboard.common.sdk.agent import Agent as Agent
+    from switchboard.common.sdk.context import Context as Context
+
+_NAMES = {
+    "agents.yaml.driver": ("Driver", "Result"),
+    "common.errors": ("StepError",),
+    "common.protocol.messages": (
+        "Entry",
+        "Example",
+        "FlowMessage",
+        "NodeDescriptor",
+        "Prompt",
+        "Template",
+        "WorkflowLog",
+    ),
+    "common.sdk.agent": ("Agent",),
+    "common.sdk.context": ("Context",),
+}
+_MODULES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'switchboard' has no attribute {name!r}")
+    return getattr(import_module(f"switchboard.{_MODULES[name]}"), name)
