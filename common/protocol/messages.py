@@ -62,6 +62,7 @@ class Action(Row):
     examples: list[Example] = Field(default_factory=list)
     answers: bool = False  # the result is prose that can stand as a run's answer
     hidden: bool = False  # callable, but not offered to the planner
+    previews: bool = False  # it can say what it would change
 
 
 class NodeDescriptor(Row):
@@ -158,10 +159,28 @@ class StepContext(Row):
     preferences: list[str] = Field(default_factory=list)
 
 
+class Preview(Row):
+    """What a step would change, in its agent's words."""
+
+    diff: str | None = None
+
+
 # To an agent: step, ack, cancel, reply. From it: step (the result), progress, stream, and the four
 # that are answered by a reply with the same `ref`: ask, call, unseen, agents.
+# A `preview` has a step's input and context, and is answered by one with the same `ref` and a Preview.
 Kind = Literal[
-    "step", "result", "ack", "cancel", "reply", "progress", "stream", "ask", "call", "unseen", "agents"
+    "step",
+    "result",
+    "ack",
+    "cancel",
+    "reply",
+    "progress",
+    "stream",
+    "ask",
+    "call",
+    "unseen",
+    "agents",
+    "preview",
 ]
 
 
