@@ -1,6 +1,7 @@
 """Errors whose message is written for the user: the cause, and the fix where there is one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -34,6 +35,17 @@ class StepError(SwitchboardError):
 
 class ModelError(StepError):
     """The model could not be reached, or gave nothing usable."""
+
+
+@contextmanager
+def explained(path: str) -> Iterator[None]:
+    """Puts the path, as it was given, before the cause of any failure inside."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}", status=error.status) from None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from switchboard.common.protocol.messages import FlowMessage, StepContext
 from switchboard.common.sdk.context import Context
+from switchboard.common.sdk.previews import preview
 
 
 class Step:
@@ -20,7 +21,8 @@ class Step:
         self.asked = []
         context = StepContext(workspace=str(workspace), **context)
         ids = {"workflow_id": "run", "node_id": agent.info.id, "step_id": "step"}
-        self.ctx = Context(FlowMessage(**ids, aggregated=aggregated, context=context), self)
+        self.message = FlowMessage(**ids, aggregated=aggregated, context=context)
+        self.ctx = Context(self.message, self)
 
     def __call__(self, **input):
         return asyncio.run(self.start(**input))
@@ -29,6 +31,9 @@ class Step:
         handler, arguments = self.agent.select(input)
         result = handler.call(arguments, self.ctx)
         return result if handler.blocking else await result
+
+    def preview(self, **input):
+        return asyncio.run(preview(*self.agent.select(input), self.message, self))
 
     def say(self, _step, kind, text):
         self.said[kind] += text

@@ -2,20 +2,20 @@
 
 import asyncio
 import os
-import shutil
 import threading
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from switchboard import Agent, Context, Prompt
+from switchboard.agents.file_op import changes
 from switchboard.agents.shared.protected_files import confirm_access
-from switchboard.common.errors import InputError
+from switchboard.agents.shared.workspace import locate
+from switchboard.common.errors import InputError, explained
 from switchboard.common.files import globs
-from switchboard.common.files.changes import Change, explained, locate, plan_change
-from switchboard.common.files.saving import append_to_file, make_folders, replace_file
+from switchboard.common.files.saving import make_folders
 from switchboard.common.files.textfile import load
 from switchboard.common.protocol.messages import ADVANCED
 
@@ -27,17 +27,21 @@ agent = Agent(
     uses_previous=False,
 )
 
-_changes = threading.Lock()  # so that parallel edits of one file all land
+_one_at_a_time = threading.Lock()  # so that parallel edits of one file all land
 
 
 def _guarded(change: Callable[..., str]) -> Callable[..., Coroutine[Any, Any, str]]:
     """A model's change to a file that Switchboard would run or obey counts as `execute`."""
 
+    def alone(**arguments: Any) -> str:
+        with _one_at_a_time:
+            return change(**arguments)
+
     @wraps(change)
     async def action(path: str, ctx: Context, **fields: Any) -> str:
         target = locate(ctx.workspace, path, follow=change.__name__ != "delete")
         await confirm_access(ctx, ctx.workspace, path, target, "write")
-        work = asyncio.create_task(asyncio.to_thread(change, path=path, ctx=ctx, **fields))
+        work = asyncio.create_task(asyncio.to_thread(alone, path=path, ctx=ctx, **fields))
         try:
             return await asyncio.shield(work)
         except asyncio.CancelledError:
@@ -62,9 +66,15 @@ async def read(path: str, ctx: Context) -> str:
 @_guarded
 def write(path: str, content: Prompt, ctx: Context) -> str:
     """Save text to a file, replacing what it held."""
-    with _changing(ctx, "write", path, content=content) as change:
-        replace_file(change.target, change.data, ctx.umask)
+    change = changes.writing(ctx.workspace, path, content)
+    change.apply(ctx.umask)
+    _report(ctx, change.target)
     return f"Wrote {len(change.data):,} bytes to {path}."
+
+
+@agent.preview(write)
+def preview_write(path: str, content: str, ctx: Context) -> str | None:
+    return changes.writing(ctx.workspace, path, content).diff()
 
 
 @agent.action(
@@ -79,9 +89,15 @@ def write(path: str, content: Prompt, ctx: Context) -> str:
 @_guarded
 def append(path: str, content: Prompt, ctx: Context) -> str:
     """Add text to the end of a file."""
-    with _changing(ctx, "append", path, content=content) as change:
-        append_to_file(change.target, change.data, ctx.umask)
+    change = changes.appending(ctx.workspace, path, content)
+    change.apply(ctx.umask)
+    _report(ctx, change.target)
     return f"Appended {len(change.data):,} bytes to {path}."
+
+
+@agent.preview(append)
+def preview_append(path: str, content: str, ctx: Context) -> str | None:
+    return changes.appending(ctx.workspace, path, content).diff()
 
 
 @agent.action(
@@ -96,9 +112,15 @@ def append(path: str, content: Prompt, ctx: Context) -> str:
 @_guarded
 def edit(path: str, old: str, new: str, ctx: Context, all: Annotated[bool, ADVANCED] = False) -> str:
     """Replace one exact piece of text in a file."""
-    with _changing(ctx, "edit", path, old=old, new=new, all=all) as change:
-        replace_file(change.target, change.data, ctx.umask)
+    change = changes.editing(ctx.workspace, path, old, new, all)
+    change.apply(ctx.umask)
+    _report(ctx, change.target)
     return f"Edited {path}."
+
+
+@agent.preview(edit)
+def preview_edit(path: str, old: str, new: str, all: bool, ctx: Context) -> str | None:
+    return changes.editing(ctx.workspace, path, old, new, all).diff()
 
 
 @agent.action(name="list", examples=[{"request": "Which files are in docs?", "input": {"path": "docs"}}])
@@ -126,7 +148,7 @@ def list_folder(ctx: Context, path: str = ".", pattern: Annotated[str, ADVANCED]
 def mkdir(path: str, ctx: Context) -> str:
     """Create a folder."""
     target = locate(ctx.workspace, path)
-    with _changes, explained(path):
+    with _one_at_a_time, explained(path):
         make_folders(target, ctx.umask)
     _report(ctx, target)
     return f"Created {path}."
@@ -136,22 +158,14 @@ def mkdir(path: str, ctx: Context) -> str:
 @_guarded
 def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False) -> str:
     """Delete a file or an empty folder."""
-    with _changing(ctx, "delete", path, recursive=recursive) as change:
-        if change.target.is_symlink() or not change.target.is_dir():
-            change.target.unlink()
-        else:
-            shutil.rmtree(change.target)
+    change = changes.deleting(ctx.workspace, path, recursive)
+    change.apply(ctx.umask)
     return f"Deleted {path}."
 
 
-@contextmanager
-def _changing(ctx: Context, op: str, path: str, **fields: Any) -> Iterator[Change]:
-    with _changes:
-        change = plan_change(ctx.workspace, op, path, fields)
-        with explained(path):
-            yield change
-    if op != "delete":
-        _report(ctx, change.target)
+@agent.preview(delete)
+def preview_delete(path: str, recursive: bool, ctx: Context) -> str | None:
+    return changes.deleting(ctx.workspace, path, recursive).diff()
 
 
 def _report(ctx: Context, target: Path) -> None:

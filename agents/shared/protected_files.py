@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from switchboard import Context
+from switchboard.agents.shared.workspace import is_private
 from switchboard.common.config.yaml import parse_yaml
 from switchboard.common.errors import InputError
-from switchboard.common.files.changes import is_private
 from switchboard.common.paths import project_dir
 from switchboard.common.protocol.messages import Risk
 from switchboard.common.text import read_text

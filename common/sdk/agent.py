@@ -1,7 +1,7 @@
 """The Agent SDK: functions in, a descriptor and a dora node out."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NoReturn, TypeVar, get_type_hints, overload
 
@@ -23,16 +23,15 @@ class Handler:
     call: Callable[[Any, Any], Any]  # takes the input without `op`, and the context
     blocking: bool = False  # runs in a thread
     wants_context: bool = True
+    function: Callable[..., Any] | None = None  # the author's, if the action was made from one
+    preview: "Handler | None" = None  # takes the same input, and says what `call` would change
 
 
 class Agent:
     """`options` are further fields of NodeDescriptor, such as `aggregate`, `timeout` or `uses_model`."""
 
     def __init__(self, id: str, description: str, concurrency: int = 1, **options: Any) -> None:
-        for name in options.keys() - NodeDescriptor.model_fields.keys():
-            raise TypeError(
-                f"Agent has no option '{name}'. {did_you_mean(name, NodeDescriptor.model_fields)}"
-            )
+        _check_options("Agent", options, NodeDescriptor.model_fields)
         self.info = NodeDescriptor(id=id, description=description, concurrency=concurrency, **options)
         self.handlers: dict[str, Handler] = {}
         self.listeners: dict[str, Callable[[list[Any]], None]] = {}  # for further inputs of the node
@@ -61,6 +60,24 @@ class Agent:
 
         return register(*functions) if functions else register
 
+    def preview(self, action: Callable[..., Any]) -> Callable[[F], F]:
+        """Makes a function say what `action` would change, as a diff or a Preview, and change nothing.
+
+        It gets those of the action's arguments that it names.
+        """
+        handlers = [handler for handler in self.handlers.values() if handler.function is action]
+        if not handlers:
+            raise TypeError(f"preview takes one of this agent's actions, and {action!r} is not one.")
+
+        def register(function: F) -> F:
+            call = _caller(function, _Input(action))
+            for handler in handlers:
+                handler.action.previews = True
+                handler.preview = Handler(handler.action, call, not inspect.iscoroutinefunction(function))
+            return function
+
+        return register
+
     def descriptor(self) -> NodeDescriptor:
         actions = [handler.action for handler in self.handlers.values()]
         risks: list[Risk] = [action.risk for action in actions if not action.hidden]
@@ -69,7 +86,9 @@ class Agent:
             "inputs": _inputs(actions),
             "risk": max(risks, key=RISKS.index, default=self.info.risk),
             "control": True,
-            "uses_context": any(handler.wants_context for handler in self.handlers.values()),
+            "uses_context": any(
+                handler.wants_context or handler.preview for handler in self.handlers.values()
+            ),
         }
         return self.info.model_copy(update=derived)
 
@@ -92,47 +111,76 @@ class Agent:
         agent is unavailable with that error, and `setup` is tried again.
         """
         from switchboard.common.link import connect, run_node
-        from switchboard.common.sdk.runtime import Worker
+        from switchboard.common.sdk.runtime import Runtime
 
-        run_node(Worker(self, connect()).serve(setup, check))
+        run_node(Runtime(self, connect()).serve(setup, check))
 
 
 def handler_for(function: Callable[..., Any], **options: Any) -> Handler:
-    for name in options.keys() - Action.model_fields.keys():  # a misspelt `risk` must not mean "read"
-        raise TypeError(f"An action has no option '{name}'. {did_you_mean(name, Action.model_fields)}")
-    hints = get_type_hints(function, include_extras=True)
-    parameters = inspect.signature(function).parameters
-    contexts = [
-        name
-        for name in parameters
-        if hints.get(name, Context if name in ("ctx", "context") else Any) is Context
-    ]
-    # Fields go by alias, so that a parameter may be called `json`, `copy` or `schema`.
-    names = {f"field_{index}": name for index, name in enumerate(parameters) if name not in contexts}
-    fields: dict[str, Any] = {}
-    for field, name in names.items():
-        hint, parameter = hints.get(name, Any), parameters[name]
-        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
-            raise TypeError(f"{function.__name__}: '{parameter}' cannot be an input. Give each a name.")
-        default = ... if parameter.default is parameter.empty else parameter.default
-        described = default if isinstance(default, FieldInfo) else Field(default)
-        fields[field] = Annotated[hint, described, Field(alias=name)]
-    model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
-
-    def call(input: dict[str, Any], context: Context) -> Any:
-        try:
-            values = model.model_validate(input).__dict__
-        except ValidationError as error:
-            raise StepError(str(invalid(error, names.values())), retryable=False) from None
-        return function(
-            **{name: values[field] for field, name in names.items()}, **dict.fromkeys(contexts, context)
-        )
-
-    schema = model.model_json_schema(schema_generator=_Untitled)
+    _check_options("An action", options, Action.model_fields)  # a misspelt `risk` must not mean "read"
+    input = _Input(function)
+    schema = input.model.model_json_schema(schema_generator=_Untitled)
     del schema["title"]
     defaults = {"name": function.__name__, "description": inspect.getdoc(function) or "", "schema": schema}
-    action = Action.model_validate(defaults | options)
-    return Handler(action, call, not inspect.iscoroutinefunction(function), bool(contexts))
+    return Handler(
+        Action.model_validate(defaults | options),
+        _caller(function, input),
+        blocking=not inspect.iscoroutinefunction(function),
+        wants_context=bool(_context_parameters(function)),
+        function=function,
+    )
+
+
+class _Input:
+    """The input that a function's signature asks for."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        hints = get_type_hints(function, include_extras=True)
+        parameters = inspect.signature(function).parameters
+        contexts = _context_parameters(function)
+        self.names = [name for name in parameters if name not in contexts]
+        fields: dict[str, Any] = {}
+        for index, name in enumerate(self.names):
+            hint, parameter = hints.get(name, Any), parameters[name]
+            if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                raise TypeError(f"{function.__name__}: '{parameter}' cannot be an input. Give each a name.")
+            default = ... if parameter.default is parameter.empty else parameter.default
+            described = default if isinstance(default, FieldInfo) else Field(default)
+            # Fields go by alias, so that a parameter may be called `json`, `copy` or `schema`.
+            fields[f"field_{index}"] = Annotated[hint, described, Field(alias=name)]
+        self.model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
+
+    def parse(self, input: dict[str, Any]) -> dict[str, Any]:
+        try:
+            values = self.model.model_validate(input).__dict__
+        except ValidationError as error:
+            raise StepError(str(invalid(error, self.names)), retryable=False) from None
+        return {name: values[f"field_{index}"] for index, name in enumerate(self.names)}
+
+
+def _context_parameters(function: Callable[..., Any]) -> list[str]:
+    """Those annotated as Context and, without an annotation, those called `ctx` or `context`."""
+    hints = {"ctx": Context, "context": Context} | get_type_hints(function, include_extras=True)
+    return [name for name in inspect.signature(function).parameters if hints.get(name) is Context]
+
+
+def _caller(function: Callable[..., Any], input: _Input) -> Callable[[dict[str, Any], Context], Any]:
+    contexts = _context_parameters(function)
+    names = [name for name in inspect.signature(function).parameters if name not in contexts]
+    if unknown := [name for name in names if name not in input.names]:
+        hint = did_you_mean(unknown[0], input.names)
+        raise TypeError(f"{function.__name__}: the action has no input '{unknown[0]}'. {hint}")
+
+    def call(given: dict[str, Any], context: Context) -> Any:
+        values = input.parse(given)
+        return function(**{name: values[name] for name in names}, **dict.fromkeys(contexts, context))
+
+    return call
+
+
+def _check_options(owner: str, options: dict[str, Any], known: Collection[str]) -> None:
+    if unknown := [name for name in options if name not in known]:
+        raise TypeError(f"{owner} has no option '{unknown[0]}'. {did_you_mean(unknown[0], known)}")
 
 
 class _Untitled(GenerateJsonSchema):

@@ -21,6 +21,7 @@ from switchboard.common.link import Link, Outbox
 from switchboard.common.protocol.messages import FlowMessage, Kind, Report, control_row
 from switchboard.common.sdk.agent import Agent, Handler, Setup
 from switchboard.common.sdk.context import Context
+from switchboard.common.sdk.previews import preview
 from switchboard.common.secrets.known import learn, without_ours
 from switchboard.common.secrets.markers import StreamRedactor, redact, redact_value
 from switchboard.common.text import well_formed
@@ -43,7 +44,7 @@ class _Attempt:
     requests: dict[str, tuple[str, asyncio.Future[FlowMessage]]] = field(default_factory=dict)
 
 
-class Worker:
+class Runtime:
     def __init__(self, agent: Agent, link: Link) -> None:
         self.agent = agent
         self.link = link
@@ -56,6 +57,7 @@ class Worker:
         declared = next((node.get("env") or {} for node in nodes if node["id"] == self.node), {})
         self.variables = without_ours({name: os.environ[name] for name in declared if name in os.environ})
         self.attempts: dict[Key, _Attempt] = {}
+        self.previews: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
         self.outbox = Outbox(self.deliver)
         self.texts: dict[tuple[Key, Kind], list[str]] = {}
         self.threads = ThreadPoolExecutor(max_workers=1024)  # the router holds the real limit
@@ -82,7 +84,7 @@ class Worker:
     async def stop(self, watch: asyncio.Task[None]) -> None:
         """Lets actions clean up. Their results are not sent: to the router, these steps were interrupted."""
         self.ready = False
-        tasks = [watch, *(attempt.task for attempt in self.attempts.values() if attempt.task)]
+        tasks = [watch, *self.previews, *(attempt.task for attempt in self.attempts.values() if attempt.task)]
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks, timeout=_CANCEL_SECONDS)
@@ -98,7 +100,9 @@ class Worker:
                 error = redact(describe(failure))
             prepared = error is None
             self.agent.info.error = error
-            if told != (told := self.agent.descriptor().row()):  # a check may also change the actions
+            current = self.agent.descriptor().row()  # a check may also change the actions
+            if current != told:
+                told = current
                 self.ready = True
                 self.register()
             await asyncio.sleep(_CHECK_SECONDS)
@@ -130,6 +134,11 @@ class Worker:
             for run, step, number in message.input:
                 self.attempts.pop((run, step, number), None)
             return
+        if message.kind == "preview":
+            task = self.loop.create_task(self.answer_preview(message))
+            self.previews.add(task)
+            task.add_done_callback(self.previews.discard)
+            return
         key = _key(message)
         attempt = self.attempts.get(key)
         if attempt is None:
@@ -160,9 +169,7 @@ class Worker:
         except StepError as failure:
             error, result, retryable = str(failure), failure.result, failure.retryable
         except (Exception, SystemExit) as failure:
-            if not isinstance(failure, SwitchboardError):
-                print(redact(traceback.format_exc()), file=sys.stderr)
-            error, retryable = describe(failure), not isinstance(failure, InputError)
+            error, retryable = _explain(failure), not isinstance(failure, InputError)
         report = context.outcome if context else None
         if not retryable:
             report = (report or Report()).model_copy(update={"retryable": False})
@@ -172,6 +179,15 @@ class Worker:
             self.texts.setdefault((_key(message), kind), []).append(redactor.flush())
         self.send_texts()
         self.outbox.put(attempt.result)
+
+    async def answer_preview(self, message: FlowMessage) -> None:
+        result = error = None
+        try:
+            handler, arguments = self.agent.select(message.input)
+            result = await preview(handler, arguments, message, self)
+        except (Exception, SystemExit) as failure:
+            error = redact(_explain(failure))
+        self.outbox.put(_result_row(_key(message), result, error, None, kind="preview", ref=message.ref))
 
     def abandon(self, attempt: _Attempt, handler: Handler | None) -> bool:
         """A thread cannot be stopped. Returns whether another attempt is safe beside it."""
@@ -224,6 +240,13 @@ class Worker:
             self.link.send(f"result_{self.node}", rows)
 
 
+def _explain(failure: BaseException) -> str:
+    """One line for the router. The traceback of an error that nobody meant goes to the node's log."""
+    if not isinstance(failure, SwitchboardError):
+        print(redact("".join(traceback.format_exception(failure))), file=sys.stderr)
+    return describe(failure)
+
+
 def _key(message: FlowMessage) -> Key:
     return message.workflow_id, message.step_id or "", message.attempt or 0
 
@@ -232,10 +255,10 @@ def _row(key: Key, **fields: Any) -> str:
     return control_row(workflow_id=key[0], step_id=key[1], attempt=key[2], **fields)
 
 
-def _result_row(key: Key, result: Any, error: str | None, report: Report | None) -> str:
+def _result_row(key: Key, result: Any, error: str | None, report: Report | None, **fields: str) -> str:
     error = error and well_formed(error)
     try:
-        row = _row(key, result=result, error=error, report=report)
+        row = _row(key, result=result, error=error, report=report, **fields)
         from_json(row)  # some values can be written and not read, such as an integer of 5,000 digits
         if not (size := limits.oversize(row)):
             return row
@@ -244,4 +267,4 @@ def _result_row(key: Key, result: Any, error: str | None, report: Report | None)
         )
     except ValueError as failure:
         problem = f"The result cannot be sent as JSON: {failure}"
-    return _row(key, error=problem, report=Report(retryable=False))
+    return _row(key, error=problem, report=Report(retryable=False), **fields)

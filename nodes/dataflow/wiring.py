@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from switchboard.common.config.yaml import parse_yaml
-from switchboard.common.errors import InputError, did_you_mean
-from switchboard.common.files.changes import explained
+from switchboard.common.errors import InputError, did_you_mean, explained
 from switchboard.common.files.textfile import save_text
 from switchboard.common.text import read_text
 from switchboard.nodes.dataflow import yamledit

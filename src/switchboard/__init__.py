@@ -7,10 +7,12 @@ if TYPE_CHECKING:
     from switchboard.agents.yaml.driver import Driver as Driver
     from switchboard.agents.yaml.driver import Result as Result
     from switchboard.common.errors import StepError as StepError
+    from switchboard.common.files.diffs import unified_diff as unified_diff
     from switchboard.common.protocol.messages import Entry as Entry
     from switchboard.common.protocol.messages import Example as Example
     from switchboard.common.protocol.messages import FlowMessage as FlowMessage
     from switchboard.common.protocol.messages import NodeDescriptor as NodeDescriptor
+    from switchboard.common.protocol.messages import Preview as Preview
     from switchboard.common.protocol.messages import Prompt as Prompt
     from switchboard.common.protocol.messages import Template as Template
     from switchboard.common.protocol.messages import WorkflowLog as WorkflowLog
@@ -20,11 +22,13 @@ if TYPE_CHECKING:
 _NAMES = {
     "agents.yaml.driver": ("Driver", "Result"),
     "common.errors": ("StepError",),
+    "common.files.diffs": ("unified_diff",),
     "common.protocol.messages": (
         "Entry",
         "Example",
         "FlowMessage",
         "NodeDescriptor",
+        "Preview",
         "Prompt",
         "Template",
         "WorkflowLog",

@@ -209,7 +209,7 @@ def test_bad_input_names_its_cause(files, work, input, cause):
 
 
 def test_a_key_is_read_and_written_as_it_is(work, files):
-    keep_secret("made-up-saved-key-1")
+    keep_secret("made-up-saved-key-1", "KEY")
     (work / "app.ini").write_text("key = made-up-saved-key-1\n")
     files(op="write", path="app.ini", content=files(op="read", path="app.ini") + "# [redacted]\n")
     assert (work / "app.ini").read_text() == "key = made-up-saved-key-1\n# [redacted]\n"

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from switchboard.agents.file_op import agent
 from switchboard.common.errors import InputError
-from switchboard.common.files.changes import preview
-from tests.common.files.test_changes import patched
+from tests.agents.file_op.test_changes import patched, preview
 from tests.steps import Step
 
 FORMS = [("utf-8", "")] + [

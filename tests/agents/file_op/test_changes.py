@@ -4,8 +4,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from switchboard.common.files.changes import preview
+from switchboard.agents.file_op import agent
+from switchboard.common.errors import SwitchboardError
 from switchboard.common.secrets.known import keep_secret
+from tests.steps import Step
+
+
+def preview(folder, input):
+    """The diff, or None if there is none to show."""
+    try:
+        return Step(agent, folder).preview(**input).diff
+    except SwitchboardError:
+        return None
 
 
 def patched(before, diff):
@@ -66,3 +76,8 @@ def test_a_preview_hides_keys(tmp_path):
     keep_secret("made-up-previewed-key", "KEY")
     (tmp_path / ".env").write_text("KEY=made-up-previewed-key\n")
     assert "-KEY=[redacted:KEY]\n" in preview(tmp_path, {"op": "delete", "path": ".env"})
+
+
+def test_the_preview_of_a_change_that_would_fail_says_why(tmp_path):
+    with pytest.raises(SwitchboardError, match="outside the workspace"):
+        Step(agent, tmp_path).preview(op="write", path="../f", content="x")
