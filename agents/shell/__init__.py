@@ -12,9 +12,14 @@ from switchboard.agents.shell.outbox import collect
 from switchboard.agents.shell.script import to_script, with_values
 from switchboard.common.config.settings import load_config
 from switchboard.common.errors import InputError
-from switchboard.common.process.command import ProcessResult, check_exit, run_process, step_environment
-from switchboard.common.process.output import step_file
 from switchboard.common.protocol.messages import ADVANCED
+from switchboard.common.sdk.programs import (
+    ProcessResult,
+    check_exit,
+    run_process,
+    step_environment,
+    step_file,
+)
 from switchboard.common.secrets.known import hide
 
 agent = Agent(

@@ -5,8 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from switchboard import Context, StepError
-from switchboard.common.process.command import spawn, step_environment
+from switchboard.common.process.spawn import spawn
 from switchboard.common.protocol.messages import Inexact
+from switchboard.common.sdk.programs import step_environment
 
 _DIFF_CHARS = 2_000_000
 

@@ -10,12 +10,12 @@ from pydantic import Field
 
 from switchboard import Context, Prompt, StepError
 from switchboard.agents.yaml.changes import Changes
-from switchboard.agents.yaml.driver import Driver, Result
 from switchboard.agents.yaml.prompting import OUTSIDE_TOKENS, PROMPTED, assignment, instructions
 from switchboard.common.config.agent_file import AgentFile, Command, Section
 from switchboard.common.llm.coding_cli import CLIS, Access, Session
-from switchboard.common.process.command import step_environment
 from switchboard.common.protocol.messages import ADVANCED
+from switchboard.common.sdk.driver import Driver, Result
+from switchboard.common.sdk.programs import step_environment
 from switchboard.common.secrets.known import child_environment
 from switchboard.common.text import clip
 

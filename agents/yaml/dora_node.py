@@ -12,11 +12,11 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from switchboard import Context, Prompt, StepError
-from switchboard.agents.yaml.driver import Driver, Result
 from switchboard.common.config.agent_file import AgentFile, Command, Section
 from switchboard.common.errors import SwitchboardError, describe
 from switchboard.common.link import Link, connect, run_node
 from switchboard.common.protocol.messages import ADVANCED
+from switchboard.common.sdk.driver import Driver, Result
 from switchboard.common.secrets.known import child_environment
 
 _PAUSE_SECONDS = 20  # between starts of a node that fails

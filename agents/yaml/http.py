@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 
 from switchboard import Context, Prompt, StepError
 from switchboard.agents.yaml.callbacks import Callbacks, CallbackSettings
-from switchboard.agents.yaml.driver import Driver, Result
 from switchboard.agents.yaml.placeholders import PLACEHOLDER, check_names, fill, pick
 from switchboard.agents.yaml.remote import Headers, Remote, Url, origin
 from switchboard.common.config.agent_file import AgentFile, Section
 from switchboard.common.protocol.messages import ADVANCED
+from switchboard.common.sdk.driver import Driver, Result
 from switchboard.common.text import as_text, one_line
 
 _POLL_FAILURES = 5

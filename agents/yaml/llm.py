@@ -8,7 +8,6 @@ from typing import Any
 from pydantic import Field
 
 from switchboard import Context, Prompt, StepError
-from switchboard.agents.yaml.driver import Driver, Result
 from switchboard.agents.yaml.prompting import PROMPTED, assignment, instructions
 from switchboard.agents.yaml.skills import Skills
 from switchboard.common.config.agent_file import AgentFile
@@ -16,7 +15,8 @@ from switchboard.common.config.settings import ModelSettings, load_config, overr
 from switchboard.common.errors import did_you_mean
 from switchboard.common.llm import LLM, Message, ToolCall, count_tokens, find_json, fit_text
 from switchboard.common.protocol.messages import Action
-from switchboard.common.sdk.agent import Handler
+from switchboard.common.sdk.driver import Driver, Result
+from switchboard.common.sdk.handlers import Handler
 from switchboard.common.text import as_text
 
 _WAIT = re.compile(r"\[(?:WAIT_HUMAN|需要确认)\]")

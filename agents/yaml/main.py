@@ -8,12 +8,13 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from switchboard.agents.yaml.driver import Driver
 from switchboard.agents.yaml.plugins import load_object
 from switchboard.common.config.agent_file import AgentFile, agent_name
 from switchboard.common.errors import InputError, SwitchboardError, describe, did_you_mean
 from switchboard.common.link import connect
-from switchboard.common.sdk.agent import Agent, Handler
+from switchboard.common.sdk.agent import Agent
+from switchboard.common.sdk.driver import Driver
+from switchboard.common.sdk.handlers import Handler
 from switchboard.common.text import one_line
 
 _BUILT_IN = {

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import Field
 
 from switchboard import Context, Prompt, StepError
-from switchboard.agents.yaml.driver import Driver, Result
 from switchboard.agents.yaml.placeholders import check_names, fill
 from switchboard.common.config.agent_file import AgentFile, Section
+from switchboard.common.sdk.driver import Driver, Result
 
 _REMEMBERED_RUNS = 10_000
 

@@ -6,11 +6,11 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from switchboard import Context, Prompt, StepError
-from switchboard.agents.yaml.driver import Driver, Result
 from switchboard.agents.yaml.prompting import OUTSIDE_TOKENS, PROMPTED, assignment, instructions
 from switchboard.agents.yaml.remote import Remote, Url
 from switchboard.common.config.agent_file import AgentFile, Section
 from switchboard.common.protocol.messages import Usage
+from switchboard.common.sdk.driver import Driver, Result
 from switchboard.common.secrets.markers import redact
 
 _ENABLE = "Set gateway.http.endpoints.chatCompletions.enabled to true in openclaw.json."

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, model_validator
 
 from switchboard import Context, Template
-from switchboard.agents.yaml.driver import ACTION
 from switchboard.agents.yaml.placeholders import PLACEHOLDER
 from switchboard.agents.yaml.plugins import load_object
 from switchboard.common.config.agent_file import AgentFile, Section, parse_section
 from switchboard.common.errors import InputError, Place, did_you_mean, dotted
 from switchboard.common.protocol.messages import Action, Risk, Schema
-from switchboard.common.sdk.agent import Handler, handler_for
+from switchboard.common.sdk.driver import ACTION
+from switchboard.common.sdk.handlers import Handler, handler_for
 from switchboard.common.secrets.markers import redact
 from switchboard.common.text import as_text
 

@@ -16,7 +16,7 @@ from switchboard.common import limits
 from switchboard.common.config.settings import load_config
 from switchboard.common.errors import StepError, did_you_mean
 from switchboard.common.paths import project_dir
-from switchboard.common.process.command import spawn
+from switchboard.common.process.spawn import spawn
 from switchboard.common.protocol.messages import Schema, Usage
 from switchboard.common.secrets.known import child_environment
 from switchboard.common.secrets.markers import redact

@@ -1,36 +1,17 @@
 """A program's output. The step's result gets it exactly, and its log and live output get it redacted."""
 
 import codecs
-import re
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic_core import to_json
 
 from switchboard.common import limits
 from switchboard.common.errors import StepError
-from switchboard.common.paths import state_dir
 from switchboard.common.protocol.messages import Inexact
-from switchboard.common.sdk.context import Context
 from switchboard.common.secrets.markers import MARKER_START, StreamRedactor
 
 _END_BYTES = 64_000  # kept from each end of an output that is too long
-
-
-def step_file(ctx: Context, suffix: str) -> Path:
-    """`.switchboard/runs/RUN/STEP.ATTEMPT.SUFFIX`, whose folder exists unless the disk is full."""
-    folder = state_dir() / "runs" / _file_name(ctx.run_id)
-    with suppress(OSError):  # reported by whoever needs the file
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder.absolute() / f"{_file_name(ctx.step_id)}.{ctx.attempt}.{suffix}"
-
-
-def _file_name(id: str) -> str:
-    if re.fullmatch(r"\w[\w.-]{0,59}", id):
-        return id
-    return re.sub(r"\W", "_", id[:50]) + f"-{zlib.crc32(id.encode()):x}"
 
 
 class _Copy:

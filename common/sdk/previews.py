@@ -6,8 +6,8 @@ from typing import Any
 
 from switchboard.common.errors import StepError
 from switchboard.common.protocol.messages import FlowMessage, Kind, Preview
-from switchboard.common.sdk.agent import Handler
 from switchboard.common.sdk.context import Channel, Context
+from switchboard.common.sdk.handlers import Handler
 from switchboard.common.secrets.markers import redact
 from switchboard.common.text import well_formed
 

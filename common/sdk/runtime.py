@@ -6,10 +6,11 @@ import sys
 import threading
 import traceback
 import uuid
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import ValidationError
 from pydantic_core import from_json, to_json
@@ -18,9 +19,9 @@ from switchboard.common import limits
 from switchboard.common.config.settings import learn_configured_secrets
 from switchboard.common.errors import InputError, StepError, SwitchboardError, describe
 from switchboard.common.link import Link, Outbox
-from switchboard.common.protocol.messages import FlowMessage, Kind, Report, control_row
-from switchboard.common.sdk.agent import Agent, Handler, Setup
+from switchboard.common.protocol.messages import FlowMessage, Kind, NodeDescriptor, Report, control_row
 from switchboard.common.sdk.context import Context
+from switchboard.common.sdk.handlers import Handler, Setup
 from switchboard.common.sdk.previews import preview
 from switchboard.common.secrets.known import learn, without_ours
 from switchboard.common.secrets.markers import StreamRedactor, redact, redact_value
@@ -31,6 +32,18 @@ _GATHER_SECONDS = 0.02
 _CANCEL_SECONDS = 2
 
 Key = tuple[str, str, int]
+
+
+class Served(Protocol):
+    """What the runtime needs of an Agent."""
+
+    info: NodeDescriptor
+    handlers: dict[str, Handler]
+    listeners: dict[str, Callable[[list[Any]], None]]
+
+    def descriptor(self) -> NodeDescriptor: ...
+
+    def select(self, input: Any) -> tuple[Handler, dict[str, Any]]: ...
 
 
 @dataclass(slots=True)
@@ -45,7 +58,7 @@ class _Attempt:
 
 
 class Runtime:
-    def __init__(self, agent: Agent, link: Link) -> None:
+    def __init__(self, agent: Served, link: Link) -> None:
         self.agent = agent
         self.link = link
         # Replicas share the agent's id, so the channels are named by the wiring.
@@ -94,7 +107,8 @@ class Runtime:
         while True:
             error = None
             try:
-                if step := check if prepared else setup:
+                step = check if prepared else setup
+                if step:
                     await step()
             except Exception as failure:
                 error = redact(describe(failure))
@@ -121,14 +135,18 @@ class Runtime:
         shown = redact_value(descriptor, names={self.agent.info.id, *self.agent.handlers})
         self.link.send(f"register_{self.node}", [to_json(shown | {"holding": list(self.attempts)}).decode()])
         for attempt in self.attempts.values():
-            for row in [attempt.result] if attempt.result else [row for row, _ in attempt.requests.values()]:
-                self.outbox.put(row)
+            if attempt.result:
+                self.outbox.put(attempt.result)
+            else:
+                for row, _ in attempt.requests.values():
+                    self.outbox.put(row)
 
     def handle(self, row: Any) -> None:
         try:
             message = FlowMessage.model_validate_json(row)
         except ValidationError as error:
-            return print(f"Ignored a malformed message: {error}", file=sys.stderr)
+            print(f"Ignored a malformed message: {error}", file=sys.stderr)
+            return
         learn(message.secrets)
         if message.kind == "ack":
             for run, step, number in message.input:
@@ -164,7 +182,8 @@ class Runtime:
             else:
                 result = await handler.call(arguments, context)
         except asyncio.CancelledError:
-            error, result = attempt.cancelled or "cancelled", context and context.partial
+            error = attempt.cancelled or "cancelled"
+            result = context.partial if context else None
             retryable = self.abandon(attempt, handler)
         except StepError as failure:
             error, result, retryable = str(failure), failure.result, failure.retryable
@@ -256,7 +275,8 @@ def _row(key: Key, **fields: Any) -> str:
 
 
 def _result_row(key: Key, result: Any, error: str | None, report: Report | None, **fields: str) -> str:
-    error = error and well_formed(error)
+    if error:
+        error = well_formed(error)
     try:
         row = _row(key, result=result, error=error, report=report, **fields)
         from_json(row)  # some values can be written and not read, such as an integer of 5,000 digits

@@ -4,8 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from switchboard.agents.yaml.driver import Driver as Driver
-    from switchboard.agents.yaml.driver import Result as Result
     from switchboard.common.errors import StepError as StepError
     from switchboard.common.files.diffs import unified_diff as unified_diff
     from switchboard.common.protocol.messages import Entry as Entry
@@ -18,9 +16,11 @@ if TYPE_CHECKING:
     from switchboard.common.protocol.messages import WorkflowLog as WorkflowLog
     from switchboard.common.sdk.agent import Agent as Agent
     from switchboard.common.sdk.context import Context as Context
+    from switchboard.common.sdk.driver import Driver as Driver
+    from switchboard.common.sdk.driver import Result as Result
 
 _NAMES = {
-    "agents.yaml.driver": ("Driver", "Result"),
+    "common.sdk.driver": ("Driver", "Result"),
     "common.errors": ("StepError",),
     "common.files.diffs": ("unified_diff",),
     "common.protocol.messages": (

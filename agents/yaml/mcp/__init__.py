@@ -5,13 +5,13 @@ from typing import Any
 from pydantic import Field
 
 from switchboard import Context, StepError
-from switchboard.agents.yaml.driver import Driver
 from switchboard.agents.yaml.mcp.connection import Connection
 from switchboard.agents.yaml.mcp.session import Server
 from switchboard.common.config.agent_file import AgentFile
 from switchboard.common.errors import SwitchboardError
 from switchboard.common.protocol.messages import Action
-from switchboard.common.sdk.agent import Handler
+from switchboard.common.sdk.driver import Driver
+from switchboard.common.sdk.handlers import Handler
 
 __all__ = ["Connection", "Mcp", "Server"]
 

@@ -16,7 +16,7 @@ from switchboard.agents.yaml.mcp.session import Server, Session
 from switchboard.common.errors import InputError, Place, SwitchboardError, did_you_mean, dotted
 from switchboard.common.paths import project_dir
 from switchboard.common.protocol.messages import Action, Risk
-from switchboard.common.sdk.agent import Handler
+from switchboard.common.sdk.handlers import Handler
 
 _STOP_SECONDS = 3  # for a server to stop or finish a change that was cancelled, which it does not confirm
 _PATH = re.compile(r"[^\0\n]{1,4096}")

@@ -19,7 +19,7 @@ from mcp_types import (
 )
 
 from switchboard import Context, StepError
-from switchboard.common.process.output import step_file
+from switchboard.common.sdk.programs import step_file
 from switchboard.common.text import as_text
 
 

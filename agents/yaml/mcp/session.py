@@ -24,7 +24,7 @@ from switchboard.common.config.agent_file import Command, Section
 from switchboard.common.config.settings import is_local
 from switchboard.common.errors import SwitchboardError, describe
 from switchboard.common.paths import project_dir
-from switchboard.common.process.command import guarded
+from switchboard.common.process.guard import guarded
 from switchboard.common.secrets.known import child_environment
 from switchboard.common.text import one_line
 

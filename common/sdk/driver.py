@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from switchboard.common.config.agent_file import AgentFile, parse_section
 from switchboard.common.errors import StepError
 from switchboard.common.protocol.messages import Prompt, Risk, Usage
-from switchboard.common.sdk.agent import Handler, handler_for
 from switchboard.common.sdk.context import Context
+from switchboard.common.sdk.handlers import Handler, handler_for
 
 ACTION = "ask"
 
