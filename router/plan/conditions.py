@@ -10,7 +10,8 @@ from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.text import as_text, clip
 from switchboard.common.values import scalars
-from switchboard.router.plan.templates import Lookup, render
+from switchboard.router.plan.near_misses import respelled
+from switchboard.router.plan.templates import Lookup, render, split
 
 Condition = Callable[[Lookup], Any]
 
@@ -19,6 +20,8 @@ _QUOTED = "|".join(f"{quote}(?:{_REFERENCE}|[^{quote}])*+{quote}" for quote in "
 _TOKEN = re.compile(rf"""{_QUOTED}|[=!<>]=|[<>()]|(?:{_REFERENCE}|[^\s()<>=!'"])+|\S""")
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _WORDS = ("and", "or", "not", "contains", "==", "!=", "(", ")", "=", "!", "'", '"', *_ORDER)
+_FALSE = ("", "false", "no", "n", "off", "none", "[]", "{}")
+_TRUE = ("true", "yes", "y", "on")
 _HELP = "Use ==, !=, <, >, contains, not, and, or; put text with spaces in quotes."
 
 
@@ -31,10 +34,13 @@ class _Bare(str):
 
 
 def parse(text: str) -> Condition:
+    _check_braces(text)
     parser = _Parser(text)
     condition = parser.either(0)
     if parser.tokens:
         raise parser.error()
+    for token in sorted(parser.constants, key=lambda token: respelled(token) is None):
+        _check_constant(token)
     return condition
 
 
@@ -42,10 +48,39 @@ def holds(text: str, lookup: Lookup) -> bool:
     return _true(parse(text)(lookup))
 
 
+def _check_braces(text: str) -> None:
+    """Braces that are not filled would be text, and text is true."""
+    parts = split(text)
+    for part, following in zip(parts, [*parts[1:], ""], strict=True):
+        if not isinstance(part, str):
+            continue
+        if unknown := re.search(r"\$?\{\{[^{}]*\}\}", part):
+            raise _no_reference(unknown[0])
+        if part.endswith("$") and not isinstance(following, str):
+            raise InputError(f"a reference takes no $ before it. Write {following.text}.")
+
+
+def _check_constant(token: str) -> None:
+    """A test without references always ends the same way, so a word in it was meant to be one."""
+    meaning = _meaning(token.strip("'\""))
+    if isinstance(meaning, str) and meaning.lower() not in (*_TRUE, *_FALSE):
+        raise _no_reference(token)
+
+
+def _no_reference(text: str) -> InputError:
+    spelling = respelled(text) or "{{params.NAME}} or {{step:ID.output}}"
+    return InputError(f"`{clip(text, 80)}` in a condition is no reference. Write {spelling}.")
+
+
+def _refers(token: str) -> bool:
+    return len(split(token)) > 1
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens: list[str] = _TOKEN.findall(text)[::-1]
+        self.constants: list[str] = []  # the values of the tests that have no reference
 
     def error(self) -> InputError:
         found = f"unexpected '{self.tokens[-1]}'" if self.tokens else "a value is missing"
@@ -73,25 +108,30 @@ class _Parser:
             if not self.take(")"):
                 raise self.error()
             return inner
-        left = self.value()
+        left = self.operand()
         negated = bool(self.take("not"))
         word = self.take("contains") if negated else self.take("contains", "==", "!=", *_ORDER)
         if not word and negated:
             raise self.error()
         if not word:
-            return left
-        right = self.value()
-        return lambda lookup: _compare(left(lookup), word, right(lookup)) != negated
+            if not _refers(left):
+                self.constants.append(left)
+            return lambda lookup: _value(left, lookup)
+        right = self.operand()
+        if not _refers(left) and not _refers(right):
+            self.constants += [left, right]
+        return lambda lookup: _compare(_value(left, lookup), word, _value(right, lookup)) != negated
 
-    def value(self) -> Condition:
+    def operand(self) -> str:
         if not self.tokens or self.tokens[-1].lower() in _WORDS:
             raise self.error()
-        token = self.tokens.pop()
-        if token[0] in "'\"":
-            return lambda lookup: _Quoted(as_text(render(token[1:-1], lookup)))
-        if "{{" in token:
-            return lambda lookup: render(token, lookup)
-        return lambda _: _Bare(token)
+        return self.tokens.pop()
+
+
+def _value(token: str, lookup: Lookup) -> Any:
+    if token[0] in "'\"":
+        return _Quoted(as_text(render(token[1:-1], lookup)))
+    return render(token, lookup) if _refers(token) else _Bare(token)
 
 
 def _compare(left: Any, word: str, right: Any) -> bool:
@@ -131,4 +171,4 @@ def _true(value: Any) -> bool:
     meaning = _meaning(value)
     if isinstance(meaning, Decimal):
         return bool(meaning)
-    return meaning.lower() not in ("", "false", "no", "[]", "{}")
+    return meaning.lower() not in _FALSE

@@ -12,7 +12,7 @@ from switchboard.common.protocol.commands import PipelineBody
 from switchboard.common.protocol.messages import Author
 from switchboard.common.protocol.plan import Declared, RunSpec, Step, Until
 from switchboard.common.values import scalars
-from switchboard.router.plan import conditions, params, spelling
+from switchboard.router.plan import conditions, near_misses, params, spelling
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.file import (
     RUN_FIELDS,
@@ -171,6 +171,7 @@ class _Loader:
         return mentioned
 
     def mentioned(self, value: Any, place: Place, step: Step | None) -> list[str]:
+        near_misses.refuse(value, place, self.params, self.steps)
         names = []
         for reference, where in references(value, place):
             if reference.kind == "step":

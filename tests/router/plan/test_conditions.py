@@ -53,3 +53,17 @@ def test_only_numbers_have_an_order(value):
 @pytest.mark.parametrize("quote", ["", "'", '"'])
 def test_text_within_a_reference_is_one_token(quote):
     assert conditions.parse(quote + """{{step:a.output | default: it's "not" (a) == b}}""" + quote + " == x")
+
+
+@pytest.mark.parametrize("value", ["off", "OFF\n", "n", "N", "none", "None", "no"])
+def test_a_word_for_no_is_false_alone(value):
+    assert not conditions.holds("{{item}}", lambda _: value)
+
+
+@pytest.mark.parametrize("text", ["true", "Yes", "on", "1", "not off", "not null", "1 < 2"])
+def test_a_boolean_or_a_number_needs_no_reference(text):
+    assert conditions.holds(text, lambda _: None)
+
+
+def test_quoted_json_is_no_mistyped_reference():
+    assert conditions.holds("""{{item}} == '{"a":{"b":1}}'""", lambda _: '{"a":{"b":1}}')

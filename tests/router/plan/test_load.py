@@ -93,3 +93,54 @@ def test_a_literal_input_is_checked_as_it_stands():
     step = {"agent": "writer", "input": {"text": "x", "count": "{{item}}"}, "literal": True}
     with pytest.raises(InputError, match=r"input\.count of writer"):
         load({"steps": [step]})
+
+
+OWN_NAMES = "params: {deploy: false}\nsteps:\n- {id: a, run: x}\n- id: b\n"
+
+
+@pytest.mark.parametrize("field", ["when", "until"])
+@pytest.mark.parametrize(
+    ("condition", "spelling"),
+    [
+        ("{{param.deploy}}", "{{params.deploy}}"),
+        ("params.deploy", "{{params.deploy}}"),
+        ("{params.deploy}", "{{params.deploy}}"),
+        ("{{params.deploy}", "{{params.deploy}}"),
+        ("${{ params.deploy }}", "{{params.deploy}}"),
+        ("true and not params.deploy", "{{params.deploy}}"),
+        ("prod == params.deploy", "{{params.deploy}}"),
+        ("'{{ param.other }}' == x", "{{params.other}}"),
+        ("{{steps.a.output}}", "{{step:a.output}}"),
+        ("${{ steps.a.output }} contains x", "{{step:a.output}}"),
+        ("{{deploy}}", "{{params.NAME}}"),
+        ("deploy", "{{params.NAME}}"),
+    ],
+)
+def test_a_mistyped_condition_is_refused_with_the_right_spelling(field, condition, spelling):
+    with pytest.raises(InputError, match=r"^p\.yml:6: ") as refusal:
+        load(f'{OWN_NAMES}  run: x\n  {field}: "{condition}"')
+    assert f"Write {spelling}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("lines", "spelling"),
+    [
+        ("  run: echo {{param.deploy}}", "{{params.deploy}}"),
+        ("  run: echo {{ steps.a.output }}", "{{step:a.output}}"),
+        ("  run: x\n  env: {A: '{{step.a.result.x}}'}", "{{step:a.result.x}}"),
+        ("  run: x\n  for_each: '{{params:deploy}}'", "{{params.deploy}}"),
+        ("  run: x\nanswer: '{{steps.a.output}}'", "{{step:a.output}}"),
+    ],
+)
+def test_a_misspelt_reference_to_an_own_name_is_refused(lines, spelling):
+    with pytest.raises(InputError, match=r"^p\.yml:\d: ") as refusal:
+        load(OWN_NAMES + lines)
+    assert f"Write {spelling}" in str(refusal.value)
+
+
+@pytest.mark.parametrize("literal", [True, False])
+def test_another_programs_template_passes_through(literal):
+    command = "echo ${{ steps.a.outputs }} {{.State.a}} {{steps.other.output}} {{param.a}}"
+    command += " {{steps.a.output}}" if literal else ""
+    _, steps = load(f"{OWN_NAMES}  run: {command}\n  literal: {literal}")
+    assert steps[1].input["command"] == command
