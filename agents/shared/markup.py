@@ -33,9 +33,27 @@ _FORMULAS = {
 
 def html_text(html: str) -> str:
     """A fragment's words, on one line."""
-    tree = fragment(html)
+    tree = fragment(_without_false_tags(html))
     spell_out(tree)
     return " ".join(tree_text(tree).split())
+
+
+def _without_false_tags(html: str) -> str:
+    """Feeds put plain text where HTML belongs, and a parser would take `x<y and y>z` for a tag."""
+    from lxml.html.defs import tags
+
+    closed = {name.lower() for name in re.findall(r"</([\w:-]+)\s*>", html)}
+
+    def escaped(opening: re.Match[str]) -> str:
+        name, rest = opening["name"].lower(), opening["rest"]
+        if name in tags:
+            is_tag = re.fullmatch(r"\s*/?>|\s[^=]*=.*>|\s+(?:noshade|nowrap)\s*/?>", rest, re.DOTALL)
+        else:
+            is_tag = re.fullmatch(r"\s*/>|\s+[\w:-]+=.*>", rest, re.DOTALL)
+        is_cut_short = re.match(r"""\s+[\w:-]+=["']""", rest)
+        return opening[0] if name in closed or is_tag or is_cut_short else f"&lt;{opening[0][1:]}"
+
+    return re.sub(r"<(?P<name>[A-Za-z][\w:-]*)(?P<rest>[^<>]*>?)", escaped, html)
 
 
 def fragment(html: str) -> Any:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from switchboard.agents.shared.fetch import Fetched
 from switchboard.agents.shared.markup import spell_out, tree_text
+from switchboard.agents.web_search.article import article_text, drop_hidden
 from switchboard.common.text import clip
 
 _LINKS = 300
@@ -58,7 +59,8 @@ def extract(url: str, html: str, whole: bool) -> Page:
     title = trafilatura.extract_metadata(tree, extensive=False).title or ""
     links = _links(tree, url)
     etree.strip_elements(tree, "script", "style", "noscript", "template", with_tail=False)
-    article = None if whole else trafilatura.extract(tree, include_comments=False)
+    drop_hidden(tree)
+    article = None if whole else article_text(tree)
     return Page(url=url, title=title, text=article or tree_text(tree), links=links, scripted=scripted)
 
 

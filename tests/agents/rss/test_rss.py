@@ -317,3 +317,9 @@ def test_any_document_gives_entries_or_a_clear_error(text):
         for item in parse_feed(Fetched("http://feed.example/", 200, httpx.Headers(), text.encode())):
             assert item.link == "" or item.link.startswith("http")
             assert item.story and json.dumps(item.shown())
+
+
+def test_a_description_in_plain_text_keeps_its_comparisons(rss, site):
+    item = "<item><title>a</title><description>if x&lt;y and y&gt;z</description></item>"
+    site["/"] = Answer(f'<rss version="2.0"><channel>{item}</channel></rss>', type="application/xml")
+    assert [each["summary"] for each in rss(url=site.url)] == ["if x<y and y>z"]

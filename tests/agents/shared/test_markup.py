@@ -47,3 +47,9 @@ PIECES = [*(f"<{tag}>" for tag in TAGS), *(f"</{tag.split()[0]}>" for tag in TAG
 def test_no_markup_costs_a_word(pieces):
     letters = [letter for letter in html_text("".join(pieces)) if letter.isalpha()]
     assert letters == [piece for piece in pieces if piece.isalpha()]
+
+
+@pytest.mark.parametrize("text", ["if x<y and y>z", "a<b and b>c", "Vec<T>", "i<n", "Ada <ada@example.com>"])
+def test_a_less_than_sign_that_opens_no_tag_is_text(text):
+    assert html_text(text) == text
+    assert html_text(f"<p class=a>{text}<br><o:p></o:p><x-icon name='a'><img src=\"cut") == text
