@@ -2,14 +2,14 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from switchboard import Agent, Context, Prompt
 from switchboard.agents.react.material import fit, prompt
 from switchboard.agents.shared.excerpts import with_preferences
 from switchboard.common.config.settings import Settings, load_config
 from switchboard.common.errors import InputError, ModelError
-from switchboard.common.llm import Completion, count_tokens
+from switchboard.common.llm import Completion, count_tokens, find_json
 from switchboard.common.protocol.messages import ADVANCED
 
 agent = Agent(
@@ -91,7 +91,7 @@ async def _improve(
     async def score(draft: Completion) -> float:
         """A number alone, so that a good draft costs only a few tokens more."""
         reply = await ctx.llm.chat(about(draft, prompt("score")), schema=_SCORE, max_tokens=_REVIEW_TOKENS)
-        rating = Rating.model_validate_json(reply.text[reply.text.find("{") : reply.text.rfind("}") + 1])
+        rating = Rating.model_validate(find_json(reply.text))
         ctx.progress(f"\n\nScore {rating.score:g}/10.\n")
         return rating.score
 
@@ -102,14 +102,14 @@ async def _improve(
                 break
             critique = await ctx.llm.chat(about(best, prompt("critique")), max_tokens=_REVIEW_TOKENS)
             ctx.progress(f"{critique.text}\n\n")
-            request = prompt("revise").format(critique=critique.text)
+            request = prompt("revise", critique=critique.text)
             draft = await ctx.llm.chat(about(best, request), max_tokens=tokens, on_text=ctx.progress)
             if draft.text.strip() in ("", best.text.strip()) or draft.truncated:
                 break
             if (points := await score(draft)) <= top:
                 break
             best, top, ctx.partial = draft, points, draft.text
-    except ValidationError:
+    except ValueError:
         ctx.progress("\n\nThe score was unusable. Keeping the best draft so far.\n")
     except ModelError as error:
         ctx.progress(f"\n\nThe review failed: {error} Keeping the best draft so far.\n")

@@ -1,13 +1,12 @@
 """What a draft is written from, made to fit the model's context."""
 
 import asyncio
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from switchboard import Context
-from switchboard.agents.shared.excerpts import start_of, upstream
-from switchboard.common.llm import count_tokens, fit_text
+from switchboard.agents.shared.excerpts import upstream
+from switchboard.common.llm import Prompts, count_tokens, first_part, fit_text
 from switchboard.common.secrets.markers import redact
 
 _NOTE_TOKENS = range(40, 400)  # for one condensed part
@@ -15,15 +14,12 @@ _FRAME_TOKENS = 120  # a prompt's own words, and the chat template's
 _TASK_TOKENS = 500  # of a long task, repeated with each part
 _PARALLEL = 2
 
+prompt = Prompts(Path(__file__).parent / "prompts")
+
 
 class Fitted(NamedTuple):
     text: str
     left_out: str = ""  # a sentence for the reader
-
-
-@cache
-def prompt(name: str) -> str:
-    return (Path(__file__).parent / "prompts" / f"{name}.md").read_text("utf-8").strip()
 
 
 async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
@@ -53,10 +49,10 @@ async def _condense(material: str, task: str, ctx: Context, room: int, max_parts
     parts: list[str] = []
     rest = material
     while rest and len(parts) < max(1, count - 1):
-        parts.append(start_of(rest, size))
+        parts.append(first_part(rest, size))
         rest = rest[len(parts[-1]) :]
     if rest and count > 1:
-        parts.append(start_of(rest[::-1], size)[::-1])
+        parts.append(first_part(rest[::-1], size)[::-1])
     tokens = max(16, min(_NOTE_TOKENS.stop, size // 3, (room - 40) // len(parts) - 10))
     left_out = ""
     if missing := len(material) - sum(map(len, parts)):
@@ -65,13 +61,11 @@ async def _condense(material: str, task: str, ctx: Context, room: int, max_parts
     slots = asyncio.Semaphore(_PARALLEL)
 
     async def note(number: int, part: str) -> str:
-        text = prompt("condense").format(
-            number=number, count=len(parts), part=part, task=task, words=tokens // 2
-        )
+        text = prompt("condense", number=number, count=len(parts), part=part, task=task, words=tokens // 2)
         async with slots:
             reply = await ctx.llm.chat([{"role": "user", "content": text}], max_tokens=tokens)
         ctx.progress(f"Condensed part {number}.\n")
-        return f"Notes on part {number}: {start_of(reply.text.strip(), tokens)}"
+        return f"Notes on part {number}: {first_part(reply.text.strip(), tokens)}"
 
     notes = [asyncio.create_task(note(number, part)) for number, part in enumerate(parts, 1)]
     try:

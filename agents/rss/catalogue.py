@@ -1,15 +1,18 @@
 """Feeds by topic: the catalogue, and the model's pick from it."""
 
 import tomllib
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field, model_validator
 
 from switchboard import Context, StepError
 from switchboard.common.config.settings import Settings
+from switchboard.common.llm import Prompts
 
 _PICKS = 4
+_HERE = Path(__file__).parent
+_prompt = Prompts(_HERE / "prompts")
 
 
 class Source(Settings):
@@ -28,7 +31,7 @@ class RssSettings(Settings):
     feeds: dict[str, Source] = Field(default_factory=dict)
 
     def catalogue(self) -> dict[str, Source]:
-        return self.feeds or RssSettings(**tomllib.loads(_bundled("catalogue.toml"))).feeds
+        return self.feeds or RssSettings(**tomllib.loads((_HERE / "catalogue.toml").read_text("utf-8"))).feeds
 
     def address(self, feed: str) -> str:
         """The URL for a catalogue name, an RSSHub route or a URL."""
@@ -49,18 +52,14 @@ async def pick(topic: str, catalogue: dict[str, Source], ctx: Context) -> list[s
     labels = {
         f"{source.about} ({name})" if source.about else name: name for name, source in catalogue.items()
     }
-    prompt = _bundled("pick.md").format(feeds="\n".join(labels), topic=topic, most=_PICKS)
+    messages = _prompt.messages("pick", feeds="\n".join(labels), topic=topic, most=_PICKS)
     names = {"type": "array", "items": {"enum": list(labels)}, "maxItems": _PICKS}
     fields = {"topic": {"type": "string", "maxLength": 60}, "feeds": names}
     schema = {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-    picked = (await ctx.llm.json([{"role": "user", "content": prompt}], schema))["feeds"]
+    picked = (await ctx.llm.json(messages, schema))["feeds"]
     if not picked:
         raise StepError(
             f"No feed in the catalogue covers '{topic}'. Give a `url`, or list [rss.feeds] in config.toml.",
             retryable=False,
         )
     return [labels[label] for label in dict.fromkeys(picked)]
-
-
-def _bundled(name: str) -> str:
-    return files("switchboard.agents.rss").joinpath(name).read_text("utf-8")

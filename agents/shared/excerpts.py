@@ -1,9 +1,8 @@
-"""What a model is shown of earlier results and of long text."""
+"""What a model is shown of earlier results and of the user's preferences."""
 
 from typing import Any
 
 from switchboard import Context
-from switchboard.common.llm import count_tokens
 from switchboard.common.secrets.markers import redact
 from switchboard.common.text import as_text
 
@@ -37,12 +36,3 @@ def _readable(value: Any, task: str) -> str:
 def with_preferences(instructions: str, ctx: Context) -> str:
     listed = "".join(f"\n- {each}" for each in ctx.preferences)
     return f"{instructions}\n\nThe user's standing preferences:{listed}" if listed else instructions
-
-
-def start_of(text: str, tokens: int) -> str:
-    """As much of a text's start as fits, ending with a whole line where that loses little."""
-    piece = text[: max(1, tokens) * 8]
-    while (used := count_tokens(piece)) > tokens and len(piece) > 1:
-        piece = piece[: max(1, min(len(piece) - 1, len(piece) * tokens // used))]
-    line = piece.rfind("\n") + 1
-    return piece[:line] if len(piece) < len(text) and line > len(piece) * 0.8 else piece

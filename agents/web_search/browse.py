@@ -1,22 +1,21 @@
 """The model follows links toward a goal. The answer is quotes, each found on the page that it cites."""
 
 import re
-import tomllib
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from switchboard import Context, StepError
-from switchboard.agents.shared.excerpts import start_of
 from switchboard.agents.web_search.page import Link, Page
 from switchboard.agents.web_search.reader import Reader
-from switchboard.common.llm import count_tokens, fit_text
+from switchboard.common.llm import Prompts, count_tokens, first_part, fit_text
 from switchboard.common.text import clip
 
 _REPLY_TOKENS = 400
-_SCRIPT_TOKENS = 350  # of browse.toml
+_SCRIPT_TOKENS = 350  # of browse.md, which shows a small model both kinds of reply
 _PROMPT_TOKENS = 12_000  # however large the context: each page costs a call
 _BINDS = re.compile(r"[!-~\u2212]")  # a quote takes in the rest of a word or number that it cuts
 _READ_ON = Link(text="Read the rest of this page", url="")
+_prompt = Prompts(Path(__file__).parent / "prompts")
 
 
 class Trail:
@@ -33,7 +32,7 @@ class Trail:
         self.room = min(await self.ctx.llm.context_size() - _REPLY_TOKENS - _SCRIPT_TOKENS, _PROMPT_TOKENS)
         unread = self._arrive(page)
         for left in reversed(range(max_pages)):
-            shown = start_of(unread, self.room // 2)
+            shown = first_part(unread, self.room // 2)
             unread = unread[len(shown) :]
             choices = self._choices(page, bool(unread))
             reply = await self._ask(page, shown, list(choices))
@@ -102,11 +101,8 @@ class Trail:
             "Choices": "\n".join(f"- {label}" for label in choices) or "none",
             "Goal": fit_text(self.goal, self.room // 10),
         }
-        script = tomllib.loads(
-            files("switchboard.agents.web_search").joinpath("browse.toml").read_text("utf-8")
-        )
-        prompt = "\n\n".join(f"{name}:\n{body}" for name, body in sections.items())
-        messages = [*script["messages"], {"role": "user", "content": prompt}]
+        situation = "\n\n".join(f"{name}:\n{body}" for name, body in sections.items())
+        messages = _prompt.messages("browse", situation=situation)
         return await self.ctx.llm.json(messages, schema, max_tokens=_REPLY_TOKENS)
 
     def _answer(self) -> str:

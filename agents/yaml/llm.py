@@ -13,7 +13,7 @@ from switchboard.agents.yaml.skills import Skills
 from switchboard.common.config.agent_file import AgentFile
 from switchboard.common.config.settings import ModelSettings, load_config, override
 from switchboard.common.errors import did_you_mean
-from switchboard.common.llm import LLM, Message, ToolCall, count_tokens, find_json, fit_text
+from switchboard.common.llm import LLM, Message, ToolCall, count_tokens, find_json, fit_together
 from switchboard.common.protocol.messages import Action
 from switchboard.common.sdk.driver import Driver, Result
 from switchboard.common.sdk.handlers import Handler
@@ -79,7 +79,9 @@ class Llm(Driver):
         on_text = ctx.progress if tools or _WAIT.search(system + task) else ctx.stream
         used: list[str] = []
         for turn in range(self.config.max_turns, 0, -1):
-            reply = await llm.chat(_fitted(messages, room), tools=offers or None, on_text=on_text)
+            reply = await llm.chat(
+                _with_results_fitted(messages, room), tools=offers or None, on_text=on_text
+            )
             ctx.partial = reply.text or ctx.partial
             if not reply.tool_calls and not _WAIT.search(reply.text):
                 return Result(_final(reply.text, reply.truncated, ctx), used)
@@ -117,10 +119,8 @@ class Llm(Driver):
         agents = [agent for agent in (await ctx.agents() if allowed else []) if agent.id != name]
         if isinstance(allowed, list):
             agents = [agent for agent in agents if {agent.id, agent.alias} & {*allowed}]
-            for absent in {*allowed} - {
-                name,
-                *(each for agent in agents for each in (agent.id, agent.alias)),
-            }:
+            present = {name, *(agent.id for agent in agents), *(agent.alias for agent in agents)}
+            for absent in set(allowed) - present:
                 ctx.progress(f"Cannot delegate to {absent}: no such agent is available.\n")
         for agent in agents:
             offered = [each for each in agent.actions if not each.hidden]
@@ -181,16 +181,14 @@ async def _call(call: ToolCall, tools: dict[str, Tool], ctx: Context) -> str:
         return f"Error: {error}"
 
 
-def _fitted(messages: list[Message], tokens: int) -> list[Message]:
+def _with_results_fitted(messages: list[Message], tokens: int) -> list[Message]:
     """Tool results share the room that is left, and the newest gets the largest part."""
     fitted = [dict(message) for message in messages]
     results = [message for message in fitted if message["role"] == "tool"]
     room = tokens - sum(count_tokens(as_text(each)) for each in fitted[2:] if each["role"] != "tool")
     room -= count_tokens(fitted[1]["content"])
-    if sum(count_tokens(message["content"]) for message in results) > room:
-        for message in reversed(results):
-            message["content"] = fit_text(
-                message["content"], room if message is results[0] else room * 2 // 3
-            )
-            room -= count_tokens(message["content"])
+    texts = [message["content"] for message in results]
+    weights = [3**position for position in range(len(results))]
+    for message, text in zip(results, fit_together(texts, room, weights), strict=True):
+        message["content"] = text
     return fitted

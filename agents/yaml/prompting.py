@@ -2,7 +2,7 @@
 
 from switchboard.agents.shared.excerpts import upstream, with_preferences
 from switchboard.common.config.agent_file import AgentFile
-from switchboard.common.llm import count_tokens, fit_text
+from switchboard.common.llm import count_tokens, fit_text, fit_together
 from switchboard.common.sdk.context import Context
 
 PROMPTED = {"uses_model": True, "aggregate": True}  # the descriptor of an agent that uses this module
@@ -20,11 +20,12 @@ def assignment(task: str, ctx: Context, tokens: int) -> str:
     sections = {"The user's request": ctx.query, "Shared notes": ctx.brief}
     wanted = {title: text.strip() for title, text in sections.items() if text.strip() not in task}
     wanted |= upstream(task, ctx)
-    room = tokens - count_tokens(task)
-    # Short sections go first, so that what they leave over goes to the long ones.
-    for left, title in zip(
-        range(len(wanted), 0, -1), sorted(wanted, key=lambda each: len(wanted[each])), strict=True
-    ):
-        wanted[title] = f"# {title}\n{fit_text(wanted[title], room // left - count_tokens(title) - 4)}\n\n"
-        room -= count_tokens(wanted[title])
-    return f"{''.join(wanted.values())}# Your task\n{task}" if wanted else task
+    if not wanted:
+        return task
+
+    def framed(texts: list[str]) -> str:
+        sections = (f"# {title}\n{text}\n\n" for title, text in zip(wanted, texts, strict=True))
+        return f"{''.join(sections)}# Your task\n{task}"
+
+    room = tokens - count_tokens(framed([""] * len(wanted)))
+    return framed(fit_together(list(wanted.values()), room))

@@ -79,9 +79,9 @@ class LLM:
         self, messages: list[Message], schema: Schema, *, max_tokens: int | None = None, phase: str = ""
     ) -> Any:
         """A value that fits `schema`. An invalid reply is asked again with its error, a few times."""
-        import jsonschema_rs
+        from switchboard.common.values.validation import validator_for
 
-        validator = jsonschema_rs.validator_for(schema, retriever=_fetch_nothing)
+        validator = validator_for(schema)
         correction: list[Message] = []
         for _ in range(_JSON_TRIES):
             reply = await self.chat(
@@ -151,7 +151,3 @@ class LLM:
 def _clean(message: Message) -> Message:
     """No key reaches a prompt, and no half of a surrogate pair the encoder."""
     return message | {"content": map_texts(message.get("content"), lambda text: well_formed(redact(text)))}
-
-
-def _fetch_nothing(uri: str) -> Any:
-    raise ValueError(f"the schema refers to {uri}")

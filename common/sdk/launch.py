@@ -1,6 +1,6 @@
 """`switchboard-node NAME [ARGS]` starts a built-in node, and `switchboard-node FILE.py` a user's agent.
 
-A console script keeps the project's folder off `sys.path`, where an `agents/` of the user's would hide ours.
+A console script keeps the project's folder off `sys.path`, where a user's file could hide a library.
 """
 
 import gc
@@ -8,9 +8,24 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
 
 from switchboard.common.errors import describe, did_you_mean
+
+# These need no numpy, and load no code of a user's or a plugin's that might.
+_SELF_CONTAINED = {
+    "switchboard.router.main",
+    "switchboard.nodes.client.main",
+    "switchboard.nodes.observers.status",
+    "switchboard.nodes.observers.record",
+    "switchboard.agents.file_op",
+    "switchboard.agents.notify",
+    "switchboard.agents.react",
+    "switchboard.agents.rss",
+    "switchboard.agents.shell",
+    "switchboard.agents.web_search",
+}
 
 
 def main() -> None:
@@ -24,15 +39,24 @@ def main() -> None:
     nodes = entry_points(group="switchboard.nodes")
     if sys.argv[0] not in nodes.names:
         sys.exit(f"Unknown node '{sys.argv[0]}'. {did_you_mean(sys.argv[0], nodes.names)}")
-    with _lean_imports(sys.argv[0] != "yaml"):  # a YAML agent may run the user's code
-        start = nodes[sys.argv[0]].load()
-    start()
+    load(nodes[sys.argv[0]])()
+
+
+def load(node: EntryPoint) -> Any:
+    """A node's main function."""
+    if node.module in _SELF_CONTAINED:
+        with _lean_imports():
+            return node.load()
+    return node.load()
 
 
 @contextmanager
-def _lean_imports(wanted: bool) -> Iterator[None]:
-    """pyarrow and httpx load numpy and a command line if they can, which doubles a node's start."""
-    unused = ("numpy", "httpx._main") if wanted else ()
+def _lean_imports() -> Iterator[None]:
+    """pyarrow and httpx load numpy and a command line if they can, which doubles a node's start.
+
+    pyarrow looks only once, so it stays without numpy for the life of the process.
+    """
+    unused = [name for name in ("numpy", "httpx._main") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     gc.disable()
     try:

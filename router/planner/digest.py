@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from switchboard.common.llm import count_tokens, fit_text
+from switchboard.common.llm import fit_together
 from switchboard.common.text import as_text, clip
 from switchboard.router.planner.actions import compact
 from switchboard.router.planner.context import Outcome, Situation
@@ -15,15 +15,6 @@ _INPUT_CHARS = 300
 class Digest(NamedTuple):
     text: str
     cut: list[str]  # the steps that are not there in full
-
-
-def share(texts: list[str], tokens: int) -> list[str]:
-    """Fits texts together. Short ones stay whole, and long ones share the rest equally."""
-    fitted = list(texts)
-    for done, index in enumerate(sorted(range(len(texts)), key=lambda index: len(texts[index]))):
-        fitted[index] = fit_text(texts[index], tokens // (len(texts) - done))
-        tokens -= count_tokens(fitted[index])
-    return fitted
 
 
 def digest(
@@ -42,7 +33,7 @@ def digest(
         lines_of(outcome.result) if plain and outcome.status == "succeeded" else _entry(number, outcome)
         for number, outcome in shown
     ]
-    fitted = share(whole, tokens - 2 * len(whole) - 20)
+    fitted = fit_together(whole, tokens - 2 * len(whole) - 20)
     cut += [outcome.step.id for (_, outcome), a, b in zip(shown, whole, fitted, strict=True) if a != b]
     return Digest("\n\n".join([*notes, *fitted]), cut)
 
@@ -55,7 +46,8 @@ def background(situation: Situation, tokens: int) -> str:
         "Known so far": situation.brief,
         "The user prefers": "\n".join(f"- {each}" for each in situation.preferences),
     }
-    return "".join(f"{text}\n\n" for text in share([f"{k}:\n{v}" for k, v in sections.items() if v], tokens))
+    titled = [f"{title}:\n{text}" for title, text in sections.items() if text]
+    return "".join(f"{text}\n\n" for text in fit_together(titled, tokens))
 
 
 def lines_of(value: Any) -> str:

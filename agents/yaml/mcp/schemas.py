@@ -2,10 +2,10 @@
 
 from typing import Any
 
-import jsonschema_rs
 from mcp.client import MCPMessage, SendNext
 
 from switchboard.common.text import one_line
+from switchboard.common.values.validation import validator_for
 
 
 class SchemaCheck:
@@ -38,7 +38,7 @@ def _fault(schema: Any) -> str:
     if not isinstance(schema, dict) or schema.get("type", "object") != "object":
         return "it does not describe an object"
     try:
-        jsonschema_rs.validator_for(schema, offline=True)
-    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        validator_for(schema)
+    except ValueError as error:
         return one_line(str(error).partition("\n")[0], 300)
     return ""
