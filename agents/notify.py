@@ -2,9 +2,9 @@
 
 import hashlib
 
-from switchboard import Agent, Context, Example, Prompt, StepError
-from switchboard.common.delivery import deliver, targets
-from switchboard.common.errors import SwitchboardError, did_you_mean
+from switchboard import Agent, Context, Example, Prompt, StepError, SwitchboardError
+from switchboard.delivery import deliver, targets
+from switchboard.text import did_you_mean
 
 agent = Agent(
     "notify", "Posts a message to chat, mail or a webhook.", concurrency=4, uses_previous=False, displays=True

@@ -9,15 +9,11 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from switchboard import Agent, Context, Prompt
+from switchboard import ADVANCED, Agent, Context, InputError, Prompt
 from switchboard.agents.file_op import changes
 from switchboard.agents.shared.protected_files import confirm_access
 from switchboard.agents.shared.workspace import locate
-from switchboard.common.errors import InputError, explained
-from switchboard.common.files import globs
-from switchboard.common.files.saving import make_folders
-from switchboard.common.files.textfile import load
-from switchboard.common.protocol.messages import ADVANCED
+from switchboard.files import explained, globs, make_folders, textfile
 
 agent = Agent(
     "file_op",
@@ -56,7 +52,7 @@ async def read(path: str, ctx: Context) -> str:
     target = locate(ctx.workspace, path)
     await confirm_access(ctx, ctx.workspace, path, target, "read")
     with explained(path):
-        return (await asyncio.to_thread(load, target)).text
+        return (await asyncio.to_thread(textfile.load, target)).text
 
 
 @agent.action(

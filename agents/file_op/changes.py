@@ -5,12 +5,10 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from switchboard import unified_diff
+from switchboard import InputError, unified_diff
 from switchboard.agents.shared.workspace import locate
-from switchboard.common.errors import InputError, explained
-from switchboard.common.files import textfile
-from switchboard.common.files.saving import append_to_file, replace_file
-from switchboard.common.paths import STATE
+from switchboard.config import STATE
+from switchboard.files import append_to_file, explained, replace_file, textfile
 
 
 @dataclass

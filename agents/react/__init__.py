@@ -4,13 +4,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from switchboard import Agent, Context, Prompt
+from switchboard import ADVANCED, Agent, Context, InputError, ModelError, Prompt
 from switchboard.agents.react.material import fit, prompt
 from switchboard.agents.shared.excerpts import with_preferences
-from switchboard.common.config.settings import Settings, load_config
-from switchboard.common.errors import InputError, ModelError
-from switchboard.common.llm import Completion, count_tokens, find_json
-from switchboard.common.protocol.messages import ADVANCED
+from switchboard.config import Settings, load_config
+from switchboard.llm import Completion, count_tokens, find_json
 
 agent = Agent(
     "react",

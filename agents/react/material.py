@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from switchboard import Context
 from switchboard.agents.shared.excerpts import upstream
-from switchboard.common.llm import Prompts, count_tokens, first_part, fit_text
-from switchboard.common.secrets.markers import redact
+from switchboard.llm import Prompts, count_tokens, first_part, fit_text
+from switchboard.text import redact
 
 _NOTE_TOKENS = range(40, 400)  # for one condensed part
 _FRAME_TOKENS = 120  # a prompt's own words, and the chat template's

@@ -7,14 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from switchboard import Agent, Context, Prompt, StepError
+from switchboard import ADVANCED, Agent, Context, Prompt, StepError
 from switchboard.agents.rss.catalogue import RssSettings, pick
 from switchboard.agents.rss.dates import parse_date
 from switchboard.agents.rss.feed import Item, parse_feed
 from switchboard.agents.rss.stories import Story, merge
 from switchboard.agents.shared.fetch import WebSettings, fetch, web_settings
-from switchboard.common.config.settings import load_config
-from switchboard.common.protocol.messages import ADVANCED
+from switchboard.config import load_config
 
 _AT_ONCE = 8
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}

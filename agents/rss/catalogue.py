@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from switchboard import Context, StepError
-from switchboard.common.config.settings import Settings
-from switchboard.common.llm import Prompts
+from switchboard.config import Settings
+from switchboard.llm import Prompts
 
 _PICKS = 4
 _HERE = Path(__file__).parent

@@ -12,13 +12,13 @@ from xml.sax import SAXException
 from pydantic import BaseModel
 from pydantic_core import from_json
 
+from switchboard import StepError
 from switchboard.agents.rss.dates import parse_date
 from switchboard.agents.rss.first_marks import marked_date, marked_text
 from switchboard.agents.shared.fetch import Fetched
 from switchboard.agents.shared.markup import html_text
-from switchboard.common import limits
-from switchboard.common.errors import StepError
-from switchboard.common.text import as_text, clip
+from switchboard.config import limits
+from switchboard.text import as_text, clip
 
 _SUMMARY_CHARS = 1000
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/feed+json")

@@ -3,8 +3,7 @@
 from typing import Any
 
 from switchboard import Context
-from switchboard.common.secrets.markers import redact
-from switchboard.common.text import as_text
+from switchboard.text import as_text, redact
 
 _QUOTED_CHARS = 20  # a shorter text may be in the task by chance
 
@@ -15,7 +14,8 @@ def upstream(task: str, ctx: Context) -> dict[str, str]:
     first: dict[str, str] = {}
     for step, result in ctx.aggregated.items():
         if text := redact(_readable(result, task)):
-            repeated = first.setdefault(text, step) != step and len(text) > _QUOTED_CHARS
+            first.setdefault(text, step)
+            repeated = first[text] != step and len(text) > _QUOTED_CHARS
             sections[f"Result of step {step}"] = f"The same as step {first[text]}." if repeated else text
     return sections
 

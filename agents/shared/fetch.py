@@ -13,9 +13,8 @@ from typing import Any
 import httpx
 from pydantic import Field, field_validator
 
-from switchboard.common import limits
-from switchboard.common.config.settings import Settings, load_config
-from switchboard.common.errors import StepError
+from switchboard import StepError
+from switchboard.config import Settings, limits, load_config
 
 _HEADERS = {"user-agent": "Mozilla/5.0 (compatible; Switchboard/0.1)", "accept-encoding": "gzip"}
 _REDIRECTS = 10
@@ -180,7 +179,9 @@ class _Guard(httpx.AsyncBaseTransport):
         # Connections are pooled by address, so a kept one could serve a name that it was not verified for.
         once = httpx.Limits(max_keepalive_connections=0)
         self.direct = httpx.AsyncHTTPTransport(verify=tls(), limits=once)
-        self.proxy = settings.proxy and httpx.AsyncHTTPTransport(tls(), limits=once, proxy=settings.proxy)
+        self.proxy = None
+        if settings.proxy:
+            self.proxy = httpx.AsyncHTTPTransport(tls(), limits=once, proxy=settings.proxy)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url = request.url

@@ -8,16 +8,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from switchboard import Context
+from switchboard import Context, InputError, Risk
 from switchboard.agents.shared.workspace import is_private
-from switchboard.common.config.yaml import parse_yaml
-from switchboard.common.errors import InputError
-from switchboard.common.paths import project_dir
-from switchboard.common.protocol.messages import Risk
-from switchboard.common.text import read_text
+from switchboard.config import project_dir
+from switchboard.files import parse_yaml
+from switchboard.text import read_text
 
 _INERT = re.compile(r"\.(\w*ignore|gitkeep|editorconfig)")
-_PACKAGES = ("__init__.py", "agents", "common", "nodes", "router")
+_PACKAGE = Path(__file__).parents[2]
 _MODULES = (".py", ".pyc", ".pth", ".so")
 _SCRIPTS = (*_MODULES, ".sh", ".js", ".mjs", ".ts", ".rb", ".pl")
 
@@ -35,12 +33,16 @@ async def confirm_access(ctx: Context, root: Path, path: str, target: Path, risk
 
 def why_guarded(workspace: Path, path: str, target: Path) -> str | None:
     """What makes `path`, which leads to `target`, more than an ordinary file."""
-    inert = _INERT.fullmatch(target.name) and Path(path).name == target.name
-    if is_private(workspace, *((os.path.dirname(path), target.parent) if inert else (path, target))):
+    if _INERT.fullmatch(target.name) and Path(path).name == target.name:
+        private = is_private(workspace, os.path.dirname(path), target.parent)
+    else:
+        private = is_private(workspace, path, target)
+    if private:
         return "a hidden or configuration file"
     if any(os.path.exists(folder / "pyvenv.cfg") for folder in (target, *target.parents)):
         return "part of a Python environment"
-    ours = any(_overlaps(target, Path(__file__).parents[2] / name) for name in _PACKAGES)
+    # In a checkout, the package's folders are links to other places.
+    ours = any(_overlaps(target, place) for place in (_PACKAGE, *_PACKAGE.iterdir()))
     if ours or any(_is_module(target, Path(entry).resolve()) for entry in sys.path):
         return "code that Switchboard loads"
     if _overlaps(target, project_dir() / "dataflow.yml"):  # once it exists, it replaces the bundled one

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from switchboard.common.errors import InputError
-from switchboard.common.paths import STATE, project_dir
+from switchboard import InputError
+from switchboard.config import STATE, project_dir
 
 _PRIVATE = re.compile(r"(?is)\.(?!\.\Z).*|config\.toml|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)")
 

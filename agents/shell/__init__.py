@@ -7,20 +7,12 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from switchboard import Agent, Context, Prompt, StepError, Template
+from switchboard import ADVANCED, Agent, Context, InputError, Prompt, StepError, Template
 from switchboard.agents.shell.outbox import collect
 from switchboard.agents.shell.script import to_script, with_values
-from switchboard.common.config.settings import load_config
-from switchboard.common.errors import InputError
-from switchboard.common.protocol.messages import ADVANCED
-from switchboard.common.sdk.programs import (
-    ProcessResult,
-    check_exit,
-    run_process,
-    step_environment,
-    step_file,
-)
-from switchboard.common.secrets.known import hide
+from switchboard.config import load_config
+from switchboard.process import ProcessResult, check_exit, run_process, step_environment, step_file
+from switchboard.text import hide
 
 agent = Agent(
     "shell",
@@ -78,7 +70,9 @@ async def run(
             collect(outbox, ctx)
         except InputError as error:
             check_exit(result)
-            raise StepError(f"The command ran, but its outbox is wrong: {error}", result, False) from None
+            raise StepError(
+                f"The command ran, but its outbox is wrong: {error}", result, retryable=False
+            ) from None
         return check_exit(result)
     finally:
         values.unlink(missing_ok=True)

@@ -8,10 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from switchboard import Context, Entry
-from switchboard.common import limits
-from switchboard.common.errors import InputError, invalid
-from switchboard.common.text import as_text, read_text
+from switchboard import Context, Entry, InputError
+from switchboard.config import limits
+from switchboard.text import as_text, invalid, read_text
 
 _SPACE = re.compile(r"\s*")
 
@@ -25,9 +24,12 @@ def collect(outbox: Path, ctx: Context) -> None:
     try:
         for value in _values(read_text(outbox)):
             if isinstance(value, dict) and value and value.keys() <= {"summary", "entries"}:
-                ctx.summarize(as_text(value.get("summary", ctx.outcome.summary)))
+                if "summary" in value:
+                    ctx.summarize(as_text(value["summary"]))
                 value = value.get("entries", [])
-            ctx.outcome.entries += map(Entry.model_validate, value if isinstance(value, list) else [value])
+            entries = value if isinstance(value, list) else [value]
+            for entry in map(Entry.model_validate, entries):
+                ctx.report(entry.kind, entry.text, entry.key, entry.supersedes)
     except ValidationError as error:
         raise InputError(f'{invalid(error)}. An entry is like {{"kind": "fact", "text": "..."}}.') from None
     except (ValueError, RecursionError) as error:

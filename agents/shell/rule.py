@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NoReturn, assert_never
 
+from switchboard import InputError
 from switchboard.agents.shell import programs
 from switchboard.agents.shell.programs import Language
 from switchboard.agents.shell.scanner import scan
@@ -26,8 +27,7 @@ from switchboard.agents.shell.uses import (
     Use,
     uses_of,
 )
-from switchboard.common.errors import InputError
-from switchboard.common.text import one_line
+from switchboard.text import one_line
 
 _NUMBER = r"(?:-?[0-9]+(?:\.[0-9]+)*\s*)?"
 _PLAIN_WORD = r"[\w./:@%+,-]*"

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from switchboard import InputError
 from switchboard.agents.shell.syntax import (
     ASSIGNMENT,
     HOLE,
@@ -17,7 +18,6 @@ from switchboard.agents.shell.syntax import (
     Word,
     assignment,
 )
-from switchboard.common.errors import InputError
 
 _BLANK = r"[ \t]+|\\\n|#[^\n]*"
 _DESCRIPTOR = r"(?:[0-9]+|\{\w+\})?"

@@ -7,11 +7,10 @@ that might hand it to something that does.
 import shlex
 from pathlib import Path
 
-from switchboard import Template
+from switchboard import InputError, Template
 from switchboard.agents.shell.rule import check
 from switchboard.agents.shell.scanner import scan
 from switchboard.agents.shell.syntax import HOLE
-from switchboard.common.errors import InputError
 
 _ARGUMENT_CHARS = 20_000  # Linux takes 128 KiB in one argument, and quoting adds to the length
 

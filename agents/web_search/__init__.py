@@ -5,13 +5,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from switchboard import Agent, Context, StepError
+from switchboard import ADVANCED, Agent, Context, StepError
 from switchboard.agents.shared.fetch import WebSettings, web_settings
 from switchboard.agents.web_search.browse import Trail
 from switchboard.agents.web_search.page import Link, Page
 from switchboard.agents.web_search.reader import Reader
 from switchboard.agents.web_search.search import Hit, find
-from switchboard.common.protocol.messages import ADVANCED
 
 agent = Agent("web_search", "Searches the web and reads pages.", concurrency=8, uses_previous=False)
 

@@ -7,8 +7,8 @@ from typing import Any
 from switchboard import Context, StepError
 from switchboard.agents.web_search.page import Link, Page
 from switchboard.agents.web_search.reader import Reader
-from switchboard.common.llm import Prompts, count_tokens, first_part, fit_text
-from switchboard.common.text import clip
+from switchboard.llm import Prompts, count_tokens, first_part, fit_text
+from switchboard.text import clip
 
 _REPLY_TOKENS = 400
 _SCRIPT_TOKENS = 350  # of browse.md, which shows a small model both kinds of reply
@@ -49,7 +49,9 @@ class Trail:
                 continue
             self.tried.add(link if link.control is not None else link.url)
             try:
-                self.earlier[:0], page = page.links, await self.reader.follow(link)
+                following = await self.reader.follow(link)
+                self.earlier = [*page.links, *self.earlier]
+                page = following
                 unread = self._arrive(page)
             except StepError as error:
                 self.log.append(f"Failed: {error}")
@@ -71,7 +73,8 @@ class Trail:
         choices: dict[str, Link] = {}
         room, offered = self.room // 4, set(self.tried)
         back = [link for link in self.earlier if link.control is None]
-        for link in [*[_READ_ON] * unread, *page.links, *back]:
+        read_on = [_READ_ON] if unread else []
+        for link in [*read_on, *page.links, *back]:
             key = link.url if link.control is None and link is not _READ_ON else link
             if key in offered:
                 continue
@@ -79,7 +82,8 @@ class Trail:
             label = (
                 link.text if link.text and link.text not in choices else clip(f"{link.text} {link.url}", 160)
             )
-            if (room := room - count_tokens(label) - 2) < 0:
+            room -= count_tokens(label) + 2
+            if room < 0:
                 break
             choices[label.strip()] = link
         return choices
@@ -132,6 +136,6 @@ def _as_on_page(quote: str, text: str) -> str | None:
     while end < len(text) and _BINDS.match(text[end]):
         end += 1
     # A quote from the middle of a struck-out passage must not pass for a standing one.
-    opening = "~~" * (text.count("~~", 0, start) % 2)
-    closing = "~~" * (text.count("~~", 0, end) % 2)
+    opening = "~~" if text.count("~~", 0, start) % 2 else ""
+    closing = "~~" if text.count("~~", 0, end) % 2 else ""
     return opening + text[start:end] + closing

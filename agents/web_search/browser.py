@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 from switchboard import StepError
 from switchboard.agents.shared.fetch import Fetched, WebSettings, fetch
 from switchboard.agents.web_search.page import Link, Page, extract
-from switchboard.common.secrets.known import child_environment
-from switchboard.common.text import one_line
+from switchboard.process import child_environment
+from switchboard.text import one_line
 
 if TYPE_CHECKING:
     from playwright import async_api as playwright

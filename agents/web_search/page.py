@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from switchboard.agents.shared.fetch import Fetched
 from switchboard.agents.shared.markup import spell_out, tree_text
 from switchboard.agents.web_search.article import article_text, drop_hidden
-from switchboard.common.text import clip
+from switchboard.text import clip
 
 _LINKS = 300
 

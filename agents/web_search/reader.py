@@ -22,7 +22,7 @@ class Reader(AsyncExitStack):
     async def open(self, url: str) -> Page:
         fetched = (await fetch(url, self.settings)).checked()
         page = await asyncio.to_thread(read, fetched, self.whole)
-        program = page.scripted and find_browser(self.settings)
+        program = find_browser(self.settings) if page.scripted else None
         if program and (self.whole or len(page.text) < _SHELL_CHARS):
             if self.browser is None:
                 await self.enter_async_context(_browsers)

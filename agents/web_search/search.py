@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from switchboard import StepError
 from switchboard.agents.shared.fetch import WebSettings, fetch
-from switchboard.common.text import clip, one_line
+from switchboard.text import clip, one_line
 
 _PAGES = 5
 _SNIPPET_CHARS = 600

@@ -113,6 +113,7 @@ async def _stand_in(link: Link, failure: str) -> None:
     stopped = asyncio.create_task(until_stopped())
     for _ in range(_PAUSE_SECONDS):  # repeated, since the agent may be starting too
         link.send("node_failure", [failure])
-        if (await asyncio.wait([stopped], timeout=1))[0]:
+        await asyncio.wait([stopped], timeout=1)
+        if stopped.done():
             return
     raise SwitchboardError(failure)  # dora starts this node again

@@ -78,7 +78,7 @@ class Remote:
             body += chunk
             if len(body) > limits.FETCH_BYTES:
                 raise StepError(f"{self.name} sent more than {limits.FETCH_BYTES:,} bytes.", retryable=False)
-        encoding = response.charset_encoding and response.encoding
+        encoding = response.encoding if response.charset_encoding else None
         if not response.is_success:  # it is only shown
             return body.decode(encoding or "utf-8", "replace")
         if response.status_code == 206:

@@ -107,7 +107,8 @@ def _command(skill: Skill, file: AgentFile, place: Place) -> Handler:
     parts, names = pieces[::2], pieces[1::2]
     schema = _schema(dict.fromkeys(names, "") if skill.parameters is None else skill.parameters)
     fields = schema.get("properties", {})
-    for name in set(names) - fields.keys():
+    if unknown := [name for name in names if name not in fields]:
+        name = unknown[0]
         raise InputError(
             f"{dotted(place)}: {{{{{name}}}}} is no parameter. {did_you_mean(name, fields)}", place
         )

@@ -51,7 +51,7 @@ class Schedule(BaseModel):
     @classmethod
     def _check_timezone(cls, name: str) -> str:
         try:
-            return name and ZoneInfo(name).key
+            return ZoneInfo(name).key if name else name
         except (KeyError, ValueError, OSError):
             hint = did_you_mean(name, sorted(available_timezones()))
             hint = "Write a name such as Asia/Shanghai or UTC." if hint.startswith("Known") else hint

@@ -51,8 +51,11 @@ S = TypeVar("S", bound=BaseModel)
 
 class Config:
     def __init__(self, tables: dict[str, Any], dotenv: dict[str, str]) -> None:
-        for name in (name for name, table in tables.items() if not isinstance(table, dict | list)):
-            raise InputError(f"config.toml: '{name}' must be a section, or stand under one such as [llm].")
+        for name, table in tables.items():
+            if not isinstance(table, dict | list):
+                raise InputError(
+                    f"config.toml: '{name}' must be a section, or stand under one such as [llm]."
+                )
         self.tables = tables
         self.dotenv = dotenv
         self.variables = dotenv | dict(os.environ)
@@ -71,8 +74,9 @@ class Config:
     def sections(self, name: str, model: type[S]) -> dict[str, S]:
         """Every [name.KEY] as `model`, by KEY."""
         tables = self._table(name)
-        for key in (key for key, table in tables.items() if not isinstance(table, dict)):
-            raise InputError(f"config.toml: '{key}' in [{name}] must be inside a section [{name}.NAME].")
+        for key, table in tables.items():
+            if not isinstance(table, dict):
+                raise InputError(f"config.toml: '{key}' in [{name}] must be inside a section [{name}.NAME].")
         return {key: self._validate(model, table, f"{name}.{key}") for key, table in tables.items()}
 
     def llm(self, node: str) -> ModelSettings:
@@ -133,9 +137,11 @@ class Config:
 
     def _note_targets(self, targets: Any) -> None:
         """Whoever has a chat webhook's URL can post to it. A bare host is no key, and starts other URLs."""
-        for name, target in targets.items() if isinstance(targets, dict) else ():
+        if not isinstance(targets, dict):
+            return
+        for name, target in targets.items():
             with suppress(InputError):  # reported by whoever reads the targets
-                url = isinstance(target, dict) and self.expand(target.get("url"))
+                url = self.expand(target.get("url")) if isinstance(target, dict) else None
                 if isinstance(url, str) and "://" in url and not _ORIGIN.fullmatch(url):
                     keep_secret(url, f"notify.{name}")
 

@@ -56,7 +56,7 @@ class Completions:
             body |= self.for_prose
         if request.schema is not None:
             kind = next((kind for kind in _FORMATS if kind not in refused), None)
-            body["response_format"] = kind and {"type": kind}
+            body["response_format"] = {"type": kind} if kind else None
             if kind == "json_schema":
                 body["response_format"][kind] = {"name": request.phase or "reply", "schema": request.schema}
             else:

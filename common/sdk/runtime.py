@@ -221,7 +221,8 @@ class Runtime:
         if attempt is None or (kind == "progress" and attempt.said > limits.PROGRESS_CHARS):
             return
         if kind == "progress":
-            room, attempt.said = limits.PROGRESS_CHARS - attempt.said, attempt.said + len(text)
+            room = limits.PROGRESS_CHARS - attempt.said
+            attempt.said += len(text)
             text = text if len(text) <= room else f"{text[:room]}\n[live output stops here]\n"
         if threading.get_ident() == self.thread:
             self.gather(key, kind, text)

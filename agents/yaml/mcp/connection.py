@@ -32,7 +32,8 @@ class Connection(Session):
     def handlers(self, names: list[str], place: Place) -> list[Handler]:
         """The named tools or, with no names, all of them. Broken ones are left out."""
         tools = {tool.name: tool for tool in self.tools}
-        for name in (name for name in names if name not in tools):
+        if unknown := [name for name in names if name not in tools]:
+            name = unknown[0]
             raise InputError(
                 f"{dotted(place)}: {self.name} has no '{name}'. {did_you_mean(name, tools)}", place
             )

@@ -1,0 +1,8 @@
+"""Finding, reading and changing a user's files, whose encoding and line ends are kept."""
+
+from switchboard.common.config.yaml import parse_yaml
+from switchboard.common.errors import explained
+from switchboard.common.files import globs, textfile
+from switchboard.common.files.saving import append_to_file, make_folders, replace_file
+
+__all__ = ["append_to_file", "explained", "globs", "make_folders", "parse_yaml", "replace_file", "textfile"]

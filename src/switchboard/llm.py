@@ -1,0 +1,23 @@
+"""What an agent needs around `context.llm`: prompts, token budgets and replies."""
+
+from switchboard.common.llm import (
+    Completion,
+    Message,
+    Prompts,
+    count_tokens,
+    find_json,
+    first_part,
+    fit_text,
+    fit_together,
+)
+
+__all__ = [
+    "Completion",
+    "Message",
+    "Prompts",
+    "count_tokens",
+    "find_json",
+    "first_part",
+    "fit_text",
+    "fit_together",
+]
