@@ -3,7 +3,7 @@
 
 python3 xtask.py run ["request"]            ask one thing or, without a request, start the workbench
 python3 xtask.py test [--external] [ARGS]   pytest; --external is the suite on real outside programs
-python3 xtask.py lint                       ruff, mypy and import-linter
+python3 xtask.py lint                       ruff, mypy, import-linter and deptry
 python3 xtask.py bench [ARGS]               python -m benchmarks ARGS
 python3 xtask.py eval ARGS                  python -m benchmarks.planning ARGS
 python3 xtask.py setup                      only set up .venv, for tests and lint
@@ -33,7 +33,13 @@ BIN = VENV / "bin"
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 PROJECT = PYPROJECT["project"]
 EXTRAS = tuple(PROJECT["optional-dependencies"])
-LINTERS = (["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"], ["lint-imports"])
+LINTERS = (
+    ["ruff", "check", "."],
+    ["ruff", "format", "--check", "."],
+    ["mypy"],
+    ["lint-imports"],
+    ["deptry", "common", "router", "nodes", "agents"],
+)
 
 
 def name_of(requirement: str) -> str:
