@@ -1,6 +1,7 @@
 """Asking an action what it would change."""
 
 import asyncio
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,13 +14,18 @@ from switchboard.common.text import well_formed
 
 
 async def preview(
-    handler: Handler, arguments: dict[str, Any], message: FlowMessage, channel: Channel
+    handler: Handler,
+    arguments: dict[str, Any],
+    message: FlowMessage,
+    channel: Channel,
+    threads: Executor | None = None,
 ) -> Preview:
     if handler.preview is None:
         return Preview()
     context = Context(message, _Silent(channel.remote, channel.variables))
     if handler.preview.blocking:
-        result = await asyncio.to_thread(handler.preview.call, arguments, context)
+        loop = asyncio.get_running_loop()
+        result = await loop.run_in_executor(threads, handler.preview.call, arguments, context)
     else:
         result = await handler.preview.call(arguments, context)
     if not isinstance(result, Preview | str | None):

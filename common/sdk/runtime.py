@@ -203,7 +203,7 @@ class Runtime:
         result = error = None
         try:
             handler, arguments = self.agent.select(message.input)
-            result = await preview(handler, arguments, message, self)
+            result = await preview(handler, arguments, message, self, self.threads)
         except (Exception, SystemExit) as failure:
             error = redact(_explain(failure))
         self.outbox.put(_result_row(_key(message), result, error, None, kind="preview", ref=message.ref))
