@@ -103,7 +103,8 @@ def _notice(feed: str, error: StepError) -> dict[str, Any]:
 def _earliest(since: str) -> datetime:
     if age := re.fullmatch(r"(\d{1,4}) ?(m|h|d|w)(?:in(?:ute)?s?|ours?|ays?|eeks?)?", since.strip().lower()):
         return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})
-    if date := parse_date(since) if since else _UNDATED:
+    date = parse_date(since) if since else _UNDATED
+    if date:
         return date
     raise StepError(
         f"since: '{since}' is neither a date such as 2026-01-31 nor an age such as 24h or 7d.",

@@ -115,7 +115,8 @@ class Http(Driver):
             try:
                 reply, failures = await self.remote.request("GET", url), 0
             except StepError as error:
-                if (failures := failures + 1) == _POLL_FAILURES or not error.retryable:
+                failures += 1
+                if failures == _POLL_FAILURES or not error.retryable:
                     raise
             else:
                 pick(reply, self.config.status)  # without a status, polling would never end

@@ -63,7 +63,8 @@ class _Search:
     def starts(self, pattern: str) -> dict[str, set[Parts]]:
         """Each folder that the pattern names outright, with what is to be matched in it."""
         starts = defaultdict(set)
-        for alternative in [pattern] if self._is_own_name("", pattern) else _alternatives(pattern):
+        alternatives = [pattern] if self._is_own_name("", pattern) else _alternatives(pattern)
+        for alternative in alternatives:
             start, parts = _split(alternative)
             if self.inside and (start or ".." in map(_unescaped, parts)):
                 raise InputError(f"the pattern '{pattern}' must match names inside the folder, as *.py does.")

@@ -52,7 +52,8 @@ class Session(ABC):
     def find(cls, command: Sequence[str], env: Mapping[str, str]) -> list[str]:
         """The program, or the user's command in its place, with a full path."""
         for name in map(os.path.expanduser, command[:1] or cls.programs):
-            if found := shutil.which(project_dir() / name if "/" in name else name, path=env.get("PATH")):
+            program = project_dir() / name if "/" in name else name
+            if found := shutil.which(program, path=env.get("PATH")):
                 return [os.path.abspath(found), *command[1:]]
         missing = (command or cls.programs)[0]
         raise StepError(f"`{missing}` is not installed, or not on PATH.", retryable=False)
@@ -64,7 +65,8 @@ class Session(ABC):
         return {name: text for name, text in variables.items() if name.startswith(cls.variables)}
 
     def command(self, program: list[str], access: str, model: str) -> list[str]:
-        return [*program, *self.flags, *self.sandbox[access], *([f"--model={model}"] if model else [])]
+        choice = [f"--model={model}"] if model else []
+        return [*program, *self.flags, *self.sandbox[access], *choice]
 
     async def run(
         self, argv: list[str], cwd: Path, env: Mapping[str, str], prompt: str, umask: int = -1
