@@ -76,6 +76,6 @@ def parse_json(text: str) -> Any:
     """Raises ValueError for text that is not JSON, and InputError for JSON that nests too deep."""
     from pydantic_core import from_json
 
-    value = from_json(text, allow_inf_nan=False)
+    value = from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
     check_nesting([value], "The JSON")
     return value

@@ -1,6 +1,7 @@
 """Runs commands."""
 
 import os
+import re
 import shlex
 import shutil
 from functools import cache
@@ -46,6 +47,8 @@ async def run(
     script = to_script(command)
     if not script.strip():
         raise InputError("The command is empty.")
+    if not cwd or _enters_nothing(command):
+        raise InputError("The folder to work in is empty text. Write `.` for the workspace itself.")
     if not (folder := ctx.workspace / os.path.expanduser(cwd)).is_dir():
         raise InputError(f"cwd: there is no folder {folder}.")
     outbox, values = step_file(ctx, "outbox"), step_file(ctx, "values")
@@ -77,6 +80,17 @@ async def run(
     finally:
         values.unlink(missing_ok=True)
         outbox.unlink(missing_ok=True)
+
+
+def _enters_nothing(command: Template) -> bool:
+    """`cd ""` succeeds and stays where it is, so what follows would act on the wrong folder."""
+    around = zip(command.parts, command.values, command.parts[1:], strict=False)
+    return any(
+        not value
+        and re.search(r"""\b(?:cd|pushd)\s+["']?\Z""", before)
+        and re.match(r"""["']?(?:[\s;&|)]|\Z)""", after)
+        for before, value, after in around
+    )
 
 
 def _wrapped(

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from switchboard.common.errors import InputError, Place, dotted, invalid
 from switchboard.common.paths import project_dir
 from switchboard.common.secrets.known import (
+    hide,
     hide_variables,
     is_secret_name,
     keep_secret,
@@ -189,10 +190,15 @@ def load_config(project: Path | None = None) -> Config:
     return _read(*files, stamps)
 
 
-def learn_configured_secrets() -> None:
-    """Either file may have gained one. A mistake in them is reported by whoever needs a setting."""
+def learn_configured_secrets(workspace: Path | None = None) -> None:
+    """The files may have gained one. A mistake in them is reported by whoever needs a setting."""
     with suppress(InputError):
         load_config()
+    if workspace and workspace != project_dir() and (workspace / ".env").is_file():
+        with suppress(InputError):
+            for name, value in _read_dotenv(workspace / ".env").items():
+                if _may_be_secret(name, value):
+                    hide(value, name)
 
 
 @lru_cache(maxsize=1)
@@ -214,12 +220,15 @@ def _note_variables(dotenv: dict[str, str]) -> None:
         if name in dotenv or name.startswith("SWITCHBOARD_")
     ]
     for name, value in (*dotenv.items(), *given):
-        is_suspect = is_secret_name(name) or (name in dotenv and looks_random(value))
-        if is_suspect and not names_file(value):
+        if (name in dotenv or is_secret_name(name)) and _may_be_secret(name, value):
             keep_secret(value, name)
         for password in passwords_in(value):
             keep_secret(password, f"{name}.password")
     hide_variables(os.environ)
+
+
+def _may_be_secret(name: str, value: str) -> bool:
+    return (is_secret_name(name) or looks_random(value)) and not names_file(value)
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:

@@ -32,7 +32,9 @@ class StartBody(PipelineBody):
     environment: dict[str, str] | None = Field(
         None, description="The variables that commands get, in place of the dataflow's."
     )
-    umask: int | None = Field(None, ge=0, le=0o777, description="For the files that the run creates.")
+    umask: int | None = Field(
+        None, ge=0, le=0o777, strict=True, description="For new files, as a number: 63 is octal 077."
+    )
     follows: str | None = Field(None, alias="continue", description="The run that this one follows up.")
     plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
     max_rounds: int | None = Field(None, ge=1, le=100)
@@ -147,7 +149,7 @@ class Reply(Row):
     error: str | None = None
     line: int | None = None
     run: str | None = None
-    result: Any = None  # stays last, so that a client can pass it on unread
+    result: Any = None
 
 
 def digest(key: str) -> str:

@@ -31,14 +31,17 @@ class Row(BaseModel):
 class Template:
     """A text field whose inserted values arrive apart: `parts[0]`, `values[0]`, `parts[1]`, and so on."""
 
-    def __init__(self, parts: list[str], values: list[str]) -> None:
+    def __init__(self, parts: list[str], values: list[str], chosen: list[bool] | None = None) -> None:
         self.parts = parts
         self.values = values
+        self.chosen = chosen or [False] * len(values)  # by a person, as a pipeline's parameter
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _source: Any, _handler: GetCoreSchemaHandler) -> Any:
         def build(value: Any) -> "Template":
-            return cls([value], []) if isinstance(value, str) else cls(value["parts"], value["values"])
+            if isinstance(value, str):
+                return cls([value], [])
+            return cls(value["parts"], value["values"], value.get("chosen"))
 
         return core_schema.no_info_plain_validator_function(build)
 
@@ -231,4 +234,4 @@ class WorkflowLog(Row):
     time: float = 0
     step_id: str | None = None
     data: dict[str, Any] = Field(default_factory=dict)
-    offset: int = 0  # stays last, so that an observer can find it without parsing the row
+    offset: int = 0

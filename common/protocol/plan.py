@@ -70,3 +70,7 @@ class RunSpec(Row):
     follows: str | None = None
     history: list[tuple[str, str]] = Field(default_factory=list)  # earlier requests, with their answers
     inherited: list[Entry] = Field(default_factory=list)  # the shared state of the run that this follows
+
+    def has_own_default(self, param: str) -> bool:
+        """Whether a parameter is as its file wrote it."""
+        return self.declared is None or param not in self.declared.params

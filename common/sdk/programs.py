@@ -30,7 +30,7 @@ class ProcessResult(TypedDict):
 
 def step_environment(ctx: Context) -> dict[str, str]:
     """The caller's environment, without keys."""
-    learn_configured_secrets()
+    learn_configured_secrets(ctx.workspace)
     env = child_environment(ctx.environment)
     if "VIRTUAL_ENV" in env and os.path.join(env["VIRTUAL_ENV"], "bin") not in env["PATH"].split(os.pathsep):
         del env["VIRTUAL_ENV"]

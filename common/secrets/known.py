@@ -78,7 +78,8 @@ def keep_secret(secret: str, name: str) -> None:
 def hide_variables(environment: Mapping[str, str]) -> None:
     """A command may need the user's own GITHUB_TOKEN, but no record does."""
     for name, value in environment.items():
-        if is_secret_name(name) and not _ANY_KEY.search(name) and not names_file(value):
+        is_plain_key = _ANY_KEY.search(name) and not looks_random(value)
+        if is_secret_name(name) and not is_plain_key and not names_file(value):
             hide(value, name)
 
 

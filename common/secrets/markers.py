@@ -54,6 +54,14 @@ def holds_secret(row: str) -> bool:
     return any(each.in_json in row for each in list(spellings.values())) or bool(_ADDRESS.search(row))
 
 
+def clear_of_secrets(text: str, start: int) -> int:
+    """The nearest place from `start` on where a text can be cut without halving a secret."""
+    for secret in list(spellings):
+        across = text.find(secret, max(0, start - len(secret) + 1), start + len(secret) - 1)
+        start = start if across < 0 else across + len(secret)
+    return start
+
+
 def passwords_in(text: str) -> list[str]:
     return [match["password"] for match in _ADDRESS.finditer(text) if match["password"]]
 

@@ -41,7 +41,7 @@ def read(text: str) -> Any:
 def read_json(text: str) -> Any:
     """As `parse_json`, except that a number such as 3.10 keeps its spelling."""
     parse_json(text)  # refuses what nests too deep for the parser below
-    return json.loads(text, parse_int=read, parse_float=read)
+    return json.loads(text.removeprefix("\ufeff"), parse_int=read, parse_float=read)
 
 
 def number(text: str) -> Decimal | None:

@@ -3,6 +3,7 @@
 import re
 import secrets
 import sqlite3
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,7 +13,7 @@ from switchboard.common import limits
 from switchboard.common.config.settings import learn_configured_secrets
 from switchboard.common.errors import InputError, describe, invalid
 from switchboard.common.locks import PAUSE, is_held
-from switchboard.common.paths import STATE, is_temporary
+from switchboard.common.paths import STATE, is_temporary, workspace_path
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.messages import WorkflowLog
 from switchboard.common.protocol.plan import RunSpec
@@ -117,6 +118,7 @@ class Desk:
                 f"{limits.OPEN_RUNS:,} runs are running, which is the limit. Try again later.", status=429
             )
         spec, steps = intake.first_plan(hub, command)
+        learn_configured_secrets(Path(workspace_path(spec.workspace)))
         if command.environment is not None:
             hub.environments[id] = without_ours(command.environment)
             hide_variables(hub.environments[id])

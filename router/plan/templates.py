@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from switchboard.common.errors import InputError, Place, did_you_mean
-from switchboard.common.text import as_text
-from switchboard.common.values.scalars import read_json
+from switchboard.common.secrets.markers import clear_of_secrets
+from switchboard.common.text import as_text, parse_json
 
 _REFERENCE = re.compile(
     r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?"
@@ -114,13 +114,16 @@ def render(value: Any, lookup: Lookup) -> Any:
     return "".join(as_text(lookup(part)) if isinstance(part, Reference) else part for part in split(value))
 
 
-def render_apart(text: str, lookup: Lookup) -> dict[str, list[str]]:
+def render_apart(text: str, lookup: Lookup, is_chosen: Callable[[Reference], bool]) -> dict[str, list[Any]]:
     """The written parts and the inserted values, for a field marked `x-template`."""
     parts = split(text)
-    return {
+    inserted = [part for part in parts if isinstance(part, Reference)]
+    apart: dict[str, list[Any]] = {
         "parts": [part for part in parts if isinstance(part, str)],
-        "values": [as_text(lookup(part)) for part in parts if isinstance(part, Reference)],
+        "values": [as_text(lookup(reference)) for reference in inserted],
     }
+    chosen = [is_chosen(reference) for reference in inserted]
+    return apart | {"chosen": chosen} if any(chosen) else apart
 
 
 def rename(value: Any, names: dict[str, str]) -> Any:
@@ -136,7 +139,7 @@ def rename(value: Any, names: dict[str, str]) -> Any:
 
 
 def descend(
-    value: Any, path: Sequence[str], reference: Reference, parse: Callable[[str], Any] = read_json
+    value: Any, path: Sequence[str], reference: Reference, parse: Callable[[str], Any] = parse_json
 ) -> Any:
     """Follows a path into a value. Text that holds JSON can be entered, and a file's path taken apart."""
     for key in path:
@@ -174,4 +177,4 @@ def tail_size(path: Sequence[str]) -> int | None:
 
 def tail(text: str, path: Sequence[str]) -> str:
     size = tail_size(path)
-    return text if size is None else text[max(0, len(text) - size) :]
+    return text if size is None else text[clear_of_secrets(text, max(0, len(text) - size)) :]

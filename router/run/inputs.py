@@ -1,12 +1,13 @@
 """Turns a step into what its agent receives, and into what a person is shown."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.files.globs import escape
 from switchboard.common.protocol.messages import NodeDescriptor, StepContext, control_row, flow_row
-from switchboard.common.text import as_text, clip
+from switchboard.common.text import as_text, clip, parse_json
 from switchboard.common.values.scalars import read_json
 from switchboard.router.plan.catalog import Capability, Catalog, with_prompt
 from switchboard.router.plan.templates import (
@@ -53,7 +54,7 @@ def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
         # A field that a result supplied whole is inserted text too.
         written = template if isinstance(template, dict) else {}
         sent = shown | {
-            name: render_apart(as_text(written[name]), scope)
+            name: render_apart(as_text(written[name]), scope, scope.is_chosen)
             if name in written
             else {"parts": ["", ""], "values": [shown[name]]}
             for name in capability.templates & shown.keys()
@@ -147,12 +148,10 @@ def items_of(run: Run, state: StepState) -> list[Any] | str:
         return "".join(escape(as_text(scope(p))) if isinstance(p, Reference) else p for p in split(source))
     value = render(source, scope)
     if isinstance(value, str) and whole:
-        try:
-            parsed = read_json(value)
-        except ValueError:
-            parsed = None
-        if isinstance(parsed, list):
-            return parsed
+        with suppress(ValueError):
+            if isinstance(items := parse_json(value), list):
+                spelled = zip(items, read_json(value), strict=True)
+                return [spelling if isinstance(item, float) else item for item, spelling in spelled]
         if whole.kind == "param":
             return value
         return [line.removesuffix("\r") for line in value.split("\n") if line.strip()]

@@ -1,9 +1,11 @@
 """What a step can see: its ancestors, the parameters and its item."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from switchboard.common.errors import InputError, did_you_mean
-from switchboard.common.text import as_text
+from switchboard.common.text import as_text, parse_json
 from switchboard.common.values.scalars import read_json
 from switchboard.router.plan.templates import NoSuchPart, Reference, descend, references, render, tail
 from switchboard.router.run.shared_state import output_of, summary_of
@@ -28,6 +30,10 @@ class Scope:
     @property
     def prompt(self) -> str | None:
         return self.state.step.prompt if self.state else None
+
+    def is_chosen(self, reference: Reference) -> bool:
+        """Whether a person gave the value, which may then be meant as an option or a program's name."""
+        return reference.kind == "param" and self.run.spec.author == "person"
 
     def why_absent(self, reference: Reference) -> str:
         """Why the step that a reference names has no result, if it has none."""
@@ -55,14 +61,14 @@ class Scope:
         if kind == "step":
             return self._of_step(reference)
         if kind == "param" and reference.name in self.run.spec.params:
-            return descend(self.run.spec.params[reference.name], reference.path, reference, self._parsed)
+            return self._part(self.run.spec.params[reference.name], reference.path, reference)
         if kind == "pipeline":
             failed = [ancestor for ancestor in self.ancestors() if ancestor.status == "failed"]
             if reference.name == "failed_steps":
                 return [ancestor.step.id for ancestor in failed]
             return summary_of(failed[-1]) if failed else ""
         if state and state.item and kind in ("item", "index"):
-            return descend(state.item[1], reference.path, reference) if kind == "item" else state.item[0]
+            return self._part(state.item[1], reference.path, reference) if kind == "item" else state.item[0]
         if state and state.step.prompt is not None and kind == "prompt":
             return render(
                 state.step.prompt, lambda inner: inner.text if inner.kind == "prompt" else self(inner)
@@ -101,19 +107,24 @@ class Scope:
                     todo.append(state)
         return sorted(found, key=lambda state: state.index)
 
-    def _parsed(self, text: str) -> Any:
+    def _part(self, value: Any, path: Sequence[str], reference: Reference) -> Any:
+        """A number taken out of JSON text keeps its spelling. Inside a list or object it stays a number."""
+        part = descend(value, path, reference, partial(self._parsed, parse_json))
+        if isinstance(part, float):
+            return descend(value, path, reference, partial(self._parsed, read_json))
+        return part
+
+    def _parsed(self, parse: Callable[[str], Any], text: str) -> Any:
         """Every item of a step may have a path into the same long text."""
-        if text not in self.run.parsed:
-            self.run.parsed[text] = read_json(text)
-        return self.run.parsed[text]
+        if (parse, text) not in self.run.parsed:
+            self.run.parsed[parse, text] = parse(text)
+        return self.run.parsed[parse, text]
 
     def _of_step(self, reference: Reference) -> Any:
         state = self.source(reference)
         field, *path = reference.path
         if field == "result":
-            return (
-                None if self.why_absent(reference) else descend(state.result, path, reference, self._parsed)
-            )
+            return None if self.why_absent(reference) else self._part(state.result, path, reference)
         if field == "output":
             return tail(as_text(output_of(state)), path)
         if field == "error":

@@ -31,7 +31,7 @@ class Run:
         self.paused_at = 0.0
         self.has_notes = False  # some step has failed or reported an entry
         self.names: set[str] = set()  # of every step and agent that has been in the run
-        self.parsed: dict[str, Any] = {}  # texts that references have entered as JSON
+        self.parsed: dict[tuple[object, str], Any] = {}  # texts that references have entered, by parser
         self._open(0)
         for event in events:
             self.apply(event)

@@ -15,6 +15,7 @@ from switchboard.router.plan.templates import Lookup, Reference, references, spl
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.step_state import StepState
 
+_STREAMS = {"output": "stdout", "error": "stderr"}
 _USE_A_FILE = "Have the command write it to a file, and pass the file's name."
 
 
@@ -45,7 +46,8 @@ def check_text(text: str, scope: Scope, may_be_null: bool = False, may_be_absent
         value = scope(reference)
         if value is None and not may_be_null:
             raise _no_value(reference, "it is null")
-        if value == "" and _is_in_path(parts[index - 1], parts[index + 1]):
+        is_meant = reference.kind == "param" and scope.run.spec.has_own_default(reference.name)
+        if value == "" and not is_meant and _is_in_path(parts[index - 1], parts[index + 1]):
             raise _no_value(reference, "it is empty, so the path around it would name something else")
 
 
@@ -68,7 +70,7 @@ def flaw_of(reference: Reference, scope: Scope) -> Inexact | None:
     field, *path = reference.path
     if field == "result":
         return flaw_in(state, path)
-    flaw = flaw_in(state, ["stdout"]) if field == "output" else None
+    flaw = flaw_in(state, [_STREAMS[field]]) if field in _STREAMS else None
     size = tail_size(path)
     return None if flaw and size is not None and size <= flaw.intact_tail else flaw
 
@@ -111,9 +113,11 @@ def check_markers(input: Any, template: Any, scope: Scope, capability: Capabilit
     texts = (text for text in _texts(_data_fields(input, capability)) if MARKER_START in text)
     if not (markers := {found for text in texts for found in MARKER.findall(text)}):
         return
-    worded = [state.result for state in scope.ancestors() if _is_worded(state, catalog)]
+    ancestors = scope.ancestors()
+    worded = [state.result for state in ancestors if _is_worded(state, catalog)]
     copied = as_text([template, scope.prompt, scope.run.spec.params, worded])
-    if found := sorted(each for each in markers if each in copied):
+    data = as_text([scope.previous(), *(state.result for state in ancestors)])
+    if found := sorted(each for each in markers if each in copied or each not in data):
         raise InputError(
             f"The input holds {found[0]}, which stands for a hidden value and is never filled in. "
             "Leave that text alone, as an `edit` of other lines does, or have a person write the value."

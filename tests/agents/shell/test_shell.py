@@ -65,6 +65,8 @@ def test_a_signal_gives_the_shells_usual_code(shell):
     [
         ({"command": " "}, "empty"),
         ({"command": "ls", "cwd": "missing"}, "no folder"),
+        ({"command": "ls", "cwd": ""}, "empty text"),
+        ({"command": {"parts": ["cd ", " && ls"], "values": [""]}}, "empty text"),
         ({"command": "ls", "env": {"A=B": "c"}}, "illegal environment variable"),
         ({"command": "ls", "env": {"BIG": "x" * 3_000_000}}, "too long.*stdin"),
         ({"command": "ls", "keys": ["UNSET_KEY"]}, "UNSET_KEY is not set"),

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from switchboard.common.config.settings import Settings, load_config
+from switchboard.common.config.settings import Settings, learn_configured_secrets, load_config
 from switchboard.common.errors import InputError
-from switchboard.common.secrets.known import child_environment
+from switchboard.common.secrets.known import child_environment, hide_variables
 from switchboard.common.secrets.markers import redact
 
 
@@ -148,3 +148,12 @@ def test_ordinary_settings_in_dotenv_stay_in_view(tmp_path):
     (tmp_path / ".env").write_text(text + "DB_PASSWORD=postgres\n")
     load_config(tmp_path)
     assert redact(text + "import postgres") == text + "import postgres"
+
+
+def test_a_random_key_of_the_caller_and_the_workspaces_dotenv_are_hidden(tmp_path):
+    (tmp_path / ".env").write_text("WS_PASSWORD=made-up-password-1\n")
+    learn_configured_secrets(tmp_path)
+    hide_variables({"SHOP_KEY": "made_51Hq8Zr7Tx6Vw5Ub4Sn3"})
+    assert (
+        redact("made-up-password-1 made_51Hq8Zr7Tx6Vw5Ub4Sn3") == "[redacted:WS_PASSWORD] [redacted:SHOP_KEY]"
+    )

@@ -41,7 +41,10 @@ def test_a_whole_reference_keeps_its_value(value):
 @given(tricky)
 def test_inserted_text_is_never_expanded_again(text):
     assert render("<{{item}}|{{item}}>", lambda _: text) == f"<{text}|{text}>"
-    assert render_apart("<{{item}}>", lambda _: text) == {"parts": ["<", ">"], "values": [text]}
+    assert render_apart("<{{item}}>", lambda _: text, lambda _: False) == {
+        "parts": ["<", ">"],
+        "values": [text],
+    }
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@ import json
 import pytest
 
 from switchboard.common.protocol.messages import Entry, Inexact, Report
+from switchboard.common.secrets.known import keep_secret
 from switchboard.router.run import scope
+from tests.router.bench import Bench
 from tests.router.simulation import Simulation
 
 SKIPPED = {"id": "pick", "agent": "look", "when": "false"}
@@ -136,7 +138,7 @@ def test_a_marker_that_a_model_wrote_changes_nothing_but_one_in_a_file_is_data()
 
 def test_items_parse_the_text_that_they_enter_once(monkeypatch):
     parsed = []
-    monkeypatch.setattr(scope, "read_json", lambda text: parsed.append(text) or json.loads(text))
+    monkeypatch.setattr(scope, "parse_json", lambda text: parsed.append(text) or json.loads(text))
     each = {
         "id": "each",
         "agent": "change",
@@ -177,3 +179,43 @@ def test_a_number_in_json_text_keeps_its_spelling():
     run = Simulation([{"id": "s", "agent": "look"}, each])
     run.finish("s", "[3.10]")
     assert sent(run, "each.1")["command"]["values"] == ["3.10", "3.10"]
+
+
+def test_numbers_inside_a_part_of_json_text_stay_numbers():
+    input = {"rows": "{{step:s.result.rows}}", "row": "{{item}}"}
+    each = {"id": "each", "agent": "change", "input": input, "for_each": "{{step:s.result.rows}}"}
+    run = Simulation([{"id": "s", "agent": "look"}, each])
+    run.finish("s", '\ufeff{"rows": [{"price": 19.90, "rate": 1e-5}]}')
+    assert sent(run, "each.1") == {
+        "rows": [{"price": 19.9, "rate": 1e-5}],
+        "row": {"price": 19.9, "rate": 1e-5},
+    }
+
+
+def test_a_summary_that_hides_a_secret_changes_nothing():
+    keep_secret("myproject1", "DB_PASSWORD")
+    run = Simulation([{"id": "a", "run": "ls"}, {"id": "use", "run": "mkdir {{step:a.summary}}"}])
+    run.finish("a", {"stdout": "build/myproject1"})
+    assert "use" not in run.sent and "[redacted:DB_PASSWORD]" in error(run, "use")
+
+
+def test_a_tail_never_starts_inside_a_secret():
+    keep_secret("made-up-token-1", "TOKEN")
+    run = Simulation(
+        [{"id": "a", "run": "ls"}, {"id": "use", "agent": "writer", "prompt": "{{step:a.output.tail:10}}"}]
+    )
+    run.finish("a", "made-up-token-1 end")
+    assert sent(run, "use") == {"text": " end"}
+
+
+def test_errors_that_were_cut_fail_their_user():
+    failing = {"id": "a", "run": "ls", "continue_on_failure": True}
+    run = Simulation([failing, {"id": "use", "run": "echo {{step:a.error}}"}])
+    run.finish("a", PRINTED, "exit code 1", Report(inexact={"stderr": Inexact(why="it has 99 bytes")}))
+    assert "99 bytes" in error(run, "use")
+
+
+def test_a_parameter_may_be_empty_in_a_path_only_if_its_file_says_so():
+    source = "params: {name: %s}\nsteps: [{id: use, run: 'rm -r out/{{params.name}}'}]"
+    assert "use" in Bench(source % "''").sent
+    assert "it is empty" in error(Bench(source % "old", name=""), "use")
