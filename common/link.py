@@ -23,6 +23,11 @@ class Event(NamedTuple):
     id: str  # the input; for NODE_RESTARTED, the node
     rows: list[Any]
 
+    @property
+    def texts(self) -> list[Any]:
+        """The rows of a channel of the protocol. An array of any other type counts as one malformed row."""
+        return self.rows if all(isinstance(row, str) for row in self.rows) else [self.rows[:20]]
+
 
 class Link:
     def __init__(self) -> None:

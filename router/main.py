@@ -1,21 +1,32 @@
-"""The router node: connects dora's events to the hub."""
+"""The router node: makes its parts, and hands dora's events to them."""
 
 import asyncio
 import itertools
+import time
+from functools import partial
 
 from pydantic import Field
 
-from switchboard.common.config.settings import Settings, learn_configured_secrets, load_config
-from switchboard.common.errors import InputError
-from switchboard.common.link import Event, Link, connect, run_node
+from switchboard.common.config.settings import Settings, learn_configured_secrets, settings_or_defaults
+from switchboard.common.link import Link, connect, run_node
 from switchboard.common.paths import claim, is_temporary, project_dir
 from switchboard.common.protocol.commands import Reply
-from switchboard.router.node import messages
-from switchboard.router.node.commands import Desk
-from switchboard.router.node.loop import Hub
+from switchboard.router.dispatch.dispatcher import Dispatcher
+from switchboard.router.dispatch.registry import Registry
+from switchboard.router.journal.mirrors import Mirrors
+from switchboard.router.journal.preferences import Preferences
+from switchboard.router.journal.writer import Journal
+from switchboard.router.node.commands import Commands
+from switchboard.router.node.loop import Loop
+from switchboard.router.node.messages import Messages
+from switchboard.router.node.open_runs import OpenRuns
+from switchboard.router.node.previews import Previews
+from switchboard.router.node.readiness import Readiness
+from switchboard.router.node.replies import Replies
+from switchboard.router.node.restart import restart_node
 
 _TICK_SECONDS = 0.05
-_TICKS_PER_INIT = 20
+_TICKS_PER_SECOND = 20
 
 
 class RouterSettings(Settings):
@@ -29,63 +40,46 @@ def main() -> None:
 async def serve(link: Link) -> None:
     if not claim("router"):
         return
-    try:
-        settings = load_config().section("router", RouterSettings)
-    except InputError as error:  # pipelines without a model still run, and the others fail with this
-        print(error, flush=True)
-        settings = RouterSettings()
-    hub = Hub(link, project_dir(), settings.step_timeout)
-    desk = Desk(hub)
-    for id in hub.journal.open_runs(link.dataflow_id if is_temporary() else ""):
-        hub.load(id)
-    hub.answer(Reply(id=""))  # tells clients to send again what an earlier router left unanswered
-    async with asyncio.TaskGroup() as tasks:
-        ticking = tasks.create_task(_tick(hub, desk))
-        while all(event.type != "STOP" for event in _handle(hub, desk, await link.receive())):
-            pass
-        ticking.cancel()
-    hub.send_status()
-    hub.mirror(float("inf"))
+    settings, wake = settings_or_defaults("router", RouterSettings), asyncio.Event()
+    journal = Journal(project_dir(), link.dataflow_id)
+    registry = Registry(
+        link.inputs, link.outputs, journal.descriptors(), journal.save_descriptor, time.monotonic
+    )
+    dispatcher = Dispatcher(registry, settings.step_timeout, partial(restart_node, link), time.monotonic)
+    preferences, replies = Preferences(journal), Replies(link)
+    runs = OpenRuns(journal, dispatcher, preferences, wake)
+    loop = Loop(link, journal, dispatcher, runs, replies, Mirrors(journal.run_folders), wake)
+    previews, readiness = Previews(dispatcher, replies), Readiness(journal, dispatcher, runs)
+    commands = Commands(journal, runs, replies, readiness, preferences, previews, loop)
+    messages = Messages(link, journal, registry, dispatcher, runs, replies, previews)
 
+    async def tick() -> None:
+        for count in itertools.count():
+            # The rare `init` also shows dora that a dataflow without a timer has not finished.
+            if count % (_TICKS_PER_SECOND * (1 if registry.missing else 30)) == 0:
+                link.send("init", ["{}"])
+            if count % _TICKS_PER_SECOND == 0:
+                learn_configured_secrets()
+            readiness.heed_pause()
+            previews.heed_deadlines()
+            commands.take([])
+            loop.tick()
+            await asyncio.sleep(_TICK_SECONDS)
 
-async def _tick(hub: Hub, desk: Desk) -> None:
-    for count in itertools.count():
-        # The rare `init` also shows dora that a dataflow without a timer has not finished.
-        if count % (_TICKS_PER_INIT if hub.registry.missing else 30 * _TICKS_PER_INIT) == 0:
-            hub.link.send("init", ["{}"])
-        if count % _TICKS_PER_INIT == 0:
-            learn_configured_secrets()
-        desk.heed_pause()
-        desk.take([])
-        hub.tick()
-        await asyncio.sleep(_TICK_SECONDS)
-
-
-def _handle(hub: Hub, desk: Desk, events: list[Event]) -> list[Event]:
-    queries: list[object] = []
-    # A node's last results come before the news of its death, and that before its successor registers.
-    for event in sorted(events, key=lambda e: (e.id.startswith("register_"), e.type != "INPUT")):
-        kind, _, name = event.id.partition("_")
-        is_text = all(isinstance(row, str) for row in event.rows)  # if not, it is one malformed row
-        rows: list[object] = event.rows if is_text else [event.rows[:20]]
-        worker = hub.registry.workers.get(name)
-        if event.type == "NODE_RESTARTED":
-            for each in hub.registry.workers.values():
-                if hub.link.source(f"register_{each.node}") == event.id:
-                    hub.dispatcher.gone(each)
-        elif event.type == "INPUT_CLOSED" and worker and kind == "result":
-            hub.dispatcher.gone(worker, f"its process has exited. See the log of {worker.node}.")
-        elif kind == "query":
-            queries += rows
-        for row in rows:
-            if kind == "result" and worker:
-                messages.on_result(hub, worker, row)
-            elif kind == "register" and worker:
-                hub.registry.register(worker, row)
-                hub.dispatcher.reconcile(worker)
-            elif kind == "log":
-                messages.on_log(hub, name, row)
-    if queries or desk.held:
-        desk.take(queries)
-    hub.turn()
-    return events
+    for id in journal.open_runs(link.dataflow_id if is_temporary() else ""):
+        runs.load(id)
+    replies.say(Reply(id=""))  # tells clients to send again what an earlier router left unanswered
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(tick()), group.create_task(loop.turn_when_woken())]
+        is_stopping = False
+        while not is_stopping:
+            events = await link.receive()
+            messages.take(events)
+            commands.take(
+                [row for event in events if event.id.partition("_")[0] == "query" for row in event.texts]
+            )
+            loop.turn()
+            is_stopping = any(event.type == "STOP" for event in events)
+        for task in tasks:
+            task.cancel()
+    loop.flush()

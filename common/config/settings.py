@@ -190,6 +190,15 @@ def load_config(project: Path | None = None) -> Config:
     return _read(*files, stamps)
 
 
+def settings_or_defaults(name: str, model: type[S]) -> S:
+    """For a node that must run whatever config.toml holds. A mistake there is printed."""
+    try:
+        return load_config().section(name, model)
+    except InputError as error:
+        print(error, flush=True)
+        return model()
+
+
 def learn_configured_secrets(workspace: Path | None = None) -> None:
     """The files may have gained one. A mistake in them is reported by whoever needs a setting."""
     with suppress(InputError):

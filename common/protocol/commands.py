@@ -111,8 +111,19 @@ class Retry(RetryBody, ForRun):
     command: Literal["retry"] = "retry"
 
 
-class OnRun(ForRun):
-    command: Literal["cancel", "watch"]
+class Cancel(ForRun):
+    command: Literal["cancel"] = "cancel"
+
+
+class Watch(ForRun):
+    command: Literal["watch"] = "watch"
+
+
+class ShowChange(ForRun):
+    """What a waiting step would change."""
+
+    command: Literal["preview"] = "preview"
+    step: str
 
 
 class Feedback(FeedbackBody, ForRun):
@@ -133,13 +144,17 @@ class Prune(Envelope):
     days: float = Field(ge=0)
 
 
-class Simple(Envelope):
-    command: Literal["agents", "status", "preferences", "pause", "resume"]
+class Pause(Envelope):
+    command: Literal["pause", "resume"]
 
 
+class Inspect(Envelope):
+    command: Literal["agents", "status", "preferences"]
+
+
+RunCommand = Approve | Reject | Answer | Retry | Cancel | Watch | ShowChange | Feedback
 Command = Annotated[
-    Start | Check | Approve | Reject | Answer | Retry | OnRun | Feedback | Prefer | Forget | Prune | Simple,
-    Field(discriminator="command"),
+    Start | RunCommand | Check | Prefer | Forget | Prune | Pause | Inspect, Field(discriminator="command")
 ]
 
 

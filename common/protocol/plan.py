@@ -38,6 +38,11 @@ class Step(Row):
     parent: str | None = None  # the step that this is an item or a child of
     literal: bool = False  # the input is data, with no references in it
 
+    def as_item(self, id: str) -> "Step":
+        """One item of this `for_each` step. What decides whether and when it runs stays with the step."""
+        own: dict[str, Any] = {"for_each": None, "when": None, "until": None, "after": []}
+        return self.model_copy(update=own | {"id": id, "parent": self.id})
+
 
 class Declared(Row):
     """What a pipeline file itself says, where a run's caller may set or add to it."""

@@ -10,6 +10,8 @@ from switchboard.common.protocol.messages import Author, Risk
 RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
 StepStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "skipped", "cancelled"]
 WaitKind = Literal["approval", "question", "unknown"]
+Phase = Literal["plan", "compose", "patch", "replan", "judge", "answer"]  # what the router's model is doing
+RepairAction = Literal["retry", "patch", "replan"]
 
 
 class UsageView(TypedDict):
@@ -50,7 +52,7 @@ class StepView(TypedDict):
 
 class RoundView(TypedDict):
     round: int
-    action: Literal["retry", "patch", "replan"]
+    action: RepairAction
     message: str
 
 
@@ -92,7 +94,7 @@ class RunView(RunSummary):
     allow: list[str]
     follows: str | None
     seq: int  # of the last event that this view holds
-    thinking: str | None  # what the router's model is doing
+    thinking: Phase | None
     draft: str  # the answer so far, while it streams
     rounds: list[RoundView]
     state: list[EntryView]

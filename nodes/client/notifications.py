@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sqlite3
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,9 +10,11 @@ from typing import Any
 from switchboard.common.delivery import Target, deliver, targets
 from switchboard.common.errors import InputError, StepError, SwitchboardError, describe
 from switchboard.common.paths import state_dir, write_atomic
+from switchboard.common.protocol.events import Finished, Paused, event_of
 from switchboard.common.protocol.messages import WorkflowLog
 from switchboard.common.text import as_text, clip
 from switchboard.nodes.client.service import Service
+from switchboard.router.journal.damage import StorageError
 from switchboard.router.journal.reader import History
 from switchboard.router.journal.views import run_view
 from switchboard.router.run.state import Run
@@ -51,15 +52,18 @@ class Webhooks:
 
     async def _catch_up(self, name: str, target: Target, last: int) -> None:
         try:
-            while page := self.history.since(self.offsets.get(name, last), last, ("paused", "finished")):
+            while page := self.history.since(
+                self.offsets.get(name, last), last, (Paused.name, Finished.name)
+            ):
                 for event in page:
-                    if event.data.get("status", "waiting") in target.on:
+                    happened = event_of(event)
+                    if (happened.status if isinstance(happened, Finished) else "waiting") in target.on:
                         await self._send(name, target, event)
                         self._save(self.offsets | {name: event.offset})
                         self.retries.pop(name, None)
                 self.offsets[name] = page[-1].offset
             self._save(self.offsets | {name: last})
-        except (SwitchboardError, OSError, sqlite3.Error) as error:
+        except (SwitchboardError, OSError, StorageError) as error:
             pause = min(self.retries.get(name, (0, 0.5))[1] * 2, _LONGEST_PAUSE)
             self.retries[name] = (time.monotonic() + pause, pause)
             print(f"{describe(error)} The next try is in {pause:g} s.", flush=True)
@@ -108,12 +112,12 @@ async def serve(service: Service) -> None:
     webhooks = Webhooks(service.history)
     try:
         while True:
-            with suppress(OSError, sqlite3.Error):  # a full disk is the router's to report
+            with suppress(OSError, StorageError):  # a full disk is the router's to report
                 webhooks.look()
             await asyncio.sleep(_LOOK_SECONDS)
     except asyncio.CancelledError:
         # A temporary dataflow stops the moment its run ends, and that is news too.
-        with suppress(TimeoutError, OSError, sqlite3.Error):
+        with suppress(TimeoutError, OSError, StorageError):
             async with asyncio.timeout(_CLOSING_SECONDS):
                 await asyncio.gather(*webhooks.senders.values())
                 webhooks.look()

@@ -1,16 +1,17 @@
 """Flow control: queues steps for each agent, and follows every attempt until it is answered or lost."""
 
-import time
+import math
 from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
 
 from switchboard.common.errors import InputError
-from switchboard.common.protocol.messages import FlowMessage
+from switchboard.common.protocol.events import Cause
+from switchboard.common.protocol.messages import FlowMessage, Kind
+from switchboard.common.protocol.views import AgentLoad
 from switchboard.router.dispatch.registry import Registry
-from switchboard.router.dispatch.workers import Flight, Worker
-from switchboard.router.run import inputs
+from switchboard.router.dispatch.workers import Flight, Key, Worker
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.step_state import StepState
 
@@ -19,213 +20,264 @@ _HUNG_SECONDS = 20
 _BATCH = 50  # rows to an agent per turn, so that it works on these while the next are prepared
 _FREE = attrgetter("free")
 
+Queue = OrderedDict[Scheduler, deque[StepState]]
+
 
 class Dispatcher:
-    def __init__(self, registry: Registry, timeout: float, restart: Callable[[str], bool]) -> None:
-        self.registry = registry
-        self.timeout = timeout
-        self.restart = restart
-        self.queues: dict[str, OrderedDict[Scheduler, deque[StepState]]] = {}
-        self.flights: dict[StepState, Flight] = {}
-        self.touched: dict[Scheduler, None] = {}  # runs that have something to advance on
+    def __init__(
+        self, registry: Registry, timeout: float, restart: Callable[[str], bool], clock: Callable[[], float]
+    ) -> None:
+        """`restart` ends a hung node, and says whether it will be back."""
+        self.catalog = registry.catalog
         self.paused = False
         self.has_more = False  # for the next turn
+        self._registry = registry
+        self._timeout = timeout
+        self._restart = restart
+        self._clock = clock
+        self._queues: dict[str, Queue] = {}
+        self._flights: dict[StepState, Flight] = {}
 
-    def queue(self, run: Scheduler, state: StepState) -> None:
-        runs = self.queues.get(state.step.agent) or self.queues.setdefault(state.step.agent, OrderedDict())
-        (runs.get(run) or runs.setdefault(run, deque())).append(state)
+    @property
+    def in_flight(self) -> int:
+        return sum(not flight.requests for flight in self._flights.values())
+
+    def awaited(self) -> set[str]:
+        return self._registry.awaited()
+
+    def loads(self) -> list[AgentLoad]:
+        return [
+            {
+                "id": id,
+                "error": agent.error,
+                "busy": sum(worker.busy for worker in self._registry.serving[id]),
+                "queued": sum(map(len, self._queues.get(id, {}).values())),
+            }
+            for id, agent in self.catalog.agents.items()
+        ]
+
+    # Sending.
+
+    def queue(self, scheduler: Scheduler, state: StepState) -> None:
+        if state.step.agent not in self._queues:
+            self._queues[state.step.agent] = OrderedDict()
+        queue = self._queues[state.step.agent]
+        if scheduler not in queue:
+            queue[scheduler] = deque()
+        queue[scheduler].append(state)
 
     def pump(self) -> None:
         """Fills the free slots. Runs take turns, so a large one cannot starve a small one."""
-        for agent, runs in self.queues.items():
-            workers = self.registry.serving.get(agent, [])
-            unavailable = bool(runs) and all(worker.error for worker in workers)
-            while runs:
-                worker = workers[0] if len(workers) == 1 else max(workers, key=_FREE, default=None)
-                if not unavailable and (
-                    worker is None or worker.free <= 0 or (self.paused and self._holds(runs))
-                ):
-                    break
-                if worker and len(worker.outbox) >= _BATCH:
-                    self.has_more = True
-                    break
-                run, states = next(iter(runs.items()))
-                state = states.popleft()
-                runs.move_to_end(run) if states else runs.pop(run)
-                self.touched[run] = None
-                if worker and not unavailable:
-                    self._send(run, state, worker)
-                elif run.dequeue(state):
-                    cause = worker.error if worker else "it is not in the dataflow."
-                    run.end(state, error=f"agent '{agent}' is unavailable: {cause}", cause="permanent")
+        self.has_more = False
+        for agent, queue in self._queues.items():
+            if queue:
+                self._serve(agent, queue)
 
-    def _holds(self, runs: OrderedDict[Scheduler, deque[StepState]]) -> bool:
-        """A pause lets child steps through, since the running steps that it drains wait for them."""
-        for run, states in runs.items():
-            for state in (state for state in states if state.parent and not state.item):
-                states.remove(state)
-                states.appendleft(state)
-                runs.move_to_end(run, last=False)
-                return False
-        return True
+    def tell(self, agent: str, key: Key, kind: Kind, **fields: Any) -> None:
+        """A message that takes no slot."""
+        min(self._registry.serving[agent], key=lambda worker: bool(worker.error)).tell(key, kind, **fields)
 
-    def _send(self, run: Scheduler, state: StepState, worker: Worker) -> None:
-        if (row := run.start(state, worker.node, worker.descriptor.incarnation)) is not None:
-            self._launch(run, state, worker).row = "" if worker.descriptor.control else row
-            worker.outbox.append(row)
+    def take_rows(self) -> Iterator[tuple[str, list[str]]]:
+        """All that there is to send, by node."""
+        for worker in self._registry.workers.values():
+            if rows := worker.take_rows():
+                yield worker.node, rows
 
-    def _launch(self, run: Scheduler, state: StepState, worker: Worker) -> Flight:
-        timeout = state.step.timeout or worker.descriptor.timeout or self.timeout
-        key = (run.id, state.step.id, state.attempts)
-        flight = Flight(key, run, state, worker, timeout, time.monotonic() + timeout)
-        self.flights[state] = worker.flights[key] = flight
+    def _serve(self, agent: str, queue: Queue) -> None:
+        workers = self._registry.serving.get(agent, [])
+        if all(worker.error for worker in workers):
+            cause = workers[0].error if workers else "it is not in the dataflow."
+            while queue:
+                scheduler, state = _next_in_turn(queue)
+                scheduler.cannot_start(state, f"agent '{agent}' is unavailable: {cause}")
+        while queue:
+            worker = max(workers, key=_FREE)
+            if worker.free <= 0 or (self.paused and not _bring_call_forward(queue)):
+                return
+            if len(worker.outbox) >= _BATCH:
+                self.has_more = True
+                return
+            scheduler, state = _next_in_turn(queue)
+            if (row := scheduler.start(state, worker.node, worker.descriptor.incarnation)) is not None:
+                self._launch(scheduler, state, worker).row = "" if worker.descriptor.control else row
+                worker.outbox.append(row)
+
+    def _launch(self, scheduler: Scheduler, state: StepState, worker: Worker) -> Flight:
+        timeout = state.step.timeout or worker.descriptor.timeout or self._timeout
+        key = (scheduler.run.id, state.step.id, state.attempts)
+        flight = Flight(key, scheduler, state, worker, timeout, self._clock() + timeout)
+        self._flights[state] = worker.flights[key] = flight
         worker.busy += 1
         return flight
+
+    # What agents answer and ask.
+
+    def finish(self, flight: Flight, message: FlowMessage) -> None:
+        self._land(flight)
+        if flight.abandoned:
+            return
+        error, report = message.error or None, message.report
+        if message.error == "" and message.result is None:
+            error = "The agent failed, and gave no reason."
+        is_still_going = flight.cancelled and error and report and not report.retryable
+        cause = _unanswered(flight) if is_still_going else ""
+        flight.scheduler.end(flight.state, message.result, error, report, cause)
+
+    def hold(self, flight: Flight, ref: str) -> None:
+        """A step that waits for a child or a person frees its slot, and its timeout pauses."""
+        if not flight.requests:
+            flight.worker.busy -= 1
+            flight.left = flight.deadline - self._clock()
+        flight.requests.add(ref)
+
+    def reply(self, state: StepState, ref: str, result: Any, error: str | None) -> bool:
+        """Returns whether an agent still holds the step."""
+        flight = self._flights.get(state)
+        if flight and ref in flight.requests:
+            flight.requests.remove(ref)
+            flight.worker.tell(flight.key, "reply", ref=ref, result=result, error=error)
+            if not flight.requests:
+                flight.worker.busy += 1
+                flight.deadline = flight.deadline if flight.cancelled else self._clock() + flight.left
+        return flight is not None
 
     def _land(self, flight: Flight) -> None:
         worker = flight.worker
         del worker.flights[flight.key]
-        worker.busy -= not flight.requests
-        if flight.abandoned:
-            if worker.down_since is None:
-                self.registry.mark(worker, worker.descriptor.error)
-        else:
-            del self.flights[flight.state]
-        self.touched[flight.run] = None
+        if not flight.requests:
+            worker.busy -= 1
+        if not flight.abandoned:
+            del self._flights[flight.state]
+        elif worker.down_since is None:
+            self._registry.mark(worker, worker.descriptor.error)
 
-    def adopt(self, run: Scheduler) -> None:
+    # Restarts, of the router and of agents.
+
+    def adopt(self, scheduler: Scheduler) -> None:
         """Takes over the attempts that an earlier router sent."""
+        run = scheduler.run
         for state in [*run.running.values(), *run.waiting.values()]:
-            if state.step.for_each is not None or (state.wait and not state.wait.ref):
+            if not state.is_with_agent:
                 continue
-            worker = self.registry.workers.get(state.worker)
+            worker = self._registry.workers.get(state.worker)
             if worker is None or worker.down_since is None:
-                run.lost(state, "the dataflow stopped while it ran")
+                scheduler.lost(state, "the dataflow stopped while it ran")
                 continue
-            flight = self._launch(run, state, worker)
+            flight = self._launch(scheduler, state, worker)
             flight.resumed = True
             if state.wait:
                 self.hold(flight, state.wait.ref)
             if run.stopping:
-                self.cancel(run, state, run.stopping[1])
+                self.cancel(scheduler, state, run.stopping.message)
 
-    def reconcile(self, worker: Worker) -> None:
-        """After a registration, tells the attempts that run from those that were lost or never arrived."""
-        descriptor, holding = worker.descriptor, set(worker.descriptor.holding)
+    def register(self, worker: Worker, row: Any) -> None:
+        """A registration tells the attempts that run from those that were lost or never arrived."""
+        self._registry.register(worker, row)
+        holding = set(worker.descriptor.holding)
         for flight in list(worker.flights.values()):
-            if not descriptor.control:
-                if flight.resumed:  # it answers in order, so the result went to the router that died
-                    self._lose(flight, "the router stopped while it ran")
-            elif flight.state.incarnation != descriptor.incarnation and not flight.abandoned:
-                self._lose(flight, f"{worker.node} stopped while it ran")
-            elif flight.key not in holding and (flight.abandoned or (flight.resumed and flight.cancelled)):
-                self._lose(flight, flight.cancelled)
-            elif flight.resumed and flight.key not in holding:
-                self._resend(flight)
-            flight.resumed = False
+            if flight.key in worker.flights:
+                self._reconcile(flight, is_held=flight.key in holding)
         for key in holding - worker.flights.keys():
             worker.tell(key, "cancel", error="The step has ended.")
 
-    def _resend(self, flight: Flight) -> None:
-        """An agent holds every attempt until it is acknowledged, so this one never reached it."""
-        run, state = flight.run, flight.state
-        try:
-            resolved = inputs.resolve(run, state, self.registry.catalog)
-            flight.worker.outbox.append(inputs.message_row(run, state, resolved, state.attempts))
-        except InputError as error:
-            self._lose(flight, str(error))
-
     def gone(self, worker: Worker, error: str | None = None) -> None:
         """The node's process has ended. With an error, it will not be back."""
-        worker.down_since = worker.down_since or time.monotonic()
+        worker.down_since = worker.down_since or self._clock()
         worker.outbox = []
         if worker.false_starts is not None:
             worker.false_starts += 1
         for flight in list(worker.flights.values()):
             self._lose(flight, f"{worker.node} stopped while it ran")
-        self.registry.mark(worker, error or worker.error)
+        self._registry.mark(worker, error or worker.error)
+
+    def _reconcile(self, flight: Flight, is_held: bool) -> None:
+        worker, was_resumed = flight.worker, flight.resumed
+        flight.resumed = False
+        if not worker.descriptor.control:
+            if was_resumed:  # it answers in order, so the result went to the router that died
+                self._lose(flight, "the router stopped while it ran")
+        elif flight.state.incarnation != worker.descriptor.incarnation and not flight.abandoned:
+            self._lose(flight, f"{worker.node} stopped while it ran")
+        elif not is_held and (flight.abandoned or (was_resumed and flight.cancelled)):
+            self._lose(flight, flight.cancelled)
+        elif not is_held and was_resumed:  # it holds every attempt until acknowledged, so this never came
+            try:
+                worker.outbox.append(flight.scheduler.row_again(flight.state))
+            except InputError as error:
+                self._lose(flight, str(error))
 
     def _lose(self, flight: Flight, why: str) -> None:
         self._land(flight)
         if flight.abandoned:
             return
         if flight.cancelled:
-            flight.run.end(flight.state, error=flight.cancelled, cause=_unanswered(flight))
+            flight.scheduler.end(flight.state, error=flight.cancelled, cause=_unanswered(flight))
         else:
-            flight.run.lost(flight.state, why)
+            flight.scheduler.lost(flight.state, why)
 
-    def finish(self, flight: Flight, message: FlowMessage) -> None:
-        self._land(flight)
-        if not flight.abandoned:
-            error, report = message.error or None, message.report
-            if message.error == "" and message.result is None:
-                error = "The agent failed, and gave no reason."
-            still_going = flight.cancelled and error and report and not report.retryable
-            flight.run.end(
-                flight.state, message.result, error, report, _unanswered(flight) if still_going else ""
-            )
+    # Cancelling, and time.
 
-    def hold(self, flight: Flight, ref: str) -> None:
-        """A step that waits for a child or a person frees its slot, and its timeout pauses."""
-        if not flight.requests:
-            flight.worker.busy -= 1
-            flight.left = flight.deadline - time.monotonic()
-        flight.requests.add(ref)
-
-    def reply(self, state: StepState, ref: str, result: Any, error: str | None) -> bool:
-        """Returns whether an agent still holds the step."""
-        flight = self.flights.get(state)
-        if flight and ref in flight.requests:
-            flight.requests.remove(ref)
-            flight.worker.tell(flight.key, "reply", ref=ref, result=result, error=error)
-            if not flight.requests:
-                flight.worker.busy += 1
-                flight.deadline = flight.deadline if flight.cancelled else time.monotonic() + flight.left
-        return flight is not None
-
-    def cancel(self, run: Scheduler, state: StepState, reason: str) -> None:
-        if (flight := self.flights.get(state)) is None:
-            run.end(state, error=reason)
+    def cancel(self, scheduler: Scheduler, state: StepState, reason: str) -> None:
+        if (flight := self._flights.get(state)) is None:
+            scheduler.end(state, error=reason)
         elif not flight.cancelled:
-            flight.cancelled, flight.deadline = reason, time.monotonic() + _GRACE_SECONDS
+            flight.cancelled, flight.deadline = reason, self._clock() + _GRACE_SECONDS
             if flight.worker.descriptor.control:
                 flight.worker.tell(flight.key, "cancel", error=reason)
             else:
                 self._abandon(flight)
 
-    def _abandon(self, flight: Flight) -> None:
-        del self.flights[flight.state]
-        flight.abandoned, flight.deadline = True, time.monotonic() + _HUNG_SECONDS
-        flight.run.end(flight.state, error=flight.cancelled, cause=_unanswered(flight))
-
-    def check(self, now: float) -> None:
-        """Acts on the deadlines that have passed."""
-        for worker in self.registry.workers.values():
-            for flight in [flight for flight in worker.flights.values() if flight.deadline < now]:
-                if flight.abandoned:
-                    flight.deadline = float("inf")
-                    if not self.restart(worker.node):
-                        self.registry.mark(
-                            worker, f"it hangs on step {flight.key[1]} of run {flight.key[0]}."
-                        )
-                elif flight.cancelled:
-                    self._abandon(flight)
-                elif not flight.requests:
-                    self.cancel(
-                        flight.run,
-                        flight.state,
-                        f"timed out after {flight.timeout:g} s. Raise the step's `timeout`.",
-                    )
+    def heed_deadlines(self) -> None:
+        self._registry.heed_silence()
+        now = self._clock()
+        for worker in self._registry.workers.values():
+            for flight in list(worker.flights.values()):
+                if flight.deadline < now:
+                    self._on_late(flight)
 
     def postpone(self, seconds: float) -> None:
-        for flight in self.flights.values():
+        for flight in self._flights.values():
             flight.deadline += seconds
 
-    @property
-    def in_flight(self) -> int:
-        return sum(not flight.requests for flight in self.flights.values())
+    def _on_late(self, flight: Flight) -> None:
+        if flight.abandoned:
+            flight.deadline = math.inf
+            if not self._restart(flight.worker.node):
+                run, step, _ = flight.key
+                self._registry.mark(flight.worker, f"it hangs on step {step} of run {run}.")
+        elif flight.cancelled:
+            self._abandon(flight)
+        elif not flight.requests:
+            reason = f"timed out after {flight.timeout:g} s. Raise the step's `timeout`."
+            self.cancel(flight.scheduler, flight.state, reason)
+
+    def _abandon(self, flight: Flight) -> None:
+        del self._flights[flight.state]
+        flight.abandoned, flight.deadline = True, self._clock() + _HUNG_SECONDS
+        flight.scheduler.end(flight.state, error=flight.cancelled, cause=_unanswered(flight))
 
 
-def _unanswered(flight: Flight) -> str:
+def _next_in_turn(queue: Queue) -> tuple[Scheduler, StepState]:
+    scheduler, states = next(iter(queue.items()))
+    state = states.popleft()
+    if states:
+        queue.move_to_end(scheduler)
+    else:
+        del queue[scheduler]
+    return scheduler, state
+
+
+def _bring_call_forward(queue: Queue) -> bool:
+    """A pause lets agents' calls through, since the running steps that it drains wait for them."""
+    for scheduler, states in queue.items():
+        if call := next((state for state in states if state.parent and not state.item), None):
+            states.remove(call)
+            states.appendleft(call)
+            queue.move_to_end(scheduler, last=False)
+            return True
+    return False
+
+
+def _unanswered(flight: Flight) -> Cause:
     """An attempt that was never seen to stop may still take effect, so nothing repeats it unasked."""
     return "" if flight.state.risk == "read" else "unknown"

@@ -1,6 +1,6 @@
 """Which agent nodes are wired, which have registered, and why any is unavailable."""
 
-import time
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,7 +8,6 @@ from pydantic import ValidationError
 from switchboard.common.errors import invalid
 from switchboard.common.protocol.messages import NodeDescriptor
 from switchboard.router.dispatch.workers import Worker
-from switchboard.router.journal.writer import Journal
 from switchboard.router.plan.catalog import Catalog
 
 _SILENT_SECONDS = 20
@@ -16,28 +15,33 @@ _FALSE_STARTS = 3
 
 
 class Registry:
-    def __init__(self, inputs: dict[str, Any], outputs: set[str], journal: Journal) -> None:
+    def __init__(
+        self,
+        inputs: dict[str, Any],
+        outputs: set[str],
+        stored: dict[str, str],
+        save: Callable[[str, str], None],
+        clock: Callable[[], float],
+    ) -> None:
+        """`stored` has what each node last said of itself, and `save` keeps that for the next router."""
         self.catalog = Catalog()
-        self.journal = journal
+        self._save = save
+        self._clock = clock
         self.workers: dict[str, Worker] = {}
         self.serving: dict[str, list[Worker]] = {}  # by agent id
-        self.miswired: dict[str, str] = {}
+        self._miswired: dict[str, str] = {}
         # A busy agent cannot answer `init`, so a restarted router starts from what each last said.
-        self.stored = dict(journal.query("SELECT node, descriptor FROM workers"))
+        self._stored = dict(stored)
         for node in (name.removeprefix("register_") for name in inputs if name.startswith("register_")):
-            known = self.stored.get(node)
+            known = self._stored.get(node)
             descriptor = NodeDescriptor.model_validate_json(known) if known else NodeDescriptor(id=node)
-            self.workers[node] = Worker(node, descriptor, time.monotonic())
+            self.workers[node] = Worker(node, descriptor, clock())
             if node not in outputs or f"result_{node}" not in inputs:
                 line = f"the output `{node}`" if node not in outputs else f"the input `result_{node}`"
-                self.miswired[node] = (
+                self._miswired[node] = (
                     f"the router lacks {line} in dataflow.yml. `switchboard doctor` prints it."
                 )
         self._index()
-
-    @property
-    def settled(self) -> bool:
-        return not self.awaited()
 
     def awaited(self) -> set[str]:
         """The agents that have not registered, are not known to be busy, and have not been given up on."""
@@ -60,11 +64,11 @@ class Registry:
             )
         hung = worker.error if any(flight.abandoned for flight in worker.flights.values()) else None
         worker.descriptor, worker.down_since, worker.false_starts = descriptor, None, None
-        worker.error = self.miswired.get(worker.node) or descriptor.error or hung
+        worker.error = self._miswired.get(worker.node) or descriptor.error or hung
         stored = descriptor.model_copy(update={"holding": [], "incarnation": ""}).row()
-        if not descriptor.error and self.stored.get(worker.node) != stored:
-            self.stored[worker.node] = stored
-            self.journal.write("INSERT OR REPLACE INTO workers VALUES (?, ?)", worker.node, stored)
+        if not descriptor.error and self._stored.get(worker.node) != stored:
+            self._stored[worker.node] = stored
+            self._save(worker.node, stored)
         self._index()
 
     def mark(self, worker: Worker, error: str | None) -> None:
@@ -72,17 +76,14 @@ class Registry:
             worker.error = error
             self._index()
 
-    def check(self, now: float) -> None:
+    def heed_silence(self) -> None:
+        now = self._clock()
         for worker in self.workers.values():
-            silent = worker.down_since is not None and now - worker.down_since > _SILENT_SECONDS
-            if (
-                (silent or (worker.false_starts or 0) >= _FALSE_STARTS)
-                and not worker.error
-                and not worker.flights
-            ):
-                self.mark(
-                    worker, f"it does not register. It may crash as it starts: see the log of {worker.node}."
-                )
+            is_silent = worker.down_since is not None and now - worker.down_since > _SILENT_SECONDS
+            keeps_crashing = (worker.false_starts or 0) >= _FALSE_STARTS
+            if (is_silent or keeps_crashing) and not worker.error and not worker.flights:
+                log = f"see the log of {worker.node}"
+                self.mark(worker, f"it does not register. It may crash as it starts: {log}.")
 
     def _index(self) -> None:
         self.serving = {}

@@ -17,7 +17,7 @@ class Flight:
     """An attempt that was sent, and is not yet answered."""
 
     key: Key
-    run: Scheduler
+    scheduler: Scheduler
     state: StepState
     worker: "Worker"
     timeout: float
@@ -28,6 +28,11 @@ class Flight:
     left: float = math.inf
     cancelled: str = ""
     abandoned: bool = False  # the step has ended without an answer, and only the slot is still taken
+
+    @property
+    def is_live(self) -> bool:
+        """Whether what its agent says of it still counts."""
+        return not self.abandoned and self.scheduler.run.holds(self.state)
 
 
 @dataclass(eq=False)
@@ -54,6 +59,10 @@ class Worker:
         self.outbox.append(
             control_row(workflow_id=key[0], step_id=key[1], attempt=key[2], kind=kind, **fields)
         )
+
+    def acknowledge(self, key: Key) -> None:
+        if self.descriptor.control:
+            self.acks.append(key)
 
     def take_rows(self) -> list[str]:
         """All that there is to send. The acknowledgements share one row."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from switchboard.common.errors import InputError
 
+StorageError = sqlite3.Error
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 

@@ -19,6 +19,8 @@ class Preferences:
 
     def for_prompt(self, agent: str) -> list[str]:
         """The surest and newest that fit. The planner, `router`, sees every agent's."""
+        if not self.all:
+            return []
         own = (p for p in self.all if agent in (p["agent"], "router") and p["confidence"] >= _IN_USE)
         texts: list[str] = []
         room = _PROMPT_CHARS
@@ -31,10 +33,9 @@ class Preferences:
         """Saying the same again raises the confidence."""
         if not (text := " ".join(text.split())):
             raise InputError("text: a preference cannot be blank.")
-        for agent in (a for a in agents if sum(p["agent"] == a for p in self.all) >= _PER_AGENT):
-            raise InputError(
-                f"{agent} has the limit of {_PER_AGENT} preferences. Forget one first.", status=429
-            )
+        if full := [a for a in agents if sum(p["agent"] == a for p in self.all) >= _PER_AGENT]:
+            message = f"{full[0]} has the limit of {_PER_AGENT} preferences. Forget one first."
+            raise InputError(message, status=429)
         for agent in agents:
             same = [p for p in self.all if p["agent"] == agent and p["text"].casefold() == text.casefold()]
             if same:

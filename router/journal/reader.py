@@ -134,6 +134,19 @@ class History:
         )
         return [id for _, id, owner in sorted(rows) if dataflow in ("", owner)]
 
+    def unfinished(self, id: str, title: str) -> tuple[str, str] | None:
+        """The id and status of an open run that has this id or this title."""
+        sql = "SELECT id, status FROM runs WHERE ended IS NULL AND (id = ? OR title = ?)"
+        return next(iter(list(self.query(sql, id, title))), None)
+
+    def open_between(self, start: float, end: float) -> list[str]:
+        sql = "SELECT id FROM runs WHERE created <= ? AND (ended IS NULL OR ended >= ?)"
+        return [id for (id,) in self.query(sql, end, start)]
+
+    def pruned_at(self) -> int:
+        """The last offset at the time of the latest prune."""
+        return max((offset for (offset,) in self.query("SELECT offset FROM pruned")), default=0)
+
     def events(self, id: str, after: int = 0, paged: bool = False) -> list[WorkflowLog]:
         sql = f"{_EVENTS} WHERE run = (SELECT number FROM runs WHERE id = ?) AND seq > ? ORDER BY seq"
         return _events(self.query(sql, id, after), paged)

@@ -3,6 +3,8 @@
 import hashlib
 import shutil
 import sqlite3
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,18 +13,21 @@ from typing import Any
 from pydantic_core import to_json
 
 from switchboard.common import limits
+from switchboard.common.errors import InputError
 from switchboard.common.paths import state_dir
+from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import WorkflowLog
 from switchboard.common.secrets.markers import holds_secret, redact
-from switchboard.router.journal.damage import Seal, diagnosed
+from switchboard.router.journal.damage import Damaged, Seal, diagnosed
 from switchboard.router.journal.reader import SCHEMA, VERSION, History, check_version
+from switchboard.router.journal.vault import without_secret
 from switchboard.router.journal.views import agent_counts, summary, title
 from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
 
 _LONG_ROW = 4096
-_LISTED = frozenset(
-    {"accepted", "paused", "finished", "reopened", "approved", "rejected", "replied", "stopping"}
-)
+# The events that can change a run's summary.
+_LISTED = e.Accepted | e.Paused | e.Finished | e.Reopened | e.Approved | e.Rejected | e.Replied | e.Stopping
 _SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
     :error, :step_count, :tokens, :followed, :agents, :dataflow)
     ON CONFLICT (number) DO UPDATE
@@ -33,22 +38,25 @@ _SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :c
 class Journal(History):
     def __init__(self, project: Path, dataflow: str = "") -> None:
         super().__init__(project)
-        state_dir(project)
+        self.run_folders = state_dir(project) / "runs"
+        self.fault: InputError | None = None  # why the last commit failed
         self._db = self.db = sqlite3.connect(self.path, isolation_level=None, timeout=30)
         if not check_version(self.db, self.path):
             self.db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; {SCHEMA}")
         self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")
         self.db.execute("PRAGMA wal_autocheckpoint = 4000")  # under steady work; otherwise see `tidy`
         self.vault.open()
-        self.untidy = False
+        self._untidy = False
         self.dataflow = dataflow
         self.offset = self.last_offset()
-        self.last_number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0]
-        self.numbers: dict[str, int] = {}
-        self.pending: list[tuple[Run, WorkflowLog]] = []
-        self.changed: dict[str, Run] = {}
-        self.statements: list[tuple[str, tuple[Any, ...]]] = []
-        self.durable = False  # the batch holds the intent to change something, and must outlive a power cut
+        self._last_number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0]
+        self._numbers: dict[str, int] = {}
+        self._pending: list[tuple[Run, WorkflowLog]] = []
+        self._changed: dict[str, Run] = {}
+        self._statements: list[tuple[str, tuple[Any, ...]]] = []
+        self._durable = False  # the batch holds the intent to change something, and must outlive a power cut
+        self._commands: set[str] = set()  # acted on since the last commit
+        self._committed: list[str] = []
         self._seals = [Seal(path, writer=True) for path in (self.path, self.vault.path)]
 
     @contextmanager
@@ -62,61 +70,122 @@ class Journal(History):
             for seal in self._seals:
                 seal.renew()
 
-    def append(self, run: Run, event: WorkflowLog) -> None:
-        self.pending.append((run, event))
-        if event.status in _LISTED:
-            self.changed[run.id] = run
-        if event.status == "approved" or (event.status == "started" and event.data["risk"] != "read"):
-            self.durable = True
+    @property
+    def is_damaged(self) -> bool:
+        """Whether waiting will not mend the fault."""
+        return isinstance(self.fault, Damaged)
+
+    def append(self, run: Run, event: e.Event, log: WorkflowLog) -> None:
+        self._pending.append((run, log))
+        if isinstance(event, _LISTED):
+            self._changed[run.id] = run
+        if isinstance(event, e.Approved) or (isinstance(event, e.Started) and event.risk != "read"):
+            self._durable = True
+        if isinstance(event, e.Finished) and event.status == "succeeded":
+            self._mark_as_seen(run)
+
+    def claim(self, id: str) -> None:
+        """The run is this dataflow's from now on."""
+        self.write("UPDATE runs SET dataflow = ? WHERE id = ?", self.dataflow, id)
+
+    def has_command(self, id: str) -> bool:
+        return id in self._commands or bool(list(self.query("SELECT 1 FROM commands WHERE id = ?", id)))
+
+    def note_command(self, id: str) -> None:
+        self._commands.add(id)
+        self.write("INSERT OR REPLACE INTO commands VALUES (?, ?)", id, time.time())
+
+    def forget_command(self, id: str) -> None:
+        self._commands.discard(id)
+        self.write("DELETE FROM commands WHERE id = ?", id)
+
+    def descriptors(self) -> dict[str, str]:
+        return dict(self.query("SELECT node, descriptor FROM workers"))
+
+    def save_descriptor(self, node: str, row: str) -> None:
+        self.write("INSERT OR REPLACE INTO workers VALUES (?, ?)", node, row)
+
+    def unseen(self, run: Run, state: StepState, keys: list[Any]) -> list[Any]:
+        """The keys that no earlier successful run of this pipeline has marked."""
+        stored = {without_secret(str(key)): key for key in keys}
+        sql = """SELECT value FROM json_each(?)
+            WHERE NOT EXISTS (SELECT 1 FROM marks WHERE scope = ? AND marks.key = value)"""
+        rows = self.query(sql, to_json(list(stored)).decode(), _scope_of_marks(run, state))
+        return [stored[key] for (key,) in rows]
+
+    def _mark_as_seen(self, run: Run) -> None:
+        for state in run.steps.values():
+            if state.marks and state.status == "succeeded":
+                scope = _scope_of_marks(run, state)
+                for key in state.marks:
+                    self.write("INSERT OR IGNORE INTO marks VALUES (?, ?)", scope, without_secret(key))
 
     def write(self, sql: str, *parameters: Any) -> None:
         """A statement for the next commit."""
-        self.statements.append((sql, parameters))
+        self._statements.append((sql, parameters))
 
     def discard(self, id: str) -> None:
         """Takes back a run that was never committed."""
-        self.pending = [(run, event) for run, event in self.pending if run.id != id]
+        self._pending = [(run, event) for run, event in self._pending if run.id != id]
         self.vault.discard(id)
-        self.changed.pop(id, None)
-        self.numbers.pop(id, None)
+        self._changed.pop(id, None)
+        self._numbers.pop(id, None)
 
-    def commit(self) -> list[str]:
-        """Returns the events' rows. After sqlite3.Error, the batch is still there to be tried again."""
-        if not self.pending and not self.statements:
-            self.check()
-            return []
+    def try_commit(self) -> bool:
+        """After a failure, `fault` says why, and the batch is still there to be tried again."""
+        try:
+            self.commit()
+        except sqlite3.Error as error:
+            full = f"The journal cannot be written: {error}. Free some space, and the runs go on."
+            fault = error if isinstance(error, Damaged) else InputError(full, status=507)
+            if str(fault) != str(self.fault):
+                print(fault, file=sys.stderr, flush=True)
+            self.fault = fault
+            return False
+        self.fault = None
+        return True
+
+    def commit(self) -> None:
+        if not self._pending and not self._statements:
+            return self.check()
         with self._writing():
-            return self._commit()
+            self._committed += self._commit()
+
+    def take_committed(self) -> list[str]:
+        """The rows of the events that were committed since the last call."""
+        rows, self._committed = self._committed, []
+        return rows
 
     def _commit(self) -> list[str]:
         rows, records, outputs = self._serialized()
         self.vault.commit()
-        if self.durable:
+        if self._durable:
             self.db.execute("PRAGMA synchronous = FULL")
         try:
             self.db.execute("BEGIN")
             self.db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", records)
             if outputs:
                 self.db.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?)", outputs.items())
-            if self.changed:
-                self.db.executemany(_SAVE_RUN, map(self._summary, self.changed.values()))
-            for statement in self.statements:
+            if self._changed:
+                self.db.executemany(_SAVE_RUN, map(self._summary, self._changed.values()))
+            for statement in self._statements:
                 self.db.execute(*statement)
             self.db.execute("COMMIT")
         finally:
             self.db.rollback()
-            if self.durable:
+            if self._durable:
                 self.db.execute("PRAGMA synchronous = NORMAL")
-        for run in (run for run in self.changed.values() if run.ended is not None):
-            del self.numbers[run.id]
-        self.offset, self.untidy = self.offset + len(rows), True
-        self.pending, self.changed, self.statements, self.durable = [], {}, [], False
+        for run in (run for run in self._changed.values() if run.ended is not None):
+            del self._numbers[run.id]
+        self.offset, self._untidy = self.offset + len(rows), True
+        self._pending, self._changed, self._statements, self._durable = [], {}, [], False
+        self._commands.clear()
         return rows
 
     def tidy(self) -> None:
         """Flushes the write-ahead log into the file, at a moment when no step waits for that."""
-        if self.untidy:
-            self.untidy = False
+        if self._untidy:
+            self._untidy = False
             with suppress(sqlite3.Error), self._writing():  # the next commit reports a full disk
                 self.db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
                 # The next write restarts the log, with a flush that no run should wait for.
@@ -124,7 +193,7 @@ class Journal(History):
 
     def _serialized(self) -> tuple[list[str], list[tuple[Any, ...]], dict[bytes, bytes]]:
         rows, records, outputs = [], [], {}
-        for offset, (run, event) in enumerate(self.pending, self.offset + 1):
+        for offset, (run, event) in enumerate(self._pending, self.offset + 1):
             event.offset = offset
             row = event.row(brief=True)
             if holds_secret(row):
@@ -139,18 +208,18 @@ class Journal(History):
                 if len(value) > limits.MESSAGE_BYTES:  # many results together, too large to broadcast
                     note = f"({len(value):,} bytes. `switchboard show {event.workflow_id}` has them.)"
                     rows[-1] = event.model_copy(update={"output": note}).row(brief=True)
-            number = self.numbers.get(event.workflow_id) or self._number(event)
+            number = self._numbers.get(event.workflow_id) or self._number(event)
             records.append((offset, number, event.seq, event.status, row, digest))
         return rows, records, outputs
 
     def _number(self, event: WorkflowLog) -> int:
-        if event.status == "accepted":
-            number = self.last_number = self.last_number + 1
+        if event.status == e.Accepted.name:
+            number = self._last_number = self._last_number + 1
         else:
             (number,) = self.db.execute(
                 "SELECT number FROM runs WHERE id = ?", (event.workflow_id,)
             ).fetchone()
-        self.numbers[event.workflow_id] = number
+        self._numbers[event.workflow_id] = number
         return number
 
     def _summary(self, run: Run) -> dict[str, Any]:
@@ -158,17 +227,25 @@ class Journal(History):
             **summary(run),
             "title": redact(title(run)),
             "error": run.error and redact(run.error),
-            "number": self.numbers[run.id],
+            "number": self._numbers[run.id],
             "followed": run.advice and run.advice["followed"],
             "agents": to_json(agent_counts(run) if run.ended else {}).decode(),
             "dataflow": self.dataflow,
         }
 
-    def prune(self, before: float, folder: Path) -> int:
+    def prune_older(self, days: float) -> int:
+        try:
+            return self.prune(time.time() - days * 86400)
+        except sqlite3.Error as error:
+            raise InputError(
+                f"The runs' files are deleted, but not their events: {error}.", status=507
+            ) from None
+
+    def prune(self, before: float) -> int:
         """Deletes the runs that ended before a time. Their files go first, to make room on a full disk."""
         ids = [id for (id,) in self.query("SELECT id FROM runs WHERE ended < ?", before)]
         for id in ids:
-            shutil.rmtree(folder / id, ignore_errors=True)
+            shutil.rmtree(self.run_folders / id, ignore_errors=True)
         self.commit()
         self.write("DELETE FROM events WHERE run IN (SELECT number FROM runs WHERE ended < ?)", before)
         self.write("DELETE FROM runs WHERE ended < ?", before)
@@ -180,9 +257,13 @@ class Journal(History):
         try:
             self.commit()
         finally:
-            self.statements = []
+            self._statements = []
         kept = {id for (id,) in self.query("SELECT id FROM runs")}
         with self._writing():
             self.vault.keep_only(kept)
             self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
         return len(ids)
+
+
+def _scope_of_marks(run: Run, state: StepState) -> str:
+    return without_secret(f"{run.spec.name or run.spec.file or title(run)}\n{state.step.agent}")

@@ -5,25 +5,30 @@ from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError, did_you_mean
-from switchboard.common.paths import stored_workspace
+from switchboard.common.paths import project_dir, stored_workspace
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.messages import RISKS, Entry
 from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.protocol.views import Checked
 from switchboard.common.text import as_text, clip
-from switchboard.router.journal.views import title
-from switchboard.router.node.loop import Hub
+from switchboard.router.journal.reader import History
+from switchboard.router.journal.views import step_view, title
+from switchboard.router.node.open_runs import OpenRuns
 from switchboard.router.plan import load
-from switchboard.router.run import shared_state
-from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.run import policy, shared_state
+from switchboard.router.run.export import mermaid
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
 
 _HISTORY = 10  # earlier requests that a follow-up knows of
 
 
-def first_plan(hub: Hub, command: c.Start) -> tuple[RunSpec, list[Step]]:
+def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[RunSpec, list[Step]]:
     if (command.query is None) == (command.pipeline is None and command.source is None):
         raise InputError("Give either `query` or `pipeline`.")
     if command.query is None:
-        spec, steps = load.load(command, hub.catalog, command.author)
+        spec, steps = load.load(command, catalog, command.author)
     elif not command.query.strip():
         raise InputError("query: the request is empty.")
     elif len(command.query) > limits.QUERY_CHARS:
@@ -35,8 +40,8 @@ def first_plan(hub: Hub, command: c.Start) -> tuple[RunSpec, list[Step]]:
     if command.allow and command.author == "model":
         raise InputError("allow: only a person can allow risks.")
     changes: dict[str, Any] = {
-        "allow": [_allowed(hub, name) for name in dict.fromkeys((*spec.allow, *command.allow))],
-        "workspace": _workspace(hub, command),
+        "allow": [_allowed(catalog, name) for name in dict.fromkeys((*spec.allow, *command.allow))],
+        "workspace": _workspace(command),
         "path": command.path,
         "umask": command.umask,
         "has_environment": command.environment is not None,
@@ -45,7 +50,7 @@ def first_plan(hub: Hub, command: c.Start) -> tuple[RunSpec, list[Step]]:
         "plan_only": command.plan_only,
     }
     if command.follows:
-        before = hub.journal.fold(command.follows)
+        before = history.fold(command.follows)
         said = (before.spec.query or title(before), clip(as_text(before.error or before.answer), 8000))
         entries = shared_state.merge(before, before.plan)
         changes["follows"], changes["history"] = before.id, [*before.spec.history, said][-_HISTORY:]
@@ -53,17 +58,18 @@ def first_plan(hub: Hub, command: c.Start) -> tuple[RunSpec, list[Step]]:
     return spec.model_copy(update=changes), steps
 
 
-def _allowed(hub: Hub, name: str) -> str:
-    known = [*RISKS, *hub.catalog.agents]
-    for match in (each for each in known if each.casefold() == name.strip().casefold()):
-        return match
+def _allowed(catalog: Catalog, name: str) -> str:
+    known = [*RISKS, *catalog.agents]
+    for each in known:
+        if each.casefold() == name.strip().casefold():
+            return each
     raise InputError(f"allow: '{name}' is no risk and no agent. {did_you_mean(name, known)}")
 
 
-def _workspace(hub: Hub, command: c.Start) -> str:
-    project = hub.project
+def _workspace(command: c.Start) -> str:
+    project = project_dir()
     if not command.workspace:
-        return stored_workspace(project)
+        return "."
     if "\0" in command.workspace or not os.path.isdir(
         folder := project / os.path.expanduser(command.workspace)
     ):
@@ -73,18 +79,25 @@ def _workspace(hub: Hub, command: c.Start) -> str:
     return stored_workspace(folder)
 
 
-def edited_plan(hub: Hub, command: c.Retry, run: Scheduler) -> tuple[RunSpec, list[Step]] | None:
+def edited_plan(command: c.Retry, run: Run, catalog: Catalog) -> tuple[RunSpec, list[Step]] | None:
     if command.pipeline is None and command.source is None:
         if command.params:
             raise InputError("params: give the pipeline too, to retry with other values.")
         return None
     before = run.spec
-    spec, steps = load.load(command, hub.catalog, "person", before)
+    spec, steps = load.load(command, catalog, "person", before)
     # The file decides the fields that loading it sets. All others belong to the run and its caller.
     changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {"plan_only": False}
     by_file = [name.strip().casefold() for name in before.declared.allow] if before.declared else []
     by_caller = [name for name in before.allow if name.casefold() not in by_file]
-    changes["allow"] = list(dict.fromkeys([*(_allowed(hub, name) for name in spec.allow), *by_caller]))
+    changes["allow"] = list(dict.fromkeys([*(_allowed(catalog, name) for name in spec.allow), *by_caller]))
     if before.query and spec.request:  # an export holds the query as its `request`
         changes["query"] = spec.request
     return before.model_copy(update=changes), steps
+
+
+def check(command: c.Check, runs: OpenRuns) -> Checked:
+    spec, steps = load.load(command, runs.catalog, "person")
+    views = [step_view(StepState(step, step, index, 1, step.risk)) for index, step in enumerate(steps)]
+    advice = policy.advise(spec, steps, runs.failures_of(spec.name or spec.file))
+    return Checked(name=spec.name, steps=views, advice=advice, mermaid=mermaid(steps))

@@ -1,124 +1,153 @@
-"""What agents send to the router: results, live output, requests and logs."""
+"""What agents send to the router: registrations, results, live output, requests and logs."""
 
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError, invalid
+from switchboard.common.link import Event, Link
+from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import FlowMessage, Report, WorkflowLog
 from switchboard.common.secrets.known import learn
 from switchboard.common.text import as_text, check_nesting, one_line
+from switchboard.router.dispatch.dispatcher import Dispatcher
+from switchboard.router.dispatch.registry import Registry
 from switchboard.router.dispatch.workers import Flight, Worker
-from switchboard.router.journal.vault import without_secret
-from switchboard.router.node.loop import Hub
-from switchboard.router.run import approvals, children
-from switchboard.router.run.state import STATUSES
+from switchboard.router.journal.writer import Journal
+from switchboard.router.node.open_runs import OpenRuns, abort
+from switchboard.router.node.previews import Previews
+from switchboard.router.node.replies import Replies
 
 
-def on_result(hub: Hub, worker: Worker, row: Any) -> None:
-    try:
-        message = FlowMessage.model_validate_json(row)
-        if row.count("{") + row.count("[") > limits.NESTING:
-            check_nesting([message.result, message.input], "it")
-    except (InputError, ValidationError) as error:
-        problem = invalid(error) if isinstance(error, ValidationError) else error
-        return _refuse(
-            hub, worker, row, f"{worker.node} sent a malformed message: {str(problem).rstrip('.')}."
-        )
-    learn(message.secrets)
-    flight = worker.match(message)
-    try:
-        _on_message(hub, worker, flight, message, len(row))
-    except Exception as error:
-        hub.abort(flight.run if flight else None, error)
+@dataclass
+class Messages:
+    link: Link
+    journal: Journal
+    registry: Registry
+    dispatcher: Dispatcher
+    runs: OpenRuns
+    replies: Replies
+    previews: Previews
 
+    def take(self, events: list[Event]) -> None:
+        # A node's last results come before the news of its death, and that before its successor registers.
+        for event in sorted(events, key=lambda each: (each.id.startswith("register_"), each.type != "INPUT")):
+            channel, _, name = event.id.partition("_")
+            worker = self.registry.workers.get(name)
+            if event.type == "NODE_RESTARTED":
+                self._on_restart(event.id)
+            elif event.type == "INPUT_CLOSED" and worker and channel == "result":
+                self.dispatcher.gone(worker, f"its process has exited. See the log of {worker.node}.")
+            for row in event.texts:
+                if channel == "result" and worker:
+                    self._on_row(worker, row)
+                elif channel == "register" and worker:
+                    self.dispatcher.register(worker, row)
+                elif channel == "log":
+                    self._on_log(name, row)
 
-def _on_message(hub: Hub, worker: Worker, flight: Flight | None, message: FlowMessage, size: int) -> None:
-    if message.kind in ("step", "result"):
-        if worker.descriptor.control:
-            worker.acks.append((message.workflow_id, message.step_id or "", message.attempt or 0))
-        if flight and size > limits.MESSAGE_BYTES:
-            _fail(hub, flight, f"The result has over {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}.")
-        elif flight:
-            hub.dispatcher.finish(flight, message)
-    elif flight is None or flight.abandoned or not flight.run.holds(flight.state):
-        return
-    elif message.kind == "progress":
-        flight.run.emit("progress", flight.state, output=as_text(message.result))
-    elif message.kind == "stream":
-        children.stream(flight.run, flight.state, as_text(message.result))
-    else:
-        hub.dispatcher.hold(flight, message.ref)
+    def _on_restart(self, node: str) -> None:
+        for worker in self.registry.workers.values():
+            if self.link.source(f"register_{worker.node}") == node:
+                self.dispatcher.gone(worker)
+
+    def _on_row(self, worker: Worker, row: Any) -> None:
         try:
-            _on_request(hub, flight, message)
+            message = FlowMessage.model_validate_json(row)
+            if row.count("{") + row.count("[") > limits.NESTING:
+                check_nesting([message.result, message.input], "it")
         except (InputError, ValidationError) as error:
-            problem = invalid(error) if isinstance(error, ValidationError) else error
-            hub.dispatcher.reply(flight.state, message.ref, None, str(problem))
+            problem = f"{worker.node} sent a malformed message: {_in_words(error).rstrip('.')}."
+            return self._refuse(worker, row, problem)
+        learn(message.secrets)
+        if message.kind == "preview":
+            return self.previews.take(message)
+        flight = worker.match(message)
+        try:
+            if message.kind in ("step", "result"):
+                self._on_result(worker, flight, message, len(row))
+            elif flight and flight.is_live:
+                self._on_message(flight, message)
+        except Exception as error:
+            abort(flight.scheduler if flight else None, error)
 
+    def _on_result(self, worker: Worker, flight: Flight | None, message: FlowMessage, size: int) -> None:
+        worker.acknowledge((message.workflow_id, message.step_id or "", message.attempt or 0))
+        if flight and size > limits.MESSAGE_BYTES:
+            self._fail(flight, f"The result has over {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}.")
+        elif flight:
+            self.dispatcher.finish(flight, message)
 
-def _on_request(hub: Hub, flight: Flight, message: FlowMessage) -> None:
-    run, state, request = flight.run, flight.state, message.input
-    if message.kind == "ask" and isinstance(request, dict):
-        approvals.ask(run, state, message.ref, request)
-    elif message.kind == "call" and isinstance(request, dict) and message.ref.isalnum():
-        children.call(run, state, message.ref, request)
-    elif message.kind == "unseen" and isinstance(request, list):
-        sql = """SELECT value FROM json_each(?)
-            WHERE NOT EXISTS (SELECT 1 FROM marks WHERE scope = ? AND marks.key = value)"""
-        keys = {without_secret(str(key)): key for key in request}
-        rows = hub.journal.query(sql, to_json(list(keys)).decode(), hub.scope_of_marks(run, state))
-        hub.dispatcher.reply(state, message.ref, [keys[stored] for (stored,) in rows], None)
-    elif message.kind == "agents":
-        hub.dispatcher.reply(
-            state, message.ref, [a for a in hub.catalog.agents.values() if not a.error], None
+    def _on_message(self, flight: Flight, message: FlowMessage) -> None:
+        if message.kind == "progress":
+            flight.scheduler.emit(e.Progressed(flight.state.step.id, as_text(message.result)))
+        elif message.kind == "stream":
+            flight.scheduler.stream(flight.state, as_text(message.result))
+        else:
+            self.dispatcher.hold(flight, message.ref)
+            try:
+                self._on_request(flight, message)
+            except (InputError, ValidationError) as error:
+                self.dispatcher.reply(flight.state, message.ref, None, _in_words(error))
+
+    def _on_request(self, flight: Flight, message: FlowMessage) -> None:
+        scheduler, state, ref, request = flight.scheduler, flight.state, message.ref, message.input
+        if message.kind == "ask" and isinstance(request, dict):
+            scheduler.ask(state, ref, request)
+        elif message.kind == "call" and isinstance(request, dict) and ref.isalnum():
+            scheduler.call(state, ref, request)
+        elif message.kind == "unseen" and isinstance(request, list):
+            self.dispatcher.reply(state, ref, self.journal.unseen(scheduler.run, state, request), None)
+        elif message.kind == "agents":
+            self.dispatcher.reply(state, ref, self.registry.catalog.available(), None)
+        else:
+            raise InputError(f"The router cannot read this `{message.kind}` request.")
+
+    def _refuse(self, worker: Worker, row: Any, problem: str) -> None:
+        """Fails the step that an unreadable row is about, if that can be told."""
+        named: dict[str, Any] = {}
+        with suppress(ValueError, TypeError):
+            named = dict(from_json(row, allow_partial=True))
+        suspects = [flight for flight in worker.flights.values() if _may_be_about(named, flight)]
+        problem += f" Each row must be a FlowMessage as JSON; this one was: {one_line(repr(row))}"
+        if len(suspects) == 1 and ("workflow_id" in named or not worker.descriptor.control):
+            worker.acknowledge(suspects[0].key)
+            self._fail(suspects[0], problem)
+        else:
+            print(problem, file=sys.stderr, flush=True)
+
+    def _fail(self, flight: Flight, error: str) -> None:
+        self.dispatcher.finish(
+            flight, FlowMessage(workflow_id="", error=error, report=Report(retryable=False))
         )
-    else:
-        raise InputError(f"The router cannot read this `{message.kind}` request.")
+
+    def _on_log(self, node: str, row: Any) -> None:
+        """An agent's own event is passed on, and never taken for one of the router's."""
+        try:
+            log = WorkflowLog.model_validate_json(row)
+        except ValidationError:
+            log = WorkflowLog(message=str(row))
+        if log.status in e.KINDS and log.status != e.Logged.name:
+            log.status, log.data = e.Logged.name, {"status": log.status}
+        if "node_id" not in log.model_fields_set:
+            log.node_id = node
+        log.time, log.seq, log.offset = self.runs.now(), 0, 0
+        scheduler = self.runs.get(log.workflow_id)
+        if scheduler and scheduler.run.ended is None:
+            scheduler.pass_on(log)
+        else:
+            self.replies.broadcast([self.journal.vault.conceal(log).row()])
 
 
-def _refuse(hub: Hub, worker: Worker, row: Any, problem: str) -> None:
-    """Fails the step that an unreadable row is about, if that can be told."""
-    named: dict[str, Any] = {}
-    with suppress(ValueError, TypeError):
-        named = dict(from_json(row, allow_partial=True))
-    suspects = [
-        flight
-        for flight in worker.flights.values()
-        if (named.get("workflow_id") or flight.key[0], named.get("step_id") or flight.key[1])
-        == flight.key[:2]
-    ]
-    problem += f" Each row must be a FlowMessage as JSON; this one was: {one_line(repr(row))}"
-    if len(suspects) == 1 and ("workflow_id" in named or not worker.descriptor.control):
-        if worker.descriptor.control:
-            worker.acks.append(suspects[0].key)
-        _fail(hub, suspects[0], problem)
-    else:
-        print(problem, file=sys.stderr, flush=True)
+def _in_words(error: InputError | ValidationError) -> str:
+    return str(invalid(error) if isinstance(error, ValidationError) else error)
 
 
-def _fail(hub: Hub, flight: Flight, error: str) -> None:
-    hub.dispatcher.finish(flight, FlowMessage(workflow_id="", error=error, report=Report(retryable=False)))
-
-
-def on_log(hub: Hub, node: str, row: Any) -> None:
-    """An agent's own event is passed on, and never taken for one of the router's."""
-    try:
-        log = WorkflowLog.model_validate_json(row)
-    except ValidationError:
-        log = WorkflowLog(message=str(row))
-    if log.status in STATUSES:
-        log.status, log.data = "log", {"status": log.status}
-    if "node_id" not in log.model_fields_set:
-        log.node_id = node
-    log.time, log.seq, log.offset = hub.now(), 0, 0
-    if (run := hub.runs.get(log.workflow_id)) and run.ended is None:
-        log.seq = run.seq + 1
-        log = WorkflowLog(**dict(log))  # sets every field, so that the row has them all
-        run.apply(log)
-        hub.record(run, log)
-    else:
-        hub.broadcast.append(hub.journal.vault.conceal(log).row())
+def _may_be_about(named: dict[str, Any], flight: Flight) -> bool:
+    run, step, _ = flight.key
+    return (named.get("workflow_id") or run) == run and (named.get("step_id") or step) == step

@@ -100,6 +100,9 @@ class Catalog:
             working[0].is_last_left = True
         self.agents[agent.id] = agent
 
+    def available(self) -> list[NodeDescriptor]:
+        return [agent for agent in self.agents.values() if not agent.error]
+
     def offered(self) -> list[Capability]:
         """What the planner may choose from."""
         every = (capability for actions in self.actions.values() for capability in actions.values())

@@ -19,7 +19,7 @@ from switchboard.router.plan.templates import (
     whole_reference,
 )
 from switchboard.router.run import shared_state, wholeness
-from switchboard.router.run.live import LiveRun
+from switchboard.router.run.ports import Ports
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
@@ -62,9 +62,16 @@ def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
     return Resolved(capability, template, shown, sent)
 
 
-def message_row(run: LiveRun, state: StepState, resolved: Resolved, attempt: int) -> str:
+def check_before_composing(run: Run, state: StepState, catalog: Catalog) -> None:
+    """The references in a composed input are filled as in any other."""
+    step = state.step
+    if not step.literal:
+        wholeness.check_input(step.input, Scope(run, state), catalog.select(step.agent, step.input))
+
+
+def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, ports: Ports) -> str:
     agent = resolved.capability.agent
-    told = _surroundings(run, state, agent) if agent.uses_context else {}
+    told = _surroundings(run, state, agent, ports) if agent.uses_context else {}
     row = (control_row if agent.control else flow_row)(
         workflow_id=run.id,
         node_id=agent.id,
@@ -83,7 +90,7 @@ def message_row(run: LiveRun, state: StepState, resolved: Resolved, attempt: int
     return row
 
 
-def _surroundings(run: LiveRun, state: StepState, agent: NodeDescriptor) -> dict[str, Any]:
+def _surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports) -> dict[str, Any]:
     """The fields of a step's message beside its input."""
     scope, spec = Scope(run, state), run.spec
     fields: dict[str, Any] = {}
@@ -101,15 +108,15 @@ def _surroundings(run: LiveRun, state: StepState, agent: NodeDescriptor) -> dict
                 raise InputError(why)
             fields[name], withheld[name] = None, why
     fields["context"] = StepContext(
-        workspace=run.ports.workspace(run),
+        workspace=ports.workspace(run),
         path=spec.path,
         umask=spec.umask,
-        environment=run.ports.environment(run) if agent.uses_environment and spec.has_environment else None,
+        environment=ports.environment(run) if agent.uses_environment and spec.has_environment else None,
         withheld=withheld,
         author=state.step.author,
         query=spec.query or spec.request,
         brief=_brief(run, state) if agent.uses_model else "",
-        preferences=run.ports.preferences(agent.id),
+        preferences=ports.preferences(agent.id),
     )
     return fields
 

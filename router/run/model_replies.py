@@ -1,71 +1,55 @@
-"""Takes the outcome of the router's model calls into a run."""
+"""What follows from each reply of the router's model."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from switchboard.common.errors import InputError
+from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Usage
 from switchboard.common.protocol.plan import Step
-from switchboard.router.planner.context import Outcome, Situation
-from switchboard.router.run import repair, shared_state
-from switchboard.router.run.scheduler import Scheduler
+from switchboard.common.protocol.views import Phase
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.run import children, repair
+from switchboard.router.run.state import Run
 
 
-def situation(run: Scheduler) -> Situation:
-    unmet = run.rounds[-1]["message"] if run.rounds and not run.broken else ""
-    return Situation(
-        spec=run.spec,
-        catalog=run.ports.catalog,
-        steps=[
-            Outcome(s.step, "failed" if s.status == "pending" and s.error else s.status, s.result, s.error)
-            for s in run.plan
-        ],
-        brief=shared_state.brief(shared_state.merge(run, run.plan)),
-        preferences=run.ports.preferences("router"),
-        shortfall=unmet if run.thinking.get(None) == "replan" else "",
-        taken=frozenset(run.steps),
-    )
-
-
-def checked(run: Scheduler, steps: list[Step]) -> list[Step]:
+def checked(run: Run, steps: list[Step], catalog: Catalog) -> list[Step]:
     """A model's steps, held to the router's rules whatever the planner did."""
-    run.make_room(len(steps))
+    children.check_room(run, len(steps))
     steps = [step.model_copy(update={"author": "model", "parent": None}) for step in steps]
-    new: set[str] = set()
+    known = set(run.steps)
     for step in steps:
-        run.ports.catalog.check(step)
-        if (
-            step.id in run.steps
-            or step.id in new
-            or any(n not in run.steps and n not in new for n in step.after)
-        ):
+        catalog.check(step)
+        if step.id in known or not known.issuperset(step.after):
             raise InputError(f"The model's step '{step.id}' repeats an id or waits for a later step.")
-        new.add(step.id)
+        known.add(step.id)
     return steps
 
 
-def conclude(run: Scheduler, step_id: str | None, value: Any, error: str | None, usage: Usage) -> None:
-    phase, state = run.thinking[step_id], run.steps.get(step_id or "")
-    output, message = None, error
+def thought(phase: Phase, step_id: str | None, value: Any, error: str | None, usage: Usage) -> e.Thought:
+    event = e.Thought(phase, usage, failed=error is not None, step_id=step_id, message=error or "")
     if error is None and phase == "judge":
-        output, message = value.met, value.reason
+        event.output, event.message = value.met, value.reason
     elif error is None and phase == "compose":
-        output = value
-    run.emit(
-        "thought", state, None, output, message or "", phase=phase, usage=usage, failed=error is not None
-    )
-    if error is not None:
-        if state and phase == "compose":
-            run.end(state, error=error)
-        elif phase in ("patch", "replan"):
-            run.stop("failed", f"{repair.failure(run)}\nThe model could not {phase} it: {error}")
-        else:
-            run.stop("failed", error)
-    elif state and phase == "patch":
-        repair.apply_patch(run, state, value)
+        event.output = value
+    return event
+
+
+def outcome(run: Run, phase: Phase, step_id: str | None, value: Any, catalog: Catalog) -> Iterator[e.Event]:
+    is_direct_reply = phase == "plan" and value is not None and not run.steps
+    if phase == "patch" and step_id:
+        yield from repair.patch(run, run.steps[step_id], value)
     elif phase == "replan":
-        repair.apply_replan(run, value)
-    elif phase == "answer" or (phase == "plan" and value is not None and not run.steps):
-        if run.spec.plan_only:
-            run.stop("failed", f"This request needs no step, so there is no pipeline. The answer: {value}")
-        else:
-            run.finish("succeeded", value)
+        yield from repair.replan(run, value, catalog)
+    elif is_direct_reply and run.spec.plan_only:
+        yield e.Stopping(
+            "failed", f"This request needs no step, so there is no pipeline. The answer: {value}"
+        )
+    elif is_direct_reply or phase == "answer":
+        yield e.Finished("succeeded", value)
+
+
+def failure(run: Run, phase: Phase, error: str) -> str:
+    if phase in ("patch", "replan"):
+        return f"{repair.failure(run)}\nThe model could not {phase} it: {error}"
+    return error

@@ -1,8 +1,10 @@
-"""What needs a person's approval, and which mode suits a plan."""
+"""What needs a person's approval, when a budget is spent, and which mode suits a plan."""
 
 from switchboard.common.protocol.messages import Risk
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Advice
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
 
 _LARGE_PLAN = 8
 _MANY_AGENTS = 3
@@ -16,7 +18,7 @@ def grants(spec: RunSpec, step: Step, risk: Risk) -> bool:
     """Whether a running agent's own request needs no person."""
     if risk == "read":  # no run can allow this: an agent that asks about a read has a reason of its own
         return step.author == "person"
-    if risk == "execute" != step.risk:  # more than whoever allowed the agent had in mind
+    if risk == "execute" and step.risk != "execute":  # more than whoever allowed the agent had in mind
         return step.author == "person" or risk in spec.allow
     return is_allowed(spec, step, risk)
 
@@ -27,6 +29,25 @@ def approval_reason(spec: RunSpec, step: Step, risk: Risk) -> str | None:
     if risk == "read" or is_allowed(spec, step, risk):
         return None
     return f"A model chose this step, which can {'change things' if risk == 'write' else 'run programs'}."
+
+
+def overspent(run: Run, now: float) -> str | None:
+    """Which budget the run is past, if any."""
+    spec, tokens = run.spec, run.usage.total_tokens - run.tokens_before
+    if spec.max_tokens and tokens >= spec.max_tokens:
+        return f"Stopped after {tokens:,} tokens; max_tokens is {spec.max_tokens:,}."
+    if spec.max_seconds and run.status == "running" and now - run.since > spec.max_seconds:
+        return f"Stopped at the time budget; max_seconds is {spec.max_seconds:g}."
+    return None
+
+
+def gives_answer(run: Run, state: StepState) -> bool:
+    """Whether the step's result is to be the run's answer."""
+    if not run.complete:
+        return False
+    if run.spec.answer:
+        return run.spec.answer == f"{{{{step:{state.step.id}.result}}}}"
+    return state is run.plan[-1]
 
 
 def advise(spec: RunSpec, steps: list[Step], recent_failures: int) -> Advice:

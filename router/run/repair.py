@@ -1,48 +1,55 @@
 """A run that has nothing left to do ends, or climbs the ladder of retry, patch and replan."""
 
-from typing import Literal
+from collections.abc import Iterator
 
 from switchboard.common.errors import InputError
+from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import RISKS
 from switchboard.common.protocol.plan import Step
+from switchboard.common.protocol.views import RepairAction
 from switchboard.common.text import clip, one_line
+from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.templates import render
+from switchboard.router.run import endings, policy
 from switchboard.router.run.export import pipeline_source
-from switchboard.router.run.live import LiveRun
 from switchboard.router.run.scope import Scope
+from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 from switchboard.router.run.wholeness import answer_flaw
 
-_LADDER: tuple[Literal["retry", "patch", "replan"], ...] = ("retry", "patch", "replan")
+_LADDER: tuple[RepairAction, ...] = ("retry", "patch", "replan")
 
 
-def conclude(run: LiveRun) -> None:
+def conclude(run: Run, now: float) -> Iterator[e.Event]:
     spec = run.spec
     if run.stopping:
-        run.finish(run.stopping[0], error=run.stopping[1])
+        yield e.Finished(run.stopping.status, message=run.stopping.message)
     elif spec.plan_only:
-        run.finish("succeeded", pipeline_source(run))
+        yield e.Finished("succeeded", pipeline_source(run))
     elif run.broken or (run.verdict and not run.verdict[0]):
-        _repair(run)
+        yield from _repair(run, now)
     elif undone := [state.step.id for state in run.steps.values() if _is_undone(state)]:
-        run.finish("failed", error=f"These steps did not run: {clip(', '.join(undone), 300)}.")
+        yield e.Finished("failed", message=f"These steps did not run: {clip(', '.join(undone), 300)}.")
     elif spec.goal and spec.mode == "agent" and run.verdict is None:
-        run.think("judge")
+        yield e.Thinking("judge")
     elif spec.answer is None:
-        run.think("answer")
+        yield e.Thinking("answer")
     else:
-        try:
-            scope = Scope(run)
-            run.finish("succeeded", render(spec.answer, scope), flaw=answer_flaw(spec.answer, scope))
-        except InputError as error:
-            run.finish("failed", error=f"answer: {error}")
+        yield _answered(spec.answer, Scope(run))
+
+
+def _answered(template: str, scope: Scope) -> e.Finished:
+    try:
+        return e.Finished("succeeded", render(template, scope), inexact=answer_flaw(template, scope))
+    except InputError as error:
+        return e.Finished("failed", message=f"answer: {error}")
 
 
 def _is_undone(state: StepState) -> bool:
     return not (state.clears or state.replaced_by or state.parent)
 
 
-def failure(run: LiveRun) -> str:
+def failure(run: Run) -> str:
     failed = list(run.broken.values())
     if not failed:
         return f"The goal is not met: {run.verdict[1] if run.verdict else run.spec.goal}"
@@ -50,24 +57,31 @@ def failure(run: LiveRun) -> str:
     return f"Step '{failed[0].step.id}' failed: {clip(failed[0].error or '', 4000).rstrip()}{others}"
 
 
-def _repair(run: LiveRun) -> None:
+def _repair(run: Run, now: float) -> Iterator[e.Event]:
     failed, problem = list(run.broken.values()), failure(run)
-    settled = any(state.cause in ("declined", "unknown") or state.status == "cancelled" for state in failed)
-    if run.spec.mode == "pipeline" or settled:
-        return run.finish("failed", error=problem)
-    if len(run.rounds) - run.rounds_before + 1 >= run.spec.max_rounds:
-        return run.finish("failed", error=f"{problem}\nStopped at max_rounds ({run.spec.max_rounds}).")
-    if run.overspent():
-        return
+    is_settled = any(
+        state.cause in ("declined", "unknown") or state.status == "cancelled" for state in failed
+    )
+    if run.spec.mode == "pipeline" or is_settled:
+        yield e.Finished("failed", message=problem)
+    elif len(run.rounds) - run.rounds_before + 1 >= run.spec.max_rounds:
+        yield e.Finished("failed", message=f"{problem}\nStopped at max_rounds ({run.spec.max_rounds}).")
+    elif reason := policy.overspent(run, now):
+        yield e.Stopping("failed", reason)
+    else:
+        yield from _next_round(failed, problem)
+
+
+def _next_round(failed: list[StepState], problem: str) -> Iterator[e.Event]:
     action = _LADDER[min(map(_rung, failed), default=2)]
     chosen = [state for state in failed if _LADDER[_rung(state)] == action]
-    run.emit("round", message=one_line(problem, 600), action=action)
+    yield e.RoundBegan(action, one_line(problem, 600))
     if action == "retry":
-        rerun(run, chosen, "retry")
+        yield rerun(chosen, "retry")
     elif action == "patch":
-        run.think("patch", chosen[0])
+        yield e.Thinking("patch", chosen[0].step.id)
     else:
-        run.think("replan")
+        yield e.Thinking("replan")
 
 
 def _rung(state: StepState) -> int:
@@ -76,25 +90,27 @@ def _rung(state: StepState) -> int:
     return 1 if state.cause == "permanent" or "retry" in state.resets else 0
 
 
-def rerun(run: LiveRun, states: list[StepState], why: str) -> None:
+def rerun(states: list[StepState], why: e.Reason) -> e.Reset:
     """Resets steps, and of their items only those that did not succeed."""
     items = [item for state in states for item in state.children if item.item and item.status != "succeeded"]
-    run.emit("reset", why=why, steps=[state.step.id for state in (*states, *items)])
+    return e.Reset(why, [state.step.id for state in (*states, *items)])
 
 
-def apply_patch(run: LiveRun, failed: StepState, steps: list[Step]) -> None:
+def patch(run: Run, failed: StepState, steps: list[Step]) -> Iterator[e.Event]:
     """The failed steps run again after the patch, and their own outcomes alone say whether that helped."""
     marks = {"repairs": failed.step.id, "continue_on_failure": True}
     alike = [state for state in run.broken.values() if _rung(state) == _rung(failed)]
-    _insert_before(run, alike, [step.model_copy(update=marks) for step in _runnable(run, steps)])
+    yield from _insert_before(alike, [step.model_copy(update=marks) for step in _runnable(run, steps)])
 
 
-def apply_replan(run: LiveRun, steps: list[Step]) -> None:
+def replan(run: Run, steps: list[Step], catalog: Catalog) -> Iterator[e.Event]:
     if not steps:
-        return run.stop("failed", f"{failure(run)}\nThe model found no other way.")
+        yield e.Stopping("failed", f"{failure(run)}\nThe model found no other way.")
+        return
     steps = _runnable(run, steps)
-    for state in (state for state in run.plan if state.status == "pending" and state.error):
-        run.emit("failed", state, output=state.result, message=state.error, cause=state.cause)
+    yield from (
+        endings.failed_again(state) for state in run.plan if state.status == "pending" and state.error
+    )
     obsolete = {
         state.step.id
         for state in run.plan
@@ -104,33 +120,33 @@ def apply_replan(run: LiveRun, steps: list[Step]) -> None:
     # A step whose stand-in never ran is owed again.
     orphans = [state for state in run.plan if state.replaced_by in obsolete]
     owed = [state for state in (*run.broken.values(), *orphans) if not state.step.repairs]
-    replaced = {s.step.id: new for s in owed if (new := _replacement(run, s, steps)) is not None}
+    replaced = {s.step.id: new for s in owed if (new := _replacement(run, s, steps, catalog)) is not None}
     successors = {old: [new] for old, new in replaced.items()}
     for orphan in orphans:
         successors.setdefault(orphan.replaced_by or "", []).append(
             replaced.get(orphan.step.id, orphan.step.id)
         )
-    _insert_before(run, [state for state in owed if state.step.id not in replaced], steps)
-    rewire(run, successors)
-    run.emit("reset", why="replan", steps=[], replaced=replaced, drop=sorted(obsolete))
+    yield from _insert_before([state for state in owed if state.step.id not in replaced], steps)
+    yield from rewire(run, successors)
+    yield e.Reset("replan", [], replaced=dict(replaced), drop=sorted(obsolete))
 
 
-def rewire(run: LiveRun, successors: dict[str, list[str]]) -> None:
+def rewire(run: Run, successors: dict[str, list[str]]) -> Iterator[e.Event]:
     """Has the steps that wait for some steps wait for others instead."""
     rewired = []
     for step in (state.step for state in run.plan if not successors.keys().isdisjoint(state.step.after)):
         after = [new for name in step.after for new in successors.get(name, [name])]
         rewired.append(step.model_copy(update={"after": [*dict.fromkeys(after)]}))
     if rewired:
-        run.emit("planned", steps=rewired)
+        yield e.Planned(rewired)
 
 
-def _is_planned(run: LiveRun, state: StepState) -> bool:
+def _is_planned(run: Run, state: StepState) -> bool:
     """Whether the router's model wrote the step, as against a pipeline's author."""
     return state.step.author == "model" and (bool(run.spec.query) or state.round > 1)
 
 
-def _runnable(run: LiveRun, steps: list[Step]) -> list[Step]:
+def _runnable(run: Run, steps: list[Step]) -> list[Step]:
     """New steps wait only for each other and for what is done, so that they can neither loop nor stall."""
     known = {name for name, state in run.steps.items() if state.clears}
     kept = []
@@ -140,18 +156,18 @@ def _runnable(run: LiveRun, steps: list[Step]) -> list[Step]:
     return kept
 
 
-def _insert_before(run: LiveRun, failed: list[StepState], steps: list[Step]) -> None:
+def _insert_before(failed: list[StepState], steps: list[Step]) -> Iterator[e.Event]:
     first = [step.id for step in steps]
     moved = [state.step.model_copy(update={"after": [*first, *state.step.after]}) for state in failed]
-    run.emit("planned", steps=[*steps, *moved])
-    rerun(run, failed, "patch")
+    yield e.Planned([*steps, *moved])
+    yield rerun(failed, "patch")
 
 
-def _replacement(run: LiveRun, failed: StepState, steps: list[Step]) -> str | None:
+def _replacement(run: Run, failed: StepState, steps: list[Step], catalog: Catalog) -> str | None:
     """A step that only talks about the work cannot stand in for one that did it."""
 
     def aggregates(step: Step) -> bool:
-        agent = run.ports.catalog.agents.get(step.agent)
+        agent = catalog.agents.get(step.agent)
         return agent is None or agent.aggregate
 
     def fits(step: Step) -> bool:

@@ -1,29 +1,33 @@
 """`retry`: continues a finished run in place, keeping the results that still hold."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.protocol import events as e
 from switchboard.common.protocol.commands import Retry
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.text import as_text
 from switchboard.common.values import scalars
+from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.file import STEP_FIELDS
 from switchboard.router.plan.templates import references
 from switchboard.router.run import export, repair
-from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 
-def retry(run: Scheduler, command: Retry, edited: tuple[RunSpec, list[Step]] | None) -> None:
+def retry(
+    run: Run, command: Retry, edited: tuple[RunSpec, list[Step]] | None, catalog: Catalog
+) -> Iterator[e.Event]:
     if run.ended is None:
         raise InputError(f"Run {run.id} is still {run.status}. Wait for its end, or cancel it.", status=409)
     if run.spec.plan_only and run.status == "succeeded":
         raise InputError(f"Run {run.id} only made a plan. Save that as a file, and run it.", status=409)
     spec, steps = edited or (run.spec, [])
-    edit = _Edit(run, spec)
+    edit = _Edit(run, spec, catalog)
     changed = edit.changed(steps)
     named = _named(run, command)
     if not (named or changed) and run.status == "succeeded":
@@ -42,9 +46,9 @@ def retry(run: Scheduler, command: Retry, edited: tuple[RunSpec, list[Step]] | N
             or edit.changes_what_is_given(step)
         )
     ]
-    run.emit("reopened", spec=spec.model_copy(update={"mode": command.mode or spec.mode}))
+    yield e.Reopened(spec.model_copy(update={"mode": command.mode or spec.mode}))
     if edited:
-        _take_file(run, steps, {step.id for step in changed})
+        yield from _take_file(run, steps, {step.id for step in changed})
     named = [state for state in named if run.holds(state)]
     # A step that did not succeed keeps its finished items, even if its failure was tolerated.
     again = [state for state in named if state.item or not _is_done(state)]
@@ -57,10 +61,10 @@ def retry(run: Scheduler, command: Retry, edited: tuple[RunSpec, list[Step]] | N
     whole = [state for state in dict.fromkeys((*unfinished, *again)) if state not in fresh]
     # The step of a named item only collects the results again, and its other items stay as they ended.
     collecting = [state for state in parents if state not in fresh and state not in whole]
-    repair.rerun(run, whole, "person")
+    yield repair.rerun(whole, "person")
     if collecting:
-        run.emit("reset", why="person", steps=[state.step.id for state in collecting])
-    run.emit("reset", why="fresh", steps=[state.step.id for state in fresh])
+        yield e.Reset("person", [state.step.id for state in collecting])
+    yield e.Reset("fresh", [state.step.id for state in fresh])
 
 
 def _is_done(state: StepState) -> bool:
@@ -70,8 +74,9 @@ def _is_done(state: StepState) -> bool:
 class _Edit:
     """What an edited file changes about a run."""
 
-    def __init__(self, run: Scheduler, spec: RunSpec) -> None:
+    def __init__(self, run: Run, spec: RunSpec, catalog: Catalog) -> None:
         self.run = run
+        self.catalog = catalog
         before = run.spec
         self.has_spellings = before.declared is not None or bool(before.query)
         self.params = {
@@ -94,7 +99,7 @@ class _Edit:
 
     def changes_what_is_given(self, step: Step) -> bool:
         """Whether the step gets a parameter or a request that the edit changed."""
-        agent = self.run.ports.catalog.agents.get(step.agent)
+        agent = self.catalog.agents.get(step.agent)
         uses_model = step.compose is not None or (agent is not None and agent.uses_model)
         return (uses_model and self.request) or self.uses_changed_params(export.templated(step))
 
@@ -121,7 +126,7 @@ def _unspelled(scalar: Any) -> Any:
     return as_text(scalars.meant(scalars.read(scalar) if isinstance(scalar, str) else scalar))
 
 
-def _take_file(run: Scheduler, steps: list[Step], changed: set[str]) -> None:
+def _take_file(run: Run, steps: list[Step], changed: set[str]) -> Iterator[e.Event]:
     """The file becomes the plan. Of the repairs, only good stand-ins for unchanged steps stay."""
     own = {step.id for step in steps}
     replaced: dict[str, str | None] = {}
@@ -130,12 +135,12 @@ def _take_file(run: Scheduler, steps: list[Step], changed: set[str]) -> None:
             stands = run.steps[new].clears and old not in changed and new not in own
             replaced[old] = new if stands else None
     dropped = {state.step.id for state in run.plan} - own - set(replaced.values())
-    run.emit("planned", steps=steps, edited=True)
-    repair.rewire(run, {old: [new] for old, new in replaced.items() if new})
-    run.emit("reset", why="fresh", steps=[], replaced=replaced, drop=sorted(dropped))
+    yield e.Planned(steps, edited=True)
+    yield from repair.rewire(run, {old: [new] for old, new in replaced.items() if new})
+    yield e.Reset("fresh", [], replaced=replaced, drop=sorted(dropped))
 
 
-def _named(run: Scheduler, command: Retry) -> list[StepState]:
+def _named(run: Run, command: Retry) -> list[StepState]:
     named = []
     if command.step:
         if (state := run.steps.get(command.step)) is None:

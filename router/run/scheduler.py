@@ -1,78 +1,291 @@
-"""Decides what a run does next. A pure state machine: no dora, SQLite, clock or model is inside."""
+"""Decides what one run does next. It changes the run only by events, and the world only through `Ports`.
 
-from collections import deque
+The public methods are all that can come from outside. After any of them, `advance` acts on what changed.
+The modules beside this one only look at a run, and say which events should follow.
+"""
+
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from switchboard.common.errors import InputError
-from switchboard.common.protocol.messages import Report, WorkflowLog
+from switchboard.common.protocol import commands as c
+from switchboard.common.protocol import events as e
+from switchboard.common.protocol.messages import Report, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import WaitKind
-from switchboard.common.text import as_text, clip
-from switchboard.router.plan import conditions
+from switchboard.common.text import as_text
 from switchboard.router.plan.templates import render
-from switchboard.router.run import inputs, policy, repair, wholeness
-from switchboard.router.run.live import LiveRun, Ports
+from switchboard.router.run import (
+    approvals,
+    children,
+    endings,
+    inputs,
+    model_replies,
+    policy,
+    repair,
+    retry,
+    wholeness,
+)
+from switchboard.router.run.ports import Ports
 from switchboard.router.run.scope import Scope
-from switchboard.router.run.step_state import OPEN, REFUSALS, StepState
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import OPEN, StepState
 
 _MAX_CRASHES = 5
 _UNKNOWN = "This step may or may not have taken effect: {}. Approve to run it again, or reject to fail it."
 
 
-class Scheduler(LiveRun):
-    """One run. After any call that emits events, `advance` acts on them."""
+class Scheduler:
+    def __init__(self, run: Run, ports: Ports) -> None:
+        self.run = run
+        self._ports = ports
+        self._queued: set[StepState] = set()  # ready, and waiting for a slot
+        self._searching: set[StepState] = set()  # for the files that their `for_each` names
+        self._items = children.ItemLimits(run)
+        self._asks: dict[StepState, dict[str, Any]] = {}  # requests behind the one that a step waits on
+        self._drafting: dict[StepState, int | None] = {}  # the attempt that last streamed the run's answer
 
-    def __init__(self, id: str, ports: Ports, events: Iterable[WorkflowLog] = ()) -> None:
-        super().__init__(id, ports, events)
-        self.queued: set[StepState] = set()  # ready, and waiting for a slot
-        self.searching: set[StepState] = set()  # for the files that their `for_each` names
-        self.admitted: dict[StepState, set[StepState]] = {}  # the items that count against `max_parallel`
-        self.backlog: dict[StepState, deque[StepState]] = {}
-        self.asks: dict[StepState, dict[str, Any]] = {}  # requests behind the one that a step waits on
-        self.streams: dict[StepState, int] = {}  # the attempt that streams the run's answer, or 0
-        for state in (*self.running.values(), *self.waiting.values()):
-            if state.item and state.parent:
-                self.admitted.setdefault(state.parent, set()).add(state)
+    # The run as a whole.
 
     def accept(self, spec: RunSpec, steps: list[Step]) -> None:
-        self.emit("accepted", input=spec.query or None, message=spec.name, spec=spec)
+        self.emit(e.Accepted(spec, input=spec.query or None, message=spec.name))
         if steps:
-            self.emit("planned", steps=steps)
+            self.emit(e.Planned(steps))
 
     def advance(self) -> None:
-        if self.ended is not None:
+        run = self.run
+        if run.ended is not None:
             return
-        if not (self.complete or self.thinking or self.stopping):
-            self.think("plan")
-        if self.complete and self.advice is None:
-            steps = [state.step for state in self.plan]
-            self.emit("advice", **policy.advise(self.spec, steps, self.ports.recent_failures(self)))
-        while self.ended is None:
-            while self.changed:
-                self._look_at(self.changed.popleft())
-            if self.halted or self.stopping:
-                self.queued = {state for state in self.queued if self._may_start(state)}
-                self.searching.clear()
-            if self.queued or self.searching or self.thinking:
+        if not (run.complete or run.thinking or run.stopping):
+            self._carry_out([e.Thinking("plan")])
+        if run.complete and run.advice is None:
+            steps = [state.step for state in run.plan]
+            self.emit(e.Advised(**policy.advise(run.spec, steps, self._ports.recent_failures(run))))
+        while run.ended is None:
+            while run.changed:
+                self._look_at(run.changed.popleft())
+            if run.halted or run.stopping:
+                self._queued = set(filter(self._may_start, self._queued))
+                self._searching.clear()
+            if self._has_work_under_way():
                 return
-            if any(not state.open for state in self.running.values()):
+            if any(state.attempts or self._may_start(state) for state in run.waiting.values()):
+                if run.status != "waiting":
+                    self.emit(e.Paused())
                 return
-            if any(state.attempts or self._may_start(state) for state in self.waiting.values()):
-                return self.emit("paused") if self.status != "waiting" else None
-            repair.conclude(self)
+            self._carry_out(repair.conclude(run, self._ports.now()))
+
+    def stop(self, status: e.Outcome, reason: str) -> None:
+        """The run ends once its running steps have."""
+        if self.run.stopping is None:
+            self.emit(e.Stopping(status, reason))
+            for state in self.run.plan:
+                self._interrupt(state, reason)
+
+    def heed_budgets(self) -> bool:
+        """Stops a run that is past one. Returns whether it may go on."""
+        if reason := policy.overspent(self.run, self._ports.now()):
+            self.stop("failed", reason)
+        return self.run.stopping is None
+
+    def finish(self, event: e.Finished) -> None:
+        if event.status != "succeeded":
+            self._carry_out(endings.close_open_steps(self.run))
+        self.emit(event)
+
+    def retry(self, command: c.Retry, edited: tuple[RunSpec, list[Step]] | None) -> None:
+        self._carry_out(retry.retry(self.run, command, edited, self._ports.catalog))
+
+    # From people.
+
+    def answer(self, command: c.Approve | c.Reject | c.Answer) -> None:
+        for state, wait, event in approvals.answers(self.run, command, self._ports.catalog):
+            self.emit(event)
+            if wait.ref:
+                self._resume(state, wait.ref)
+            elif isinstance(event, e.Replied):
+                self.end(state, event.output)
+            elif isinstance(event, e.Rejected):
+                cause: e.Cause = "unknown" if wait.kind == "unknown" else event.cause
+                self.end(state, error=event.message, cause=cause)
+
+    # From the router's model, and its search for files.
+
+    def take_thought(self, step_id: str | None, value: Any, error: str | None, usage: Usage) -> None:
+        run, phase = self.run, self.run.thinking[step_id]
+        self.emit(model_replies.thought(phase, step_id, value, error, usage))
+        if error is None:
+            self._carry_out(model_replies.outcome(run, phase, step_id, value, self._ports.catalog))
+        elif step_id and phase == "compose":
+            self.end(run.steps[step_id], error=error)
+        else:
+            self.stop("failed", model_replies.failure(run, phase, error))
+
+    def take_files(self, state: StepState, pattern: str, files: list[str] | InputError) -> None:
+        if not self._release(state, self._searching):
+            return
+        try:
+            if isinstance(files, InputError):
+                raise files
+            if not files:
+                self.emit(e.Logged(f"No file matches {pattern}, so there is nothing to do.", state.step.id))
+            self.emit(children.expansion(self.run, state, files))
+        except InputError as error:
+            self.end(state, error=str(error), cause="permanent")
+
+    # From the dispatcher.
+
+    def start(self, state: StepState, worker: str, incarnation: str) -> str | None:
+        """Gives a queued step to a worker that has a free slot. Returns the row to send, if it still runs."""
+        if not self._release(state, self._queued):
+            return None
+        attempt = state.attempts + 1
+        try:
+            if (resolved := self._approved_input(state)) is None:
+                return None
+            row = inputs.message_row(self.run, state, resolved, attempt, self._ports)
+        except InputError as error:
+            self.end(state, error=str(error), cause="permanent")
+            return None
+        shown, risk = inputs.shortened(resolved.shown, row), resolved.capability.risk
+        self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation))
+        return row
+
+    def cannot_start(self, state: StepState, why: str) -> None:
+        if self._release(state, self._queued):
+            self.end(state, error=why, cause="permanent")
+
+    def row_again(self, state: StepState) -> str:
+        """The message of a step's current attempt, for an agent that never got it."""
+        resolved = inputs.resolve(self.run, state, self._ports.catalog)
+        return inputs.message_row(self.run, state, resolved, state.attempts, self._ports)
+
+    def end(
+        self,
+        state: StepState,
+        result: Any = None,
+        error: str | None = None,
+        report: Report | None = None,
+        cause: e.Cause = "",
+        skip: str = "",
+    ) -> None:
+        """Ends an attempt, and has the step run again if its `retries` or its `until` say so."""
+        if not self.run.holds(state):
+            return
+        attempt = endings.Attempt(result, error, report, cause, skip)
+        ending, reset = endings.end(self.run, state, attempt, self._ports.now())
+        self.emit(ending)
+        self._asks.pop(state, None)
+        if state.open:
+            for child in state.children:
+                self._interrupt(child, f"{state.step.id} ended first.")
+        if reset:
+            self.emit(reset)
+
+    def lost(self, state: StepState, why: str) -> None:
+        """The agent that held a step is gone. Only a step that changed nothing is sent again unasked."""
+        if self.run.stopping or not self.run.holds(state) or state.is_orphan:
+            self.end(state, error=why)
+        elif state.status == "waiting":
+            return  # the person's answer finds the agent gone, and comes back here
+        elif state.has_effects:
+            self._wait(state, "unknown", _UNKNOWN.format(why))
+        elif state.resets.count("lost") >= _MAX_CRASHES:
+            self.end(state, error=f"{why}, {_MAX_CRASHES + 1} times during this step.", cause="permanent")
+        else:
+            self.emit(e.Reset("lost", [state.step.id], message=why))
+
+    # From a running agent.
+
+    def ask(self, state: StepState, ref: str, request: dict[str, Any]) -> None:
+        """A question or, with a `risk`, a request for approval."""
+        waiting = approvals.agents_request(state, ref, request)
+        if ref in state.replies or approvals.is_granted(self.run, state, request):
+            if waiting.risk != state.risk:
+                self.emit(e.Approved(state.step.id, risk=waiting.risk))
+            self._ports.reply(state, ref, *state.replies.get(ref, (None, None)))
+        elif state.wait is None:
+            self.emit(waiting)
+        elif state.wait.ref != ref:
+            self._asks.setdefault(state, {})[ref] = request
+
+    def call(self, parent: StepState, ref: str, request: dict[str, Any]) -> None:
+        """A child's id comes from the request, so a request that is sent again finds the same child."""
+        known = self.run.steps.get(f"{parent.step.id}.{ref}")
+        if known is None:
+            self.emit(e.Planned([children.called_step(self.run, parent, ref, request, self._ports.catalog)]))
+        elif known.status not in OPEN:
+            self._answer_call(parent, known)
+
+    def stream(self, state: StepState, text: str) -> None:
+        """A step's text is the answer's if the step was the plan's last when it began to stream."""
+        if state not in self._drafting:
+            self._drafting[state] = 0 if policy.gives_answer(self.run, state) else None
+        if (earlier_attempt := self._drafting[state]) is None:
+            return self.emit(e.Progressed(state.step.id, text))
+        self._drafting[state] = state.attempts
+        self.emit(e.Drafted(text, restart=earlier_attempt != state.attempts and bool(self.run.draft)))
+
+    # Events.
+
+    def emit(self, event: e.Event) -> None:
+        run, fields = self.run, e.log_fields(event)
+        state = run.steps.get(fields["step_id"])
+        log = WorkflowLog(
+            workflow_id=run.id,
+            node_id=(state and state.step.agent) or "router",
+            step_index=state.index if state else 0,
+            total_steps=len(run.steps) or (len(event.steps) if isinstance(event, e.Planned) else 0),
+            seq=run.seq + 1,
+            time=self._ports.now(),
+            **fields,
+        )
+        run.fold(event, log.seq, log.time)
+        self._ports.record(run, event, log)
+
+    def pass_on(self, log: WorkflowLog) -> None:
+        """An agent's own event joins the run's as it is."""
+        log = WorkflowLog(
+            **dict(log) | {"seq": self.run.seq + 1}
+        )  # sets every field, so the row has them all
+        event = e.event_of(log)
+        self.run.fold(event, log.seq, log.time)
+        self._ports.record(self.run, event, log)
+
+    def _carry_out(self, events: Iterable[e.Event]) -> None:
+        """Emits what another module has decided, with all that those events entail."""
+        for event in events:
+            match event:
+                case e.Stopping():
+                    self.stop(event.status, event.message)
+                case e.Finished():
+                    self.finish(event)
+                case e.Thinking():
+                    if self.heed_budgets():
+                        self.emit(event)
+                        self._ports.think(self.run, event.phase, event.step_id)
+                case _:
+                    self.emit(event)
+
+    # A step's way from ready to its agent.
+
+    def _has_work_under_way(self) -> bool:
+        if self._queued or self._searching or self.run.thinking:
+            return True
+        return any(not state.open for state in self.run.running.values())
 
     def _may_start(self, state: StepState) -> bool:
+        run = self.run
         if state.parent:
-            held = self.stopping or (self.halted and state.item)
-            return not held and state.parent.status in ("running", "waiting")
-        return not (state.unmet or self.stopping or self.halted or self.spec.plan_only)
+            is_held_back = run.stopping or (run.halted and state.item)
+            return not is_held_back and state.parent.status in ("running", "waiting")
+        return not (state.unmet or run.stopping or run.halted or run.spec.plan_only)
 
     def _look_at(self, state: StepState) -> None:
         try:
             if state.status == "pending":
-                if state not in self.queued and state.step.id not in self.thinking and self._may_start(state):
+                is_taken = state in self._queued or state.step.id in self.run.thinking
+                if not is_taken and self._may_start(state):
                     self._prepare(state)
             elif state.status == "running":
                 if state.step.for_each is not None and not state.open:
@@ -84,234 +297,96 @@ class Scheduler(LiveRun):
 
     def _prepare(self, state: StepState) -> None:
         """Takes a step whose dependencies are done through every gate, to its agent's queue."""
-        step = state.step
-        if (not self.complete and step.risk != "read" and not state.parent) or self.overspent():
+        run, step = self.run, state.step
+        awaits_whole_plan = not run.complete and step.risk != "read" and not state.parent
+        if awaits_whole_plan or not self.heed_budgets():
             return
-        if step.when is not None and not self._holds(step.when, state):
+        if step.when is not None and not wholeness.holds(step.when, Scope(run, state)):
             self.end(state, skip=f"`when` is false: {step.when}")
         elif step.for_each is not None:
             self._expand(state)
-        elif state.item and step.max_parallel and not self._admit(state, step.max_parallel):
+        elif not self._items.admit(state):
             return
         elif step.question is not None:
-            question = step.question if step.literal else render(step.question, Scope(self, state))
-            self.wait(state, "question", as_text(question))
+            question = step.question if step.literal else render(step.question, Scope(run, state))
+            self._wait(state, "question", as_text(question))
         elif not step.agent:
-            if step.approve and not state.approved:
-                return self.wait(state, "approval", "This step asks for approval.")
-            self._pass_on(state)
+            self._join(state)
         elif step.compose is not None and state.composed is None:
-            if not step.literal:
-                capability = self.ports.catalog.select(step.agent, step.input)
-                wholeness.check_input(step.input, Scope(self, state), capability)
-            self.think("compose", state)
-        elif (step.author == "person" and not step.approve) or self._cleared(state):
-            self.queued.add(state)
-            retries = state.resets.count("retries") if state.resets[-1:] == ("retries",) else 0
-            self.ports.queue(self, state, retries and min(0.1 * 2 ** min(retries - 1, 7), 10))
+            inputs.check_before_composing(run, state, self._ports.catalog)
+            self._carry_out([e.Thinking("compose", step.id)])
+        elif (step.author == "person" and not step.approve) or self._approved_input(state):
+            self._queued.add(state)
+            self._ports.queue(run, state, state.pause_before_attempt)
 
-    def _pass_on(self, state: StepState) -> None:
-        """A step that only joins others has the last one's result, and what is wrong with it."""
-        scope = Scope(self, state)
-        last = [] if state.item else scope.dependencies()[-1:]
-        flaws = last[0].inexact if last else {}
-        self.end(state, scope.previous(), report=Report(inexact=flaws) if flaws else None)
-
-    def _holds(self, condition: str, state: StepState) -> bool:
-        return conditions.holds(condition, wholeness.for_testing(Scope(self, state)))
-
-    def _cleared(self, state: StepState) -> inputs.Resolved | None:
+    def _approved_input(self, state: StepState) -> inputs.Resolved | None:
         """The step's input, unless it must first wait for a person to approve exactly that."""
-        resolved = inputs.resolve(self, state, self.ports.catalog)
-        reason = policy.approval_reason(self.spec, state.step, resolved.capability.risk)
+        resolved = inputs.resolve(self.run, state, self._ports.catalog)
+        reason = policy.approval_reason(self.run.spec, state.step, resolved.capability.risk)
         if reason is None or state.approved == (resolved.shown,):
             return resolved
-        self.wait(state, "approval", reason)
+        self._wait(state, "approval", reason)
         return None
 
-    def wait(self, state: StepState, kind: WaitKind, message: str) -> None:
-        input, template, risk = state.input, None, state.risk
-        if state.step.agent and kind != "question":
-            try:
-                capability, template, input, _ = inputs.resolve(self, state, self.ports.catalog)
-                risk = capability.risk
-            except InputError:  # the agent of a lost step may be gone, and the person must still decide
-                pass
-        self.emit("waiting", state, input, message=message, kind=kind, risk=risk, template=template)
+    def _wait(self, state: StepState, kind: WaitKind, message: str) -> None:
+        self.emit(approvals.waiting(self.run, state, kind, message, self._ports.catalog))
 
-    def start(self, state: StepState, worker: str, incarnation: str) -> str | None:
-        """Gives a queued step to a worker that has a free slot. Returns the row to send, if it still runs."""
-        if not self.dequeue(state):
-            return None
-        try:
-            if (resolved := self._cleared(state)) is None:
-                return None
-            attempt = state.attempts + 1
-            row = inputs.message_row(self, state, resolved, attempt)
-        except InputError as error:
-            self.end(state, error=str(error), cause="permanent")
-            return None
-        shown, risk = inputs.shortened(resolved.shown, row), resolved.capability.risk
-        self.emit("started", state, shown, attempt=attempt, risk=risk, worker=worker, incarnation=incarnation)
-        return row
+    def _resume(self, state: StepState, ref: str) -> None:
+        if not self._ports.reply(state, ref, *state.replies[ref]):
+            return self.lost(state, f"{state.step.agent} restarted while the step waited")
+        for next_ref, request in self._asks.pop(state, {}).items():
+            self.ask(state, next_ref, request)
 
-    def dequeue(self, state: StepState) -> bool:
-        if state not in self.queued:
+    def _release(self, state: StepState, held: set[StepState]) -> bool:
+        """Takes a step out of a wait of the scheduler's own. False if it is no longer to run."""
+        if state not in held:
             return False
-        self.queued.remove(state)
-        return state.status == "pending" and self._may_start(state)
+        held.remove(state)
+        self._ports.revisit(self.run)
+        return self.run.holds(state) and state.status == "pending" and self._may_start(state)
 
-    def end(
-        self,
-        state: StepState,
-        result: Any = None,
-        error: str | None = None,
-        report: Report | None = None,
-        cause: str = "",
-        skip: str = "",
-    ) -> None:
-        """Ends an attempt, and has the step run again if its `retries` or its `until` say so."""
-        if not self.holds(state):
-            return
-        step = state.step
-        data: dict[str, Any] = {}
-        if state.status != "pending" and state.started:
-            data["seconds"] = round(self.ports.now() - state.started, 6)
-        if report:
-            data["report"] = report
-        if error is not None and step.for_each is None and cause not in REFUSALS:
-            cause = _refusal(state) or cause or ("permanent" if report and not report.retryable else "")
-        loop = False
-        tolerated = step.continue_on_failure and cause not in REFUSALS
-        if step.until and not self.stopping and (error is None or tolerated):
-            loop, problem = self._must_repeat(state, result, error, report, skip)
-            error, cause = (problem, "permanent") if problem else (error, cause)
-        if step.for_each is not None and state.status == "running":
-            result, data["collected"] = None, True
-        again = False
-        if error is None and skip:
-            self.emit("skipped", state, None, result, skip, **data, cause="when")
-        elif error is None:
-            self.emit("completed", state, None, result, **data)
-        elif self.stopping or (state.parent and state.parent.status not in OPEN):
-            self.emit("cancelled", state, None, result, error, **data)
-        else:
-            again = not cause and step.for_each is None and state.resets.count("retries") < step.retries
-            self.emit("failed", state, None, result, error, **data, cause=cause, again=again)
-        self.asks.pop(state, None)
-        for child in state.children if state.open else ():
-            self.interrupt(child, f"{step.id} ended first.")
-        if again:
-            self.emit("reset", why="retries", steps=[step.id])
-        elif loop and step.until:
-            self.emit("reset", state, why="loop", steps=[*step.until.repeat, step.id])
+    def _interrupt(self, state: StepState, reason: str) -> None:
+        for child in state.children:
+            self._interrupt(child, reason)
+        if state.is_with_agent:
+            self._ports.cancel(self.run, state, reason)
+        elif state.status == "waiting" or (state.status == "pending" and state.parent):
+            self.emit(e.Cancelled(state.step.id, message=reason))
 
-    def _must_repeat(
-        self, state: StepState, result: Any, error: str | None, report: Report | None, skip: str
-    ) -> tuple[bool, str]:
-        """Whether to go round again, or else why the step fails."""
-        assert state.step.until
-        until = state.step.until
-        ended = replace(state, result=result, error=error, status="succeeded")
-        ended.inexact = report.inexact if report else {}
-        ended.status = "skipped" if skip else "failed" if error else "succeeded"
-        try:
-            if self._holds(until.condition, ended):
-                return False, ""
-        except InputError as problem:
-            return False, str(problem)
-        if state.loops + 1 < until.max:
-            return True, ""
-        return False, f"`until` is still false after {until.max} passes: {until.condition}"
+    # Steps that no agent runs, and children.
 
-    def lost(self, state: StepState, why: str) -> None:
-        """The agent that held a step is gone. Only a step that changed nothing is sent again unasked."""
-        if self.stopping or not self.holds(state) or (state.parent and state.parent.status not in OPEN):
-            self.end(state, error=why)
-        elif state.status == "waiting":
-            return  # the person's answer finds the agent gone, and comes back here
-        elif state.has_effects:
-            self.wait(state, "unknown", _UNKNOWN.format(why))
-        elif state.resets.count("lost") >= _MAX_CRASHES:
-            self.end(state, error=f"{why}, {_MAX_CRASHES + 1} times during this step.", cause="permanent")
-        else:
-            self.emit("reset", message=why, why="lost", steps=[state.step.id])
+    def _join(self, state: StepState) -> None:
+        """A step that only joins others has the last one's result, and what is wrong with it."""
+        if state.step.approve and not state.approved:
+            return self._wait(state, "approval", "This step asks for approval.")
+        scope = Scope(self.run, state)
+        last = [] if state.item else scope.dependencies()[-1:]
+        report = Report(inexact=last[0].inexact) if last and last[0].inexact else None
+        self.end(state, scope.previous(), report=report)
 
     def _expand(self, state: StepState) -> None:
         if state.children:
-            return self.emit("expanded", state)
-        items = inputs.items_of(self, state)
+            return self.emit(e.Expanded(state.step.id))
+        items = inputs.items_of(self.run, state)
         if not isinstance(items, str):
-            self._add_items(state, items)
-        elif state not in self.searching:
-            self.searching.add(state)
-            self.ports.find_files(self, state, items)
-
-    def found(self, state: StepState, pattern: str, files: list[str] | InputError) -> None:
-        """Takes the outcome of `Ports.find_files`."""
-        if state not in self.searching:
-            return
-        self.searching.remove(state)
-        if not (self.holds(state) and state.status == "pending" and self._may_start(state)):
-            return
-        try:
-            if isinstance(files, InputError):
-                raise files
-            if not files:
-                self.emit("log", state, message=f"No file matches {pattern}, so there is nothing to do.")
-            self._add_items(state, files)
-        except InputError as error:
-            self.end(state, error=str(error), cause="permanent")
-
-    def _add_items(self, state: StepState, items: list[Any]) -> None:
-        self.make_room(len(items))
-        self.emit("expanded", state, output=items, message=f"{len(items)} items")
-
-    def _admit(self, item: StepState, limit: int) -> bool:
-        assert item.parent
-        admitted = self.admitted.setdefault(item.parent, set())
-        if item in admitted or len(admitted) < limit:
-            admitted.add(item)
-            return True
-        self.backlog.setdefault(item.parent, deque()).append(item)
-        return False
+            self.emit(children.expansion(self.run, state, items))
+        elif state not in self._searching:
+            self._searching.add(state)
+            self._ports.find_files(self.run, state, items)
 
     def _child_ended(self, parent: StepState, child: StepState) -> None:
-        if child.item is None:
-            if self.holds(child):
-                self.answer_call(parent, child)
-            return
-        admitted, backlog = self.admitted.get(parent, set()), self.backlog.get(parent)
-        admitted.discard(child)
-        while backlog and len(admitted) < (child.step.max_parallel or len(self.steps)):
-            if (item := backlog.popleft()).status == "pending":
-                admitted.add(item)
-                self.changed.append(item)
-        if not parent.open:
-            self.changed.append(parent)
+        if child.item:
+            self.run.changed.extend(self._items.release(parent, child))
+            if not parent.open:
+                self.run.changed.append(parent)
+        elif self.run.holds(child):
+            self._answer_call(parent, child)
 
-    def answer_call(self, parent: StepState, child: StepState) -> None:
-        caller, error = self.ports.catalog.agents.get(parent.step.agent), child.error
-        if error is None and not (caller and caller.uses_model):
-            error = wholeness.why_withheld([child]) or None
-        self.ports.reply(self, parent, child.step.id.rpartition(".")[2], child.result, error)
+    def _answer_call(self, parent: StepState, child: StepState) -> None:
+        error = children.error_for_caller(parent, child, self._ports.catalog)
+        self._ports.reply(parent, child.step.id.rpartition(".")[2], child.result, error)
 
     def _join_items(self, state: StepState) -> None:
-        self.admitted.pop(state, None)
-        self.backlog.pop(state, None)
-        failed = [item for item in state.children if item.status != "succeeded"]
-        error, cause = None, ""
-        if failed:
-            first = f"{failed[0].step.id}: {clip(failed[0].error or failed[0].status, 2000)}"
-            error = f"{len(failed)} of {len(state.children)} items failed. {first}"
-            causes = {item.cause for item in failed}
-            cause = next(each for each in (*REFUSALS, "", "permanent") if each in causes)
+        self._items.forget(state)
+        error, cause = children.failure_of_items(state)
         self.end(state, [item.result for item in state.children], error, cause=cause)
-
-
-def _refusal(state: StepState) -> str:
-    """A person's "no" to a step or its tool calls, or a call still under way, rules out a retry."""
-    causes = {state.cause if state.status == "running" else ""}
-    for child in state.children:
-        causes.add(child.cause if child.status not in OPEN else "unknown" if child.has_effects else "")
-    return next((cause for cause in REFUSALS if cause in causes), "")

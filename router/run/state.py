@@ -2,86 +2,167 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, assert_never
 
+from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Inexact, Report, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step
-from switchboard.common.protocol.views import Advice, RoundView, RunStatus, StepStatus
-from switchboard.router.run.step_state import OPEN, StepState, Wait
+from switchboard.common.protocol.views import Advice, Phase, RoundView, RunStatus, StepStatus
+from switchboard.router.run.step_state import OPEN, TURNED_DOWN, StepState, Wait
 
 
 class Run:
-    def __init__(self, id: str, events: Iterable[WorkflowLog] = ()) -> None:
+    def __init__(self, id: str, logs: Iterable[WorkflowLog] = ()) -> None:
         self.id = id
         self.seq = 0
+        self.spec = _NO_SPEC
         self.status: RunStatus = "running"
+        self.created = 0.0
+        self.ended: float | None = None
+        self.complete = False  # the plan is whole
         self.steps: dict[str, StepState] = {}
         self.running: dict[str, StepState] = {}
         self.waiting: dict[str, StepState] = {}
         self.broken: dict[str, StepState] = {}  # steps of the plan whose failure fails the run
         self.changed: deque[StepState] = deque()  # for the scheduler to look at
-        self.thinking: dict[str | None, str] = {}  # the phase, by step
+        self.thinking: dict[str | None, Phase] = {}  # by step
         self.rounds: list[RoundView] = []
         self.usage = Usage()
         self.advice: Advice | None = None
         self.answer: Any = None
         self.error: str | None = None
-        self.ended: float | None = None
-        self.added = 0
-        self.paused_at = 0.0
         self.has_notes = False  # some step has failed or reported an entry
         self.names: set[str] = set()  # of every step and agent that has been in the run
         self.parsed: dict[tuple[object, str], Any] = {}  # texts that references have entered, by parser
-        self._open(0)
-        for event in events:
-            self.apply(event)
+        self._added = 0
+        self._paused_at = 0.0
+        self._begin_try(0)
+        for log in logs:
+            self.apply(log)
 
-    def _open(self, time: float) -> None:
+    def _begin_try(self, time: float) -> None:
         """Starts afresh what is counted per try, which a `retry` begins."""
         self.since = time  # moves on by the time spent waiting for people
         self.rounds_before = len(self.rounds)
         self.tokens_before = self.usage.total_tokens
         self.halted = False
-        self.stopping: tuple[RunStatus, str] | None = None
+        self.stopping: e.Stopping | None = None
         self.verdict: tuple[bool, str] | None = None
         self.draft: list[str] = []
         self.inexact: Inexact | None = None  # what is wrong with the answer
 
-    def apply(self, event: WorkflowLog) -> None:
-        self.seq = event.seq
-        if (change := _CHANGES.get(event.status)) is None:
+    @property
+    def plan(self) -> list[StepState]:
+        """The steps without their items and children."""
+        return [state for state in self.steps.values() if not state.parent]
+
+    def holds(self, state: StepState) -> bool:
+        """False for a step that has left the run, though its agent may still speak of it."""
+        return self.ended is None and self.steps.get(state.step.id) is state
+
+    def apply(self, log: WorkflowLog) -> None:
+        self.fold(e.event_of(log), log.seq, log.time)
+
+    def fold(self, event: e.Event, seq: int, time: float) -> None:
+        self.seq = seq
+        if isinstance(event, e.Progressed | e.Logged):
             return
         if self.status == "waiting":
             self.status = "running"
-            self.since += event.time - self.paused_at
-        change(self, event)
+            self.since += time - self._paused_at
+        if isinstance(event, e.StepEvent):
+            self._fold_step(self.steps[event.step_id], event, time)
+        elif isinstance(event, e.Reset):
+            self._reset(event)
+        else:
+            self._fold_run(event, time)
 
-    def _on_accepted(self, event: WorkflowLog) -> None:
-        self.spec = RunSpec.model_validate(event.data["spec"])
-        self.created = self.since = event.time
-        self.complete = not self.spec.query  # the plan is whole
+    def _fold_run(self, event: e.RunEvent, time: float) -> None:
+        match event:
+            case e.Accepted():
+                self.spec = event.spec
+                self.created = self.since = time
+                self.complete = not self.spec.query
+            case e.Planned():
+                self._plan(event)
+            case e.Advised():
+                self.advice = {"mode": event.mode, "reasons": event.reasons, "followed": event.followed}
+            case e.Finished():
+                self.status, self.ended = event.status, time
+                self.answer, self.error, self.inexact = event.output, event.message or None, event.inexact
+                self.draft = []
+            case e.Thinking():
+                self.thinking[event.step_id] = event.phase
+            case e.Thought():
+                self._take_thought(event)
+            case e.Drafted():
+                if event.restart:
+                    self.draft = []
+                self.draft.append(event.output)
+            case e.RoundBegan():
+                number = len(self.rounds) + 2
+                self.rounds.append({"round": number, "action": event.action, "message": event.message})
+                self.verdict = None
+            case e.Paused():
+                self.status, self._paused_at = "waiting", time
+            case e.Stopping():
+                self.stopping = event
+                self.thinking.clear()
+            case e.Reopened():
+                self.spec = event.spec
+                self.status, self.answer, self.error, self.ended = "running", None, None, None
+                self._begin_try(time)
+            case _:
+                assert_never(event)
 
-    def _on_reopened(self, event: WorkflowLog) -> None:
-        self.spec = RunSpec.model_validate(event.data["spec"])
-        self.status, self.answer, self.error, self.ended = "running", None, None, None
-        self._open(event.time)
+    def _fold_step(self, state: StepState, event: e.StepEvent, time: float) -> None:
+        match event:
+            case e.Started():
+                state.begin(event, time)
+                self._move(state, "running")
+                self.changed.extend(state.children)  # those of an attempt that was lost
+            case e.Completed():
+                self._end(state, event, time, "succeeded", clears=True)
+            case e.Failed():
+                is_refused_repair = state.step.repairs and event.cause in TURNED_DOWN
+                tolerated = state.step.continue_on_failure and not is_refused_repair
+                self._end(state, event, time, "failed", clears=tolerated)
+            case e.Skipped():
+                self._end(state, event, time, "skipped", clears=event.cause == "when")
+            case e.Cancelled():
+                self._end(state, event, time, "cancelled", clears=False)
+            case e.Expanded():
+                self._expand(state, event.output, time)
+            case e.Waiting():
+                state.input, state.risk = event.input, event.risk
+                self._move(state, "waiting")
+                state.wait = Wait(event.kind, event.message, event.template, event.ref)
+            case e.Approved():
+                self._approve(state, event)
+            case e.Rejected():
+                if self._answer_agent(state, None, event.message):
+                    state.cause = event.cause
+            case e.Replied():
+                self._answer_agent(state, event.output, None)
+            case _:
+                assert_never(event)
 
-    def _on_planned(self, event: WorkflowLog) -> None:
-        """A step whose id is known gets a new definition."""
-        steps = [
-            step if isinstance(step, Step) else Step.model_validate(step) for step in event.data["steps"]
-        ]
+    def _plan(self, event: e.Planned) -> None:
         new = []
-        for step in steps:
+        for step in event.steps:
             if known := self.steps.get(step.id):
-                known.step, known.written = step, step if event.data.get("edited") else known.written
+                known.step = step
+                known.written = step if event.edited else known.written
             else:
                 new.append(self._add(step))
-        self._wire(new if len(new) == len(steps) else None)
+        if len(new) == len(event.steps):
+            self._wire(new)
+        else:
+            self._rewire()
 
     def _add(self, step: Step) -> StepState:
-        state = self.steps[step.id] = StepState(step, step, self.added, len(self.rounds) + 1, step.risk)
-        self.added += 1
+        state = self.steps[step.id] = StepState(step, step, self._added, len(self.rounds) + 1, step.risk)
+        self._added += 1
         self.names.update((step.id, step.agent))
         if step.parent:
             state.parent = self.steps[step.parent]
@@ -89,12 +170,8 @@ class Run:
             state.parent.open += 1
         return state
 
-    def _wire(self, states: Iterable[StepState] | None) -> None:
-        """Links steps to their dependencies; all of them anew, if none are given."""
-        if states is None:
-            states = self.steps.values()
-            for state in states:
-                state.dependents, state.unmet = [], 0
+    def _wire(self, states: Iterable[StepState]) -> None:
+        """Links steps to their dependencies."""
         for state in states:
             for name in state.step.after:
                 if dependency := self.steps.get(name):
@@ -103,142 +180,89 @@ class Run:
             if not state.unmet:
                 self.changed.append(state)
 
-    def _on_expanded(self, event: WorkflowLog) -> None:
+    def _rewire(self) -> None:
+        for state in self.steps.values():
+            state.dependents, state.unmet = [], 0
+        self._wire(self.steps.values())
+
+    def _expand(self, state: StepState, values: list[Any] | None, time: float) -> None:
         """Without new items, the earlier ones stay, and those still to run take the current definition."""
-        state = self._step(event)
-        own: dict[str, Any] = dict.fromkeys(("for_each", "when", "until"))
-        own |= {"parent": state.step.id, "after": []}
-        for position, value in enumerate(event.output or ()):
-            item = self._add(state.step.model_copy(update=own | {"id": f"{state.step.id}.{position + 1}"}))
+        for position, value in enumerate(values or ()):
+            item = self._add(state.step.as_item(f"{state.step.id}.{position + 1}"))
             item.item = (position, value)
-        for item in (item for item in state.children if item.status == "pending"):
-            if event.output is None:
-                item.step = state.step.model_copy(update=own | {"id": item.step.id})
-            self.changed.append(item)
+        for item in state.children:
+            if item.status == "pending":
+                if values is None:
+                    item.step = state.step.as_item(item.step.id)
+                self.changed.append(item)
         state.attempts += 1
-        state.started, state.ended, state.error, state.brief = event.time, None, None, None
+        state.started, state.ended, state.error, state.brief = time, None, None, None
         self._move(state, "running")
         self.changed.append(state)
 
-    def _on_started(self, event: WorkflowLog) -> None:
-        state, data = self._step(event), event.data
-        state.input, state.attempts, state.risk = event.input, data["attempt"], data["risk"]
-        state.worker, state.incarnation = data["worker"], data["incarnation"]
-        state.started, state.ended, state.result, state.error = event.time, None, None, None
-        state.cause, state.inexact = "", {}
-        self._move(state, "running")
-        self.changed.extend(state.children)  # those of an attempt that was lost
-
-    def _on_completed(self, event: WorkflowLog) -> None:
-        self._end(event, "succeeded", None, True)
-
-    def _on_failed(self, event: WorkflowLog) -> None:
-        step = self._step(event).step
-        refused = step.repairs and event.data.get("cause") in ("rejected", "declined")
-        self._end(event, "failed", event.message or "failed", step.continue_on_failure and not refused)
-
-    def _on_skipped(self, event: WorkflowLog) -> None:
-        self._end(event, "skipped", None, event.data.get("cause") == "when")
-
-    def _on_cancelled(self, event: WorkflowLog) -> None:
-        self._end(event, "cancelled", event.message or "cancelled", False)
-
-    def _end(self, event: WorkflowLog, status: StepStatus, error: str | None, clears: bool) -> None:
-        state, data = self._step(event), event.data
-        state.result = [item.result for item in state.children] if data.get("collected") else event.output
-        state.error, state.ended, state.cause, state.summary = error, event.time, data.get("cause", ""), ""
-        if "report" in data or state.entries or state.inexact:
-            self._take(state, Report.model_validate(data.get("report", {})))
+    def _end(self, state: StepState, event: e.StepEnd, time: float, status: StepStatus, clears: bool) -> None:
+        state.result = [item.result for item in state.children] if event.collected else event.output
+        state.error = (event.message or status) if status in ("failed", "cancelled") else None
+        state.cause = event.cause if isinstance(event, e.Failed) else ""
+        state.ended, state.summary = time, ""
+        if event.report or state.entries or state.inexact:
+            state.take(event.report or Report())
+        if event.report and event.report.usage:
+            self.usage.add(event.report.usage)
         self._move(state, status, clears)
-        self.has_notes |= bool(error or state.entries)
-        if error and not clears and not state.parent:
+        self.has_notes |= bool(state.error or state.entries)
+        if state.error and not clears and not state.parent:
             self.broken[state.step.id] = state
+            runs_again = isinstance(event, e.Failed) and event.again
             # A person's "no" holds back only what depends on it.
-            stops = self.spec.mode == "pipeline" and state.cause not in ("rejected", "declined")
-            self.halted |= stops and not data.get("again")
+            if self.spec.mode == "pipeline" and not runs_again and state.cause not in TURNED_DOWN:
+                self.halted = True
 
-    def _take(self, state: StepState, report: Report) -> None:
-        """A later attempt resolves the step's earlier issues, and replaces its entries of the same key."""
-        keys = {entry.key for entry in report.entries if entry.key}
-        repeated = set(report.entries)
-        kept = (e for e in state.entries if e.kind != "issue" and e.key not in keys and e not in repeated)
-        state.entries, state.summary = (*kept, *report.entries), report.summary
-        state.inexact = report.inexact
-        state.marks = tuple(report.marks)
-        if report.usage:
-            state.usage = state.usage or Usage()
-            state.usage.add(report.usage)
-            self.usage.add(report.usage)
-
-    def _on_waiting(self, event: WorkflowLog) -> None:
-        state, data = self._step(event), event.data
-        state.input, state.risk = event.input, data["risk"]
-        self._move(state, "waiting")
-        state.wait = Wait(data["kind"], event.message or "", data.get("template"), data.get("ref", ""))
-
-    def _on_approved(self, event: WorkflowLog) -> None:
-        state = self._step(event)
-        if "risk" in event.data:  # the policy's own answer to a running agent
-            state.risk = event.data["risk"]
+    def _approve(self, state: StepState, event: e.Approved) -> None:
+        if event.risk:
+            state.risk = event.risk
             return
-        if event.data.get("allow_agent"):
+        if event.allow_agent:
             self.spec = self.spec.model_copy(update={"allow": [*self.spec.allow, state.step.agent]})
-        if state.wait and state.wait.ref:
-            return self._on_replied(event)
-        if "step" in event.data:
-            state.step, state.input, state.composed = (
-                Step.model_validate(event.data["step"]),
-                event.input,
-                None,
-            )
+        if self._answer_agent(state, None, None):
+            return
+        if event.step:
+            state.step, state.input, state.composed = event.step, event.input, None
         state.approved = (state.input,)
         self._move(state, "pending")
 
-    def _on_replied(self, event: WorkflowLog) -> None:
-        state = self._step(event)
-        if state.wait and state.wait.ref:
-            state.replies[state.wait.ref] = (
-                event.output,
-                event.message if event.status == "rejected" else None,
-            )
-            state.cause = event.data.get("cause") or state.cause
-            self._move(state, "running")
+    def _answer_agent(self, state: StepState, result: Any, error: str | None) -> bool:
+        """False unless the step waits on a request of its running agent."""
+        if not (state.wait and state.wait.ref):
+            return False
+        state.replies[state.wait.ref] = (result, error)
+        self._move(state, "running")
+        return True
 
-    _on_rejected = _on_replied
-
-    def _on_reset(self, event: WorkflowLog) -> None:
-        why = event.data["why"]
-        fresh = why in ("loop", "fresh")
-        for name in event.data["steps"]:
+    def _reset(self, event: e.Reset) -> None:
+        is_fresh = event.why in ("loop", "fresh")
+        for name in event.steps:
             state = self.steps[name]
-            state.resets = () if fresh or why == "person" else (*state.resets, why)
-            state.replaced_by = None
-            if fresh or why == "person":
-                state.approved = state.composed = None
-                state.loops = state.loops + 1 if name == event.step_id else 0  # the step that closes the loop
-            if why in ("fresh", "person"):
-                state.result, state.error, state.inexact = None, None, {}
-            if why != "lost":  # a step that was lost gets its earlier replies and children back
-                state.replies = {}
-                if fresh or state.step.for_each is None:
-                    self._drop_children(state, fresh)
+            state.reset(event.why, closes_loop=name == event.step_id)
+            keeps_items = state.step.for_each is not None and not is_fresh
+            if event.why != "lost" and not keeps_items:  # a step that was lost gets its children back
+                self._drop_children(state, is_fresh)
             self._move(state, "pending")
-        for old, new in event.data.get("replaced", {}).items():
+        for old, new in event.replaced.items():
             self.steps[old].replaced_by = new
             self.broken.pop(old, None)
             if new is None:
                 self.broken[old] = self.steps[old]
-        if dropped := event.data.get("drop"):
-            self._drop([self.steps[name] for name in dropped])
-            self._wire(None)
+        if event.drop:
+            self._drop([self.steps[name] for name in event.drop])
+            self._rewire()
 
-    def _drop_children(self, state: StepState, fresh: bool) -> None:
+    def _drop_children(self, state: StepState, is_fresh: bool) -> None:
         """A tool call that changed something stays, so that the next attempt finds it done."""
-        done = {
-            each for each in state.children if not (fresh or each.item) and each.clears and each.has_effects
-        }
+        calls = [] if is_fresh else [child for child in state.children if not child.item]
+        done = {call: None for call in calls if call.clears and call.has_effects}
         self._drop([child for child in state.children if child not in done])
-        state.children, state.open = [child for child in state.children if child in done], 0
+        state.children, state.open = list(done), 0
 
     def _drop(self, states: list[StepState]) -> None:
         for state in states:
@@ -247,59 +271,30 @@ class Run:
             for index in (self.steps, self.running, self.waiting, self.broken):
                 index.pop(state.step.id, None)
 
-    def _on_thinking(self, event: WorkflowLog) -> None:
-        self.thinking[event.step_id] = event.data["phase"]
-
-    def _on_thought(self, event: WorkflowLog) -> None:
-        phase = self.thinking.pop(event.step_id)
-        self.usage.add(Usage.model_validate(event.data["usage"]))
-        if event.data["failed"]:
+    def _take_thought(self, event: e.Thought) -> None:
+        del self.thinking[event.step_id]
+        self.usage.add(event.usage)
+        if event.failed:
             return
-        if phase == "plan":
+        if event.phase == "plan":
             self.complete = True
             self.changed.extend(self.steps.values())
-        elif phase == "compose":
-            self._step(event).composed = event.output
-            self.changed.append(self._step(event))
-        elif phase == "judge":
-            self.verdict = (event.output, event.message or "")
-
-    def _on_round(self, event: WorkflowLog) -> None:
-        number = len(self.rounds) + 2
-        self.rounds.append({"round": number, "action": event.data["action"], "message": event.message or ""})
-        self.verdict = None
-
-    def _on_advice(self, event: WorkflowLog) -> None:
-        data = event.data
-        self.advice = {"mode": data["mode"], "reasons": data["reasons"], "followed": data["followed"]}
-
-    def _on_answer(self, event: WorkflowLog) -> None:
-        if event.data.get("restart"):
-            self.draft = []
-        self.draft.append(event.output)
-
-    def _on_paused(self, event: WorkflowLog) -> None:
-        self.status, self.paused_at = "waiting", event.time
-
-    def _on_stopping(self, event: WorkflowLog) -> None:
-        self.stopping = (event.data["status"], event.message or "")
-        self.thinking.clear()
-
-    def _on_finished(self, event: WorkflowLog) -> None:
-        self.status, self.answer, self.error = event.data["status"], event.output, event.message or None
-        self.ended, self.draft = event.time, []
-        self.inexact = Inexact.model_validate(flaw) if (flaw := event.data.get("inexact")) else None
-
-    def _step(self, event: WorkflowLog) -> StepState:
-        return self.steps[event.step_id or ""]
+        elif event.phase == "compose" and event.step_id:
+            state = self.steps[event.step_id]
+            state.composed = event.output
+            self.changed.append(state)
+        elif event.phase == "judge":
+            self.verdict = (event.output, event.message)
 
     def _move(self, state: StepState, status: StepStatus, clears: bool = False) -> None:
         """Sets a step's status, and keeps every count that follows from it."""
         name, was = state.step.id, state.status
-        if was != "pending":
-            (self.running if was == "running" else self.waiting if was == "waiting" else self.broken).pop(
-                name, None
-            )
+        if was == "running":
+            del self.running[name]
+        elif was == "waiting":
+            del self.waiting[name]
+        elif was != "pending":
+            self.broken.pop(name, None)
         state.status, state.wait = status, None
         if status == "running":
             self.running[name] = state
@@ -316,13 +311,5 @@ class Run:
                 if not dependent.unmet:
                     self.changed.append(dependent)
 
-    @property
-    def plan(self) -> list[StepState]:
-        """The steps without their items and children."""
-        return [state for state in self.steps.values() if not state.parent]
 
-
-_CHANGES = {
-    name.removeprefix("_on_"): change for name, change in vars(Run).items() if name.startswith("_on_")
-}
-STATUSES = frozenset({*_CHANGES, "progress"})
+_NO_SPEC = RunSpec()

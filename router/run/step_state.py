@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from switchboard.common.protocol.messages import Entry, Inexact, Risk, Usage
+from switchboard.common.protocol.events import Cause, Reason, Started
+from switchboard.common.protocol.messages import Entry, Inexact, Report, Risk, Usage
 from switchboard.common.protocol.plan import Step
 from switchboard.common.protocol.views import StepStatus, WaitKind
 
 OPEN = ("pending", "running", "waiting")
-REFUSALS = ("unknown", "declined", "rejected")  # causes that only a person can overrule
+TURNED_DOWN: tuple[Cause, ...] = ("declined", "rejected")
+REFUSALS: tuple[Cause, ...] = ("unknown", *TURNED_DOWN)  # only a person can overrule these
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 10
 
 
 @dataclass(slots=True)
@@ -46,13 +50,13 @@ class StepState:
     ended: float | None = None
     result: Any = None  # with `error`, outlives a reset, for the steps that repair or repeat this one
     error: str | None = None
-    cause: str = ""  # of a failure: permanent, unknown, rejected or declined (no reason given)
+    cause: Cause = ""
     summary: str = ""
     inexact: dict[str, Inexact] = field(default_factory=dict)  # the fields of `result` that are not whole
     entries: tuple[Entry, ...] = ()
     marks: tuple[str, ...] = ()
     usage: Usage | None = None
-    resets: tuple[str, ...] = ()  # why it ran again, since its last fresh start
+    resets: tuple[Reason, ...] = ()  # why it ran again, since its last fresh start
     loops: int = 0
     replaced_by: str | None = None
     brief: str | None = None  # shared by the items of a `for_each` step
@@ -61,3 +65,51 @@ class StepState:
     def has_effects(self) -> bool:
         """Whether it has been sent, and may have changed something."""
         return self.attempts > 0 and (self.risk != "read" or any(each.has_effects for each in self.children))
+
+    @property
+    def is_with_agent(self) -> bool:
+        """Whether an agent holds it: at work, or waiting for the answer to a request of its own."""
+        if self.step.for_each is not None:
+            return False
+        return self.status == "running" or bool(self.wait and self.wait.ref)
+
+    @property
+    def is_orphan(self) -> bool:
+        return self.parent is not None and self.parent.status not in OPEN
+
+    @property
+    def pause_before_attempt(self) -> float:
+        """It doubles with each of the step's `retries`."""
+        if self.resets[-1:] != ("retries",):
+            return 0
+        doublings = self.resets.count("retries") - 1
+        return min(_FIRST_PAUSE_SECONDS * 2.0**doublings, _LONGEST_PAUSE_SECONDS)
+
+    def begin(self, event: Started, time: float) -> None:
+        self.input, self.attempts, self.risk = event.input, event.attempt, event.risk
+        self.worker, self.incarnation = event.worker, event.incarnation
+        self.started, self.ended = time, None
+        self.result, self.error, self.cause, self.inexact = None, None, "", {}
+
+    def take(self, report: Report) -> None:
+        """A later attempt resolves the step's earlier issues, and replaces its entries of the same key."""
+        keys = {entry.key for entry in report.entries if entry.key}
+        repeated = set(report.entries)
+        kept = (e for e in self.entries if e.kind != "issue" and e.key not in keys and e not in repeated)
+        self.entries, self.summary = (*kept, *report.entries), report.summary
+        self.inexact, self.marks = report.inexact, tuple(report.marks)
+        if report.usage:
+            self.usage = self.usage or Usage()
+            self.usage.add(report.usage)
+
+    def reset(self, why: Reason, closes_loop: bool) -> None:
+        self.replaced_by = None
+        if why in ("loop", "fresh", "person"):
+            self.resets, self.approved, self.composed = (), None, None
+            self.loops = self.loops + 1 if closes_loop else 0
+        else:
+            self.resets = (*self.resets, why)
+        if why in ("fresh", "person"):
+            self.result, self.error, self.inexact = None, None, {}
+        if why != "lost":  # a step that was lost gets its earlier replies back
+            self.replies = {}

@@ -10,8 +10,9 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.messages import Inexact
 from switchboard.common.secrets.markers import LOST_MARKER, MARKER, MARKER_START
 from switchboard.common.text import as_text
+from switchboard.router.plan import conditions
 from switchboard.router.plan.catalog import Capability, Catalog
-from switchboard.router.plan.templates import Lookup, Reference, references, split, tail_size, whole_reference
+from switchboard.router.plan.templates import Reference, references, split, tail_size, whole_reference
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.step_state import StepState
 
@@ -51,7 +52,7 @@ def check_text(text: str, scope: Scope, may_be_null: bool = False, may_be_absent
             raise _no_value(reference, "it is empty, so the path around it would name something else")
 
 
-def for_testing(scope: Scope) -> Lookup:
+def holds(condition: str, scope: Scope) -> bool:
     """A condition can test a text whose odd bytes were replaced, but not one that was cut."""
 
     def lookup(reference: Reference) -> Any:
@@ -60,7 +61,7 @@ def for_testing(scope: Scope) -> Lookup:
             raise _not_whole(reference.text, flaw)
         return scope(reference)
 
-    return lookup
+    return conditions.holds(condition, lookup)
 
 
 def flaw_of(reference: Reference, scope: Scope) -> Inexact | None:

@@ -1,15 +1,14 @@
 """A simulated run of a YAML file, with the real schemas of the built-in agents."""
 
 import json
-from types import SimpleNamespace
 
 from switchboard.agents import file_op, shell
 from switchboard.common.protocol.commands import PipelineBody, Retry
 from switchboard.common.protocol.messages import NodeDescriptor
 from switchboard.router.node import intake
 from switchboard.router.plan import load as pipeline
-from switchboard.router.run.retry import retry
 from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.run.state import Run
 from tests.router.simulation import Simulation, catalog
 
 
@@ -20,9 +19,9 @@ class Bench(Simulation):
             self.catalog.add(agent)
         self.rows, self.ready, self.replies, self.sent = [], [], [], {}
         self.clock = 1.0
-        self.run = Scheduler("run", self)
+        self.scheduler = Scheduler(Run("run"), self)
         spec, steps = self.load(source, **params)
-        self.run.accept(spec.model_copy(update=caller), steps)
+        self.scheduler.accept(spec.model_copy(update=caller), steps)
         self.advance()
 
     def load(self, source, **params):
@@ -45,5 +44,5 @@ class Bench(Simulation):
     def retry(self, **fields):
         self.restart()
         command = Retry(id="command", run="run", **fields)
-        retry(self.run, command, intake.edited_plan(SimpleNamespace(catalog=self.catalog), command, self.run))
+        self.scheduler.retry(command, intake.edited_plan(command, self.run, self.catalog))
         self.advance()

@@ -5,7 +5,6 @@ from switchboard.common.protocol.messages import Action, NodeDescriptor, Usage, 
 from switchboard.router.journal.views import run_view
 from switchboard.router.plan import load as pipeline
 from switchboard.router.plan.catalog import Catalog
-from switchboard.router.run import model_replies
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.state import Run
 
@@ -32,32 +31,36 @@ class Simulation:
         self.catalog = catalog()
         self.rows, self.ready, self.replies, self.sent = [], [], [], {}
         self.clock = 1.0
-        self.run = Scheduler("run", self)
-        self.run.accept(*load({"steps": steps, **fields}, author))
+        self.scheduler = Scheduler(Run("run"), self)
+        self.scheduler.accept(*load({"steps": steps, **fields}, author))
         self.advance()
 
     def advance(self):
-        self.run.advance()
+        self.scheduler.advance()
         while self.ready:
             state = self.ready.pop(0)
-            if row := self.run.start(state, "worker", "first"):
+            if row := self.scheduler.start(state, "worker", "first"):
                 self.sent[state.step.id] = row
-            self.run.advance()
+            self.scheduler.advance()
 
     def finish(self, id, result=None, error=None, report=None):
         assert id in self.running, f"{id} is not among {self.running}"
-        self.run.end(self.run.steps[id], result, error, report)
+        self.scheduler.end(self.run.steps[id], result, error, report)
         self.advance()
 
     def thought(self, value):
-        model_replies.conclude(self.run, next(iter(self.run.thinking)), value, None, Usage(calls=1))
+        self.scheduler.take_thought(next(iter(self.run.thinking)), value, None, Usage(calls=1))
         self.advance()
 
     def restart(self):
         """A new router, whose agents still hold their steps."""
         self.ready.clear()
-        self.run = Scheduler("run", self, self.events)
+        self.scheduler = Scheduler(Run("run", self.events), self)
         self.advance()
+
+    @property
+    def run(self):
+        return self.scheduler.run
 
     @property
     def running(self):
@@ -80,16 +83,19 @@ class Simulation:
         self.clock += 1
         return self.clock
 
-    def record(self, run, event):
-        self.rows.append(event.row())
+    def record(self, run, event, log):
+        self.rows.append(log.row(brief=True))
+
+    def revisit(self, run):
+        pass
 
     def queue(self, run, state, delay):
         self.ready.append(state)
 
     def cancel(self, run, state, reason):
-        run.end(state, error=reason)
+        self.scheduler.end(state, error=reason)
 
-    def reply(self, run, state, ref, result, error):
+    def reply(self, state, ref, result, error):
         self.replies.append((ref, result, error))
         return True
 
@@ -97,7 +103,7 @@ class Simulation:
         pass
 
     def find_files(self, run, state, pattern):
-        run.found(state, pattern, [pattern])
+        self.scheduler.take_files(state, pattern, [pattern])
 
     def workspace(self, run):
         return run.spec.workspace

@@ -89,8 +89,7 @@ class Authorship:
             if run := _changing_run(history, start, end):
                 return f"changed while a model could write files, in run {run}"
         # After the search, since a prune may have come during it.
-        pruned = max((offset for (offset,) in history.query("SELECT offset FROM pruned")), default=0)
-        if not pruned <= last.offset <= history.last_offset():
+        if not history.pruned_at() <= last.offset <= history.last_offset():
             return "may be a model's: the runs that would tell are deleted"
         return ""
 
@@ -98,10 +97,9 @@ class Authorship:
 def _changing_run(history: History, start: float, end: float) -> str | None:
     """A run in which a model's step could change files at some moment between two times."""
     end += _FILE_CLOCK_SECONDS
-    sql = "SELECT id FROM runs WHERE created <= ? AND (ended IS NULL OR ended >= ?)"
-    for (id,) in list(history.query(sql, end, start)):
+    for id in history.open_between(start, end):
         if any(began <= end and ended >= start for began, ended in _changing_spans(history, id)):
-            return str(id)
+            return id
     return None
 
 

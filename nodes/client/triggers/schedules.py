@@ -126,8 +126,7 @@ class Schedules:
     def _unfinished(self, entry: Entry) -> tuple[str, str] | None:
         """The id and status of a run of this pipeline that has not ended, whoever started it."""
         last = self.progress[entry.file].run if entry.file in self.progress else ""
-        sql = "SELECT id, status FROM runs WHERE ended IS NULL AND (id = ? OR title = ?)"
-        return next(iter(list(self.service.history.query(sql, last, entry.name))), None)
+        return self.service.history.unfinished(last, entry.name)
 
     def _publish(self, entries: list[Entry]) -> None:
         rows = []

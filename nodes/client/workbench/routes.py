@@ -15,11 +15,10 @@ from switchboard.common.protocol.commands import Body, Mode, PipelineBody
 from switchboard.common.protocol.views import Checked, RunStatus, RunSummary
 from switchboard.nodes.client.routes import Problem, api, service_of
 from switchboard.nodes.client.workbench import pipeline_files
-from switchboard.nodes.client.workbench.insights import Insights, insights
 from switchboard.nodes.client.workbench.markdown import to_html
 from switchboard.nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
 from switchboard.nodes.client.workbench.spreadsheet import to_csv
-from switchboard.router.journal.views import run_view
+from switchboard.router.journal.insights import Insights, insights
 
 _FILES = StaticFiles(directory=Path(__file__).with_name("static"))
 _HEADERS = {
@@ -77,15 +76,8 @@ def render_markdown(body: MarkdownBody) -> Html:
 
 @workbench.get("/api/runs/{run}/steps/{step}/diff")
 async def step_diff(request: Request, run: str, step: str) -> Diff:
-    from switchboard.common.files.changes import preview
-
-    view = run_view(service_of(request).history.exact(run))  # the diff hides secrets by itself
-    found = next((each for each in view["steps"] if each["id"] == step), None)
-    if found is None:
-        raise InputError(f"The run has no step '{step}'.", status=404)
-    if found["agent"] != "file_op" or found["status"] != "waiting":
-        return {"diff": None}
-    return {"diff": await asyncio.to_thread(preview, Path(view["workspace"]), found["input"])}
+    preview: Diff = await service_of(request).command("preview", run=run, step=step)
+    return preview
 
 
 @workbench.post("/api/pipelines/review")

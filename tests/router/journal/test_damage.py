@@ -53,8 +53,8 @@ def test_readers_and_the_journals_own_upkeep_are_no_damage(tmp_path):
         journal.commit()
         assert History(tmp_path).vault.environment("run") == {"A": "b"}
         journal.tidy()
-        journal.prune(0, tmp_path)
-    assert journal.commit() == []
+        journal.prune(0)
+    assert journal.try_commit() and journal.take_committed() == []
 
 
 @pytest.mark.parametrize("name", ["journal.db", "private.db"])

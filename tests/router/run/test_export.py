@@ -93,7 +93,7 @@ def stored(spec, steps):
     """The run as the journal gives it back."""
     world = Simulation([{"run": "x"}])
     world.rows.clear()
-    Scheduler("run", world).accept(spec, steps)
+    Scheduler(Run("run"), world).accept(spec, steps)
     return Run("run", world.events)
 
 

@@ -3,9 +3,11 @@ import json
 import pytest
 
 from switchboard.common.errors import InputError
+from switchboard.common.protocol.events import Thinking
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.router.run.export import pipeline_source
 from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.run.state import Run
 from tests.router.bench import Bench
 
 FAILING = ["each.3", "each.77", "each.200"]
@@ -113,9 +115,9 @@ def test_an_edit_changes_the_files_settings_and_keeps_the_callers():
 def replayed(spec, steps):
     world = Bench("steps: [{agent: look}]")
     world.rows.clear()
-    world.run = Scheduler("run", world)
-    world.run.accept(spec, steps)
-    world.run.emit("thinking", phase="plan")
+    world.scheduler = Scheduler(Run("run"), world)
+    world.scheduler.accept(spec, steps)
+    world.scheduler.emit(Thinking("plan"))
     world.thought(None)
     world.finish_all()
     return world

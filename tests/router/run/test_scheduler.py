@@ -7,8 +7,6 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import Approve, Reject, Retry
 from switchboard.common.protocol.messages import Entry, Report
 from switchboard.common.protocol.plan import Step
-from switchboard.router.run import approvals
-from switchboard.router.run.retry import retry
 from tests.router.simulation import Simulation, load
 
 TO = {"id": "command", "run": "run"}
@@ -81,7 +79,7 @@ def test_a_retry_runs_only_what_did_not_succeed():
     world.finish("a", "kept")
     world.finish("each.1", error="corrupt")
     world.finish("each.2", 2)
-    retry(world.run, Retry(**TO), None)
+    world.scheduler.retry(Retry(**TO), None)
     world.advance()
     assert world.running == ["each.1"]
     world.finish("each.1", 1)
@@ -94,7 +92,7 @@ def test_a_retry_from_an_edited_file_reruns_the_changed_step_and_what_used_it():
     world = Simulation(steps)
     for id in ("a", "b", "gone", "c"):
         world.finish(id)
-    retry(world.run, Retry(**TO), load({"steps": [look("a"), look("b", input="new"), look("c", "b")]}))
+    world.scheduler.retry(Retry(**TO), load({"steps": [look("a"), look("b", input="new"), look("c", "b")]}))
     world.advance()
     assert world.statuses == {"a": "succeeded", "b": "running", "c": "pending"}
 
@@ -128,7 +126,7 @@ def test_a_run_waits_only_when_nothing_else_can_advance():
     assert (world.view["status"], world.view["steps"][1]["input"]) == ("running", {"command": "rm x"})
     world.finish("c")
     assert world.view["status"] == "waiting"
-    approvals.answer(world.run, Approve(**TO, input={"command": "ls {{step:a.result}}"}))
+    world.scheduler.answer(Approve(**TO, input={"command": "ls {{step:a.result}}"}))
     world.advance()
     assert sent(world, "b")["input"] == {"command": {"parts": ["ls ", ""], "values": ["x"]}}
 
@@ -141,11 +139,11 @@ def test_an_input_that_a_result_supplies_whole_is_still_data():
 
 def test_allowing_an_agent_releases_its_other_steps():
     world = Simulation([{"id": id, "run": "x"} for id in "ab"] + [{"id": "c", "agent": "change"}], "model")
-    approvals.answer(world.run, Approve(**TO, step="a", allow_agent=True))
+    world.scheduler.answer(Approve(**TO, step="a", allow_agent=True))
     world.advance()
     assert world.statuses == {"a": "running", "b": "running", "c": "waiting"}
     with pytest.raises(InputError, match="does not wait"):
-        approvals.answer(world.run, Approve(**TO, step="a"))
+        world.scheduler.answer(Approve(**TO, step="a"))
 
 
 def test_a_lost_write_waits_whatever_retries_and_allow_say():
@@ -153,11 +151,11 @@ def test_a_lost_write_waits_whatever_retries_and_allow_say():
         [{"id": "w", "agent": "change", "retries": 3}, look("r")], allow=["write"], mode="agent"
     )
     for state in world.run.plan:
-        world.run.lost(state, "it died")
+        world.scheduler.lost(state, "it died")
     world.advance()
     assert world.statuses == {"w": "waiting", "r": "running"}
     world.finish("r")
-    approvals.answer(world.run, Reject(**TO, reason="it did happen"))
+    world.scheduler.answer(Reject(**TO, reason="it did happen"))
     world.advance()
     assert (world.view["status"], world.view["rounds"]) == ("failed", [])
 
@@ -211,7 +209,7 @@ def test_a_steps_success_resolves_its_issue():
     world = Simulation([look("a")])
     world.finish("a", error="flaky")
     assert [entry["kind"] for entry in world.view["state"]] == ["issue"]
-    retry(world.run, Retry(**TO), None)
+    world.scheduler.retry(Retry(**TO), None)
     world.advance()
     world.finish("a")
     assert world.view["state"] == []

@@ -8,8 +8,6 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import Answer, Approve, Reject, Retry
 from switchboard.common.protocol.plan import Step
 from switchboard.router.planner.context import Verdict
-from switchboard.router.run import approvals, children
-from switchboard.router.run.retry import retry
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import OPEN
 from tests.router.simulation import Simulation, load
@@ -37,11 +35,11 @@ def random_steps(dice):
 
 
 def act(world, dice):
-    run = world.run
+    run, scheduler = world.run, world.scheduler
     if dice.random() < 0.05:
         return world.restart()
     if dice.random() < 0.01:
-        run.stop("cancelled", "Cancelled.")
+        scheduler.stop("cancelled", "Cancelled.")
     elif run.thinking and dice.random() < 0.5:
         phase = next(iter(run.thinking.values()))
         new = Step(id=f"new{run.seq}", agent="change", author="model", risk="write")
@@ -53,17 +51,17 @@ def act(world, dice):
         state = dice.choice(list(run.waiting.values()))
         to = {"id": "c", "run": "run", "step": state.step.id}
         yes = Answer(**to, text="yes") if state.wait.kind == "question" else Approve(**to)
-        approvals.answer(run, yes if dice.random() < 0.8 else Reject(**to, reason=dice.choice(["", "no"])))
+        scheduler.answer(yes if dice.random() < 0.8 else Reject(**to, reason=dice.choice(["", "no"])))
     elif world.running:
         state, roll = run.steps[dice.choice(world.running)], dice.random()
         if roll < 0.1:
-            run.lost(state, "it died")
+            scheduler.lost(state, "it died")
         elif roll < 0.2 and not state.parent:
-            children.call(run, state, f"c{run.seq}", {"agent": dice.choice(["look", "change"])})
+            scheduler.call(state, f"c{run.seq}", {"agent": dice.choice(["look", "change"])})
         elif roll < 0.25:
-            approvals.ask(run, state, f"a{run.seq}", {"question": "?"})
+            scheduler.ask(state, f"a{run.seq}", {"question": "?"})
         else:
-            run.end(state, dice.random() < 0.7, "it broke" if roll < 0.45 else None)
+            scheduler.end(state, dice.random() < 0.7, "it broke" if roll < 0.45 else None)
     world.advance()
 
 
@@ -109,6 +107,6 @@ def test_every_run_ends_in_order_and_its_journal_folds_to_the_live_state(batch):
                 assert all(state.clears or state.replaced_by for state in world.run.plan), seed
             named = dice.choice(list(world.run.steps)) if view["status"] == "succeeded" else None
             edited = load({"steps": steps, **fields}, author) if dice.random() < 0.3 else None
-            retry(world.run, Retry(id="r", run="run", step=named), edited)
+            world.scheduler.retry(Retry(id="r", run="run", step=named), edited)
             world.advance()
         check_every_start(world.events)

@@ -6,8 +6,6 @@ import pytest
 
 from switchboard.common.protocol.commands import Approve, Reject, Retry
 from switchboard.common.protocol.plan import Step
-from switchboard.router.run import approvals, children
-from switchboard.router.run.retry import retry
 from tests.router.simulation import Simulation, load
 
 TO = {"id": "command", "run": "run"}
@@ -18,12 +16,12 @@ def new(id, *after):
 
 
 def answer(world, command):
-    approvals.answer(world.run, command)
+    world.scheduler.answer(command)
     world.advance()
 
 
 def call(world, agent):
-    children.call(world.run, world.run.steps["a"], "tool", {"agent": agent})
+    world.scheduler.call(world.run.steps["a"], "tool", {"agent": agent})
     world.advance()
 
 
@@ -50,7 +48,7 @@ def test_a_retry_from_an_unchanged_file_keeps_a_step_that_a_patch_mended():
     world.thought([new("patch")])
     for id, error in (("patch", None), ("pay", None), ("b", "no")):
         world.finish(id, error=error)
-    retry(world.run, Retry(**TO), load(pipeline))
+    world.scheduler.retry(Retry(**TO), load(pipeline))
     world.advance()
     assert world.statuses == {"pay": "succeeded", "b": "running"}
 
@@ -60,14 +58,14 @@ def test_a_retry_with_another_parameter_reruns_the_steps_that_used_it():
     world = Simulation(steps, params={"v": "1"})
     world.finish("a")
     world.finish("b")
-    retry(world.run, Retry(**TO), load({"steps": steps, "params": {"v": "1"}}, v="2"))
+    world.scheduler.retry(Retry(**TO), load({"steps": steps, "params": {"v": "1"}}, v="2"))
     world.advance()
     assert (world.running, json.loads(world.sent["a"])["input"]) == (["a"], "2")
 
 
 def test_a_loop_does_not_repeat_what_a_person_turned_down():
     world = Simulation([{"id": "a", "agent": "change", "until": "false", "continue_on_failure": True}])
-    world.run.lost(world.run.steps["a"], "it died")
+    world.scheduler.lost(world.run.steps["a"], "it died")
     answer(world, Reject(**TO))
     assert world.view["steps"][0]["attempts"] == 1
 
@@ -85,7 +83,7 @@ def test_a_lost_step_and_its_lost_child_both_run_again():
     world = Simulation([{"id": "a", "agent": "look"}])
     call(world, "look")
     for state in list(world.run.running.values()):
-        world.run.lost(state, "it died")
+        world.scheduler.lost(state, "it died")
     world.advance()
     assert world.running == ["a", "a.tool"]
 
@@ -93,16 +91,16 @@ def test_a_lost_step_and_its_lost_child_both_run_again():
 @pytest.mark.parametrize("author", ["person", "model"])
 def test_a_read_step_that_got_leave_to_write_is_not_sent_again_unasked(author):
     world = Simulation([{"id": "a", "agent": "look"}], author)
-    approvals.ask(world.run, world.run.steps["a"], "ref", {"question": "May I?", "risk": "write"})
+    world.scheduler.ask(world.run.steps["a"], "ref", {"question": "May I?", "risk": "write"})
     if author == "model":
         answer(world, Approve(**TO))
-    world.run.lost(world.run.steps["a"], "it died")
+    world.scheduler.lost(world.run.steps["a"], "it died")
     assert world.view["steps"][0]["wait"]["kind"] == "unknown"
 
 
 def test_an_agents_question_that_is_turned_down_is_not_put_again():
     world = Simulation([{"id": "a", "agent": "look"}], "model", mode="agent")
-    approvals.ask(world.run, world.run.steps["a"], "ref", {"question": "Read .env?", "risk": "read"})
+    world.scheduler.ask(world.run.steps["a"], "ref", {"question": "Read .env?", "risk": "read"})
     answer(world, Reject(**TO))
     world.finish("a", error="Rejected by a person.")
     assert (world.view["status"], world.view["rounds"]) == ("failed", [])
@@ -117,5 +115,5 @@ def test_an_input_that_the_model_composes_needs_approval_in_a_persons_pipeline()
 def test_allowing_an_agent_that_writes_does_not_let_it_execute():
     world = Simulation([{"id": "a", "agent": "change"}], allow=["change"])
     world.run.steps["a"].step.author = "model"
-    approvals.ask(world.run, world.run.steps["a"], "ref", {"question": "Edit a git hook?", "risk": "execute"})
+    world.scheduler.ask(world.run.steps["a"], "ref", {"question": "Edit a git hook?", "risk": "execute"})
     assert (list(world.run.waiting), world.replies) == (["a"], [])

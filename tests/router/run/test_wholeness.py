@@ -168,7 +168,7 @@ def test_a_run_waits_for_its_files_and_says_when_there_are_none(monkeypatch):
     )
     run.finish("other")
     assert run.view["status"] == "running"
-    run.run.found(run.run.steps["each"], "**/*.jpg", [])
+    run.scheduler.take_files(run.run.steps["each"], "**/*.jpg", [])
     run.advance()
     assert run.view["status"] == "succeeded"
     assert any("No file matches **/*.jpg" in event.message for event in run.events)

@@ -30,8 +30,8 @@ class Journaled(Simulation):
         super().advance()
         self.journal.commit()
 
-    def record(self, run, event):
-        self.journal.append(run, event)
+    def record(self, run, event, log):
+        self.journal.append(run, event, log)
 
 
 def pass_time():

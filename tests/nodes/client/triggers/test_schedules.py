@@ -9,11 +9,12 @@ import pytest
 from switchboard.common.errors import InputError
 from switchboard.nodes.client.triggers import schedules
 from switchboard.nodes.client.triggers.schedules import Schedules
+from switchboard.router.journal.reader import History
 
 DAILY = "name: daily\nschedule: {cron: 0 8 * * *, timezone: UTC}\nsteps: [{run: date}]\n"
 
 
-class Service:
+class Service(History):
     """Records what would go to the router."""
 
     def __init__(self, project):

@@ -1,0 +1,294 @@
+"""All that can happen to a run, one model each. `WorkflowLog` is their form on the wire and in the journal.
+
+The fields `step_id`, `input`, `output` and `message` are the row's own, and all others go into its `data`.
+"""
+
+from collections.abc import Callable
+from dataclasses import MISSING, dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar, Literal, get_args
+
+from pydantic import TypeAdapter
+
+from switchboard.common.protocol.commands import Mode
+from switchboard.common.protocol.messages import Inexact, Report, Risk, Usage, WorkflowLog
+from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.protocol.views import Phase, RepairAction, WaitKind
+
+# Why a step failed, where that rules something out. `declined` is a rejection without a reason, and
+# `unknown` an attempt that may have taken effect.
+Cause = Literal["", "permanent", "unknown", "rejected", "declined"]
+# Why steps run again: their `retries`, their `until`, a lost agent, a rung of the ladder, or `retry`,
+# which continues some steps (`person`) and starts others anew (`fresh`).
+Reason = Literal["retries", "loop", "lost", "retry", "patch", "replan", "person", "fresh"]
+Outcome = Literal["succeeded", "failed", "cancelled"]
+
+
+@dataclass(slots=True)
+class Accepted:
+    name: ClassVar[str] = "accepted"
+    spec: RunSpec
+    input: str | None = None  # the request
+    message: str = ""
+
+
+@dataclass(slots=True)
+class Planned:
+    """A step whose id is known gets a new definition."""
+
+    name: ClassVar[str] = "planned"
+    steps: list[Step]
+    edited: bool = False  # by the person who wrote them
+
+
+@dataclass(slots=True)
+class Advised:
+    name: ClassVar[str] = "advice"
+    mode: Mode
+    reasons: list[str]
+    followed: bool
+
+
+@dataclass(slots=True)
+class Thinking:
+    name: ClassVar[str] = "thinking"
+    phase: Phase
+    step_id: str | None = None
+
+
+@dataclass(slots=True)
+class Thought:
+    name: ClassVar[str] = "thought"
+    phase: Phase
+    usage: Usage
+    failed: bool
+    step_id: str | None = None
+    output: Any = None  # a composed input, or whether the goal is met
+    message: str = ""
+
+
+@dataclass(slots=True)
+class Expanded:
+    name: ClassVar[str] = "expanded"
+    step_id: str
+    output: list[Any] | None = None  # the items; none if the earlier ones stay
+    message: str = ""
+
+
+@dataclass(slots=True)
+class Started:
+    name: ClassVar[str] = "started"
+    step_id: str
+    input: Any
+    attempt: int
+    risk: Risk
+    worker: str
+    incarnation: str
+
+
+@dataclass(slots=True)
+class Progressed:
+    name: ClassVar[str] = "progress"
+    step_id: str
+    output: str
+
+
+@dataclass(slots=True)
+class Drafted:
+    """The next piece of the run's answer."""
+
+    name: ClassVar[str] = "answer"
+    output: str
+    restart: bool = False  # the pieces before it are void
+
+
+@dataclass(slots=True)
+class StepEnd:
+    step_id: str
+    output: Any = None
+    message: str = ""
+    seconds: float | None = None
+    report: Report | None = None
+    collected: bool = False  # its result is the list of its items' results
+
+
+@dataclass(slots=True)
+class Completed(StepEnd):
+    name: ClassVar[str] = "completed"
+
+
+@dataclass(slots=True)
+class Failed(StepEnd):
+    name: ClassVar[str] = "failed"
+    cause: Cause = ""
+    again: bool = False  # its `retries` give it another attempt
+
+
+@dataclass(slots=True)
+class Skipped(StepEnd):
+    name: ClassVar[str] = "skipped"
+    cause: Literal["", "when"] = ""
+
+
+@dataclass(slots=True)
+class Cancelled(StepEnd):
+    name: ClassVar[str] = "cancelled"
+
+
+@dataclass(slots=True)
+class Waiting:
+    name: ClassVar[str] = "waiting"
+    step_id: str
+    input: Any
+    message: str
+    kind: WaitKind
+    risk: Risk
+    template: Any = None  # the input as written, if it can be edited
+    ref: str = ""  # of a running agent's own request
+
+
+@dataclass(slots=True)
+class Approved:
+    name: ClassVar[str] = "approved"
+    step_id: str
+    allow_agent: bool = False
+    step: Step | None = None  # as the person edited it
+    input: Any = None  # and what that resolves to
+    risk: Risk | None = None  # set if the run's policy, and no person, answered a running agent
+
+
+@dataclass(slots=True)
+class Rejected:
+    name: ClassVar[str] = "rejected"
+    step_id: str
+    message: str
+    cause: Cause
+
+
+@dataclass(slots=True)
+class Replied:
+    name: ClassVar[str] = "replied"
+    step_id: str
+    output: str
+
+
+@dataclass(slots=True)
+class Reset:
+    name: ClassVar[str] = "reset"
+    why: Reason
+    steps: list[str]
+    step_id: str | None = None  # the step that closes a loop
+    message: str = ""
+    replaced: dict[str, str | None] = field(default_factory=dict)  # each step's stand-in, or that it has none
+    drop: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class RoundBegan:
+    name: ClassVar[str] = "round"
+    action: RepairAction
+    message: str
+
+
+@dataclass(slots=True)
+class Paused:
+    name: ClassVar[str] = "paused"
+
+
+@dataclass(slots=True)
+class Stopping:
+    name: ClassVar[str] = "stopping"
+    status: Outcome
+    message: str
+
+
+@dataclass(slots=True)
+class Finished:
+    name: ClassVar[str] = "finished"
+    status: Outcome
+    output: Any = None
+    message: str = ""
+    inexact: Inexact | None = None
+
+
+@dataclass(slots=True)
+class Reopened:
+    name: ClassVar[str] = "reopened"
+    spec: RunSpec
+
+
+@dataclass(slots=True)
+class Logged:
+    """A remark, or an agent's own event. It changes nothing."""
+
+    name: ClassVar[str] = "log"
+    message: str = ""
+    step_id: str | None = None
+
+
+RunEvent = (
+    Accepted
+    | Planned
+    | Advised
+    | Thinking
+    | Thought
+    | Drafted
+    | RoundBegan
+    | Paused
+    | Stopping
+    | Finished
+    | Reopened
+)
+StepEvent = (
+    Started | Completed | Failed | Skipped | Cancelled | Expanded | Waiting | Approved | Rejected | Replied
+)
+Event = RunEvent | StepEvent | Reset | Progressed | Logged
+
+KINDS: dict[str, type[Event]] = {kind.name: kind for kind in get_args(Event)}
+_ROWS_OWN = ("step_id", "input", "output", "message")
+
+
+def log_fields(event: Event) -> dict[str, Any]:
+    """An event's part of its WorkflowLog. Optional data is left out while it has its default."""
+    own, defaults = _layout(event.name)
+    row: dict[str, Any] = {
+        "status": event.name,
+        "step_id": None,
+        "input": None,
+        "output": None,
+        "message": "",
+    }
+    for name in own:
+        row[name] = getattr(event, name)
+    data = row["data"] = {}
+    for name, default in defaults:
+        value = getattr(event, name)
+        if default is MISSING or (value is not default and value != default):
+            data[name] = value
+    return row
+
+
+def event_of(log: WorkflowLog) -> Event:
+    kind = KINDS.get(log.status, Logged)
+    if kind is Logged:  # its data is an agent's, and may be anything
+        return Logged(log.message or "", log.step_id)
+    own = {"step_id": log.step_id, "input": log.input, "output": log.output, "message": log.message or ""}
+    return _parser(log.status)(log.data | own)
+
+
+@cache
+def _layout(name: str) -> tuple[list[str], list[tuple[str, Any]]]:
+    """The fields that are the row's own, and the others with their defaults."""
+    kind = KINDS[name]
+    own = [each.name for each in fields(kind) if each.name in _ROWS_OWN]
+    defaults = [
+        (each.name, each.default if each.default_factory is MISSING else each.default_factory())
+        for each in fields(kind)
+        if each.name not in _ROWS_OWN
+    ]
+    return own, defaults
+
+
+@cache
+def _parser(name: str) -> Callable[[dict[str, Any]], Event]:
+    return TypeAdapter(KINDS[name]).validate_python

@@ -1,0 +1,98 @@
+"""How an attempt ends, and whether its step runs again."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from switchboard.common.errors import InputError
+from switchboard.common.protocol import events as e
+from switchboard.common.protocol.messages import Report
+from switchboard.common.protocol.plan import Until
+from switchboard.router.run import wholeness
+from switchboard.router.run.scope import Scope
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import OPEN, REFUSALS, StepState
+
+Ending = e.Completed | e.Failed | e.Skipped | e.Cancelled
+
+
+class Attempt(NamedTuple):
+    result: Any
+    error: str | None
+    report: Report | None
+    cause: e.Cause
+    skip: str  # why the step did not run
+
+
+def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Ending, e.Reset | None]:
+    step, error, cause = state.step, attempt.error, _cause(state, attempt)
+    reset = None
+    is_tolerated = step.continue_on_failure and cause not in REFUSALS
+    if step.until and not run.stopping and (error is None or is_tolerated):
+        try:
+            reset = _next_pass(run, state, step.until, attempt)
+        except InputError as problem:
+            error, cause = str(problem), "permanent"
+
+    ending: Ending
+    if error is None and attempt.skip:
+        ending = e.Skipped(step.id, message=attempt.skip, cause="when")
+    elif error is None:
+        ending = e.Completed(step.id)
+    elif run.stopping or state.is_orphan:
+        ending = e.Cancelled(step.id, message=error)
+    else:
+        again = not cause and step.for_each is None and state.resets.count("retries") < step.retries
+        ending = e.Failed(step.id, message=error, cause=cause, again=again)
+        reset = e.Reset("retries", [step.id]) if again else reset
+
+    ending.report = attempt.report
+    ending.collected = step.for_each is not None and state.status == "running"
+    ending.output = None if ending.collected else attempt.result
+    if state.status != "pending" and state.started:
+        ending.seconds = round(now - state.started, 6)
+    return ending, reset
+
+
+def close_open_steps(run: Run) -> Iterator[e.Event]:
+    """For a run that ends without them."""
+    for state in [each for each in run.steps.values() if each.status in OPEN]:
+        if state.error:
+            yield failed_again(state)
+        else:
+            yield e.Skipped(state.step.id, message="The run ended before this step.")
+
+
+def failed_again(state: StepState) -> e.Failed:
+    """It failed, and the rerun that was meant for it never came."""
+    return e.Failed(state.step.id, state.result, state.error or "", cause=state.cause)
+
+
+def _cause(state: StepState, attempt: Attempt) -> e.Cause:
+    """A person's "no" to a step or its tool calls, or a call still under way, rules out a retry."""
+    if attempt.error is None or state.step.for_each is not None or attempt.cause in REFUSALS:
+        return attempt.cause
+    causes: set[e.Cause] = {state.cause} if state.status == "running" else set()
+    for child in state.children:
+        if child.status not in OPEN:
+            causes.add(child.cause)
+        elif child.has_effects:
+            causes.add("unknown")
+    for refusal in REFUSALS:
+        if refusal in causes:
+            return refusal
+    if attempt.report and not attempt.report.retryable:
+        return attempt.cause or "permanent"
+    return attempt.cause
+
+
+def _next_pass(run: Run, state: StepState, until: Until, attempt: Attempt) -> e.Reset | None:
+    """None once the condition holds. Raises InputError if it cannot be tested, or no pass is left."""
+    ended = replace(state, result=attempt.result, error=attempt.error)
+    ended.status = "skipped" if attempt.skip else "failed" if attempt.error else "succeeded"
+    ended.inexact = attempt.report.inexact if attempt.report else {}
+    if wholeness.holds(until.condition, Scope(run, ended)):
+        return None
+    if state.loops + 1 >= until.max:
+        raise InputError(f"`until` is still false after {until.max} passes: {until.condition}")
+    return e.Reset("loop", [*until.repeat, state.step.id], step_id=state.step.id)

@@ -1,0 +1,46 @@
+"""All that a scheduler can ask of the world."""
+
+from typing import Any, Protocol
+
+from switchboard.common.protocol.events import Event
+from switchboard.common.protocol.messages import WorkflowLog
+from switchboard.common.protocol.views import Phase
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
+
+
+class Ports(Protocol):
+    """Nothing that is asked for here takes effect before the events that precede it are journaled."""
+
+    catalog: Catalog
+
+    def now(self) -> float: ...
+
+    def record(self, run: Run, event: Event, log: WorkflowLog) -> None: ...
+
+    def revisit(self, run: Run) -> None:
+        """Has the scheduler advanced, though no event came."""
+
+    def queue(self, run: Run, state: StepState, delay: float) -> None:
+        """Calls `Scheduler.start` once the step's agent has a free slot."""
+
+    def cancel(self, run: Run, state: StepState, reason: str) -> None:
+        """Calls `Scheduler.end` once the step has stopped."""
+
+    def reply(self, state: StepState, ref: str, result: Any, error: str | None) -> bool:
+        """Answers an agent's request. False if no agent holds the step any more."""
+
+    def think(self, run: Run, phase: Phase, step_id: str | None) -> None:
+        """Calls `Scheduler.take_thought` with the model's reply."""
+
+    def find_files(self, run: Run, state: StepState, pattern: str) -> None:
+        """Calls `Scheduler.take_files`."""
+
+    def workspace(self, run: Run) -> str: ...
+
+    def environment(self, run: Run) -> dict[str, str]: ...
+
+    def preferences(self, agent: str) -> list[str]: ...
+
+    def recent_failures(self, run: Run) -> int: ...
