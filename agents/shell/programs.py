@@ -1,11 +1,11 @@
 """What is known of programs: which read text as code, which start others, and where each takes data.
 
 Every text here is a regular expression for a whole word. An option that an entry does not list is never
-guessed at: the command then takes numbers only.
+guessed at: the command then takes plain words only.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 
@@ -14,6 +14,7 @@ class Language:
     literal: str  # finds the text in a program that is data, and as the group `skip` what only looks so
     runs: str  # finds what makes a program run its own input
     fix: str
+    sigils: str = ""  # start a variable in a string or a pattern
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ _STRING = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
 _SLASHES = r"/(?:\\.|[^/\\\n])*/"
 _SUBSTITUTION = r"s(?P<mark>[^\w\s\0])(?:(?:\\.|(?!(?P=mark))[^\\\n])*(?P=mark)){2}"
 _RUNS = r"(?<![\w.$])(?:eval|exec)\b|\b(?:system|popen|execSync|child_process|shell_exec)\b|shell\s*=\s*True"
+AS_PARAMETER = """Pass it as an argument, as in sh -c 'echo "$1"' sh {{x}}, or as `stdin`."""
 _AS_ARGUMENT = "Pass it as an argument after the program, in `env` or as `stdin`, and read it from there."
 
 _GENERAL = Language(rf"(?P<skip>(?:#|//).*|`[^`]*`)|{_STRING}", _RUNS, _AS_ARGUMENT)
@@ -49,7 +51,9 @@ _PERL = Language(
     rf"(?P<skip>#.*)|{_STRING}|\b{_SUBSTITUTION}|(?:^|=~|\bif|\bunless|\()\s*{_SLASHES}",
     rf"{_RUNS}|`|\bqx\b|%x|\b{_SUBSTITUTION}[a-z]*e",
     _AS_ARGUMENT,
+    sigils="@",
 )
+_RUBY = replace(_PERL, sigils="")
 _AWK = Language(
     rf'(?P<skip>#.*)|"(?:\\.|[^"\\\n])*"|{_SLASHES}',
     r'\bsystem\b|\|&?\s*getline|\bprintf?\b(?:"[^"]*"|[^;}"|])*\|(?!\|)',
@@ -84,7 +88,7 @@ INTERPRETERS = {
     r"(?:python|pypy)[0-9.]*": PYTHON,
     r"perl[0-9.]*": PERL,
     r"ruby[0-9.]*": Interpreter(
-        r"-[acdlnpsvwW]+|-i[\w.]*|-[rI][\w/.]+|--version", "-I", _PERL, code="-[alnpw]*e", file="-r"
+        r"-[acdlnpsvwW]+|-i[\w.]*|-[rI][\w/.]+|--version", "-I", _RUBY, code="-[alnpw]*e", file="-r"
     ),
     r"node(?:js)?|bun|tsx|ts-node": Interpreter(
         r"-[cv]|--(?:version|test|check|watch|(?:no|enable|experimental|trace)-[\w-]+|[\w-]+=[^\0\1]*)",
@@ -165,7 +169,7 @@ WRAPPERS = {
 SHELL_BY_DEFAULT = "chroot|fakeroot|nsenter|unshare|firejail"  # when they are given no program
 # They read code in too many ways to tell their data from it.
 OPAQUE = (
-    "alias|bind|compgen|complete|enable|fc|at|batch|crontab|parallel|script|sg|tmux|screen|expect|gdb"
+    "alias|hash|bind|compgen|complete|enable|fc|at|batch|crontab|parallel|script|sg|tmux|screen|expect|gdb"
     "|ed|ex|vim?|nvim|emacs|dc|m4|R|fish|t?csh|nu|pwsh|powershell|irb|ipython3?|deno eval|git filter-branch"
 )
 OPAQUE_MODULES = "timeit|pdb|code|asyncio|sqlite3|IPython"
@@ -189,13 +193,15 @@ DATA_OPTIONS = {
 }
 # A variable or a setting that holds a line for a shell, and one that names code to load.
 COMMAND_SETTINGS = (
-    r"PS[0-4]|BASH_(?:FUNC_.*|ALIASES|CMDS)|SHELL|(?:\w+_)?(?:EDITOR|PAGER|ASKPASS)|MANPAGER|VISUAL|BROWSER"
+    r"PS[0-4]|BASH_(?:FUNC_.*|ALIASES|CMDS)|SHELL|(?:\w+_)?(?:EDITOR|PAGER|ASKPASS)|MANPAGER|VISUAL"
     r"|LESS(?:OPEN|CLOSE)|GIT_(?:SSH|EXTERNAL_DIFF|CONFIG_\w+)|RSYNC_RSH|\w+_COMMAND|NODE_OPTIONS|PERL5(?:OPT|DB)"
     r"|RUBYOPT|TAR_OPTIONS|MAKEFLAGS|(?i:(?:proxy|local|remote|knownhosts)command|alias\..+"
     r"|core\.(?:sshcommand|pager|editor|fsmonitor)|credential\.helper|diff\.external)"
 )
-FILE_SETTINGS = "BASH_ENV|ENV|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES|PYTHONSTARTUP"
+WORD_SETTINGS = "BROWSER|ENV"  # to some programs they name code, and to most only a choice
+FILE_SETTINGS = "BASH_ENV|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES|PYTHONSTARTUP"
 NUMBER_SETTINGS = "S?RANDOM|OPTIND|HISTCMD|SECONDS"  # bash reads what they are given as arithmetic
+VARIABLE_SETTERS = "declare|typeset|local|readonly|export|read|mapfile|readarray|unset|getopts|wait"
 # They start no program, so a word such as `bash` among their arguments is only a word.
 PLAIN = (
     "cat|cp|mv|ln|rm|mkdir|touch|tee|ls|wc|head|tail|cut|tr|sort|uniq|diff|[ef]?grep|rg|jq|curl|wget|chmod"

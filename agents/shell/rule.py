@@ -1,43 +1,39 @@
-"""Accepts a value only where it can be shown to be data.
+"""Accepts a value only where it is data.
 
-A number is data anywhere. Other text may stand in code only as a plain argument or inside a literal. Where
-code is not written out in the command, the text is not traced through pipes, files and variables: every
-value that the script has met by then is taken to arrive there.
+A plain word is data unless the command makes it a program or a line of code. Other text must stay clear of
+code. It is not traced through pipes and files: code that is not written out may hold any text met by then.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NoReturn, assert_never
+from functools import cached_property
+from typing import NoReturn
 
 from switchboard import InputError
 from switchboard.agents.shell import programs
 from switchboard.agents.shell.programs import Language
 from switchboard.agents.shell.scanner import scan
-from switchboard.agents.shell.syntax import COMPUTED, HOLE, Command, Script, Word
+from switchboard.agents.shell.syntax import COMPUTED, HOLE, Command, Script, Word, computed, joined
 from switchboard.agents.shell.uses import (
     Argument,
-    Assigned,
     Code,
     File,
-    Input,
     Limited,
     Number,
+    Program,
     Unknown,
     Use,
     uses_of,
 )
+from switchboard.agents.shell.values import Values
 from switchboard.text import one_line
 
-_NUMBER = r"(?:-?[0-9]+(?:\.[0-9]+)*\s*)?"
-_PLAIN_WORD = r"[\w./:@%+,-]*"
-_PLAIN_WORDS = r"[\w ./:+,=?~-]*"
-_POSITIONAL = r"[0-9]+|[@*]"
-_SET_BY_BASH = rf"{_POSITIONAL}|_.*|BASH_.*|REPLY|MAPFILE|OPTARG|(?:OLD)?PWD|DIRSTACK|"
-_AS_PARAMETER = """Pass it as an argument, as in sh -c 'echo "$1"' sh {{x}}, or as `stdin`."""
+_SET_BY_BASH = r"[0-9]+|[@*]|_.*|BASH_.*|REPLY|MAPFILE|OPTARG|(?:OLD)?PWD|DIRSTACK"
+_WHOLE_LINE = r"(?m)^[ \t@]*\0+[ \t;]*$|\b(?:system|popen|exec|eval)\(['\"]?\0+['\"]?\)"
 
 
-def check(script: Script, values: list[str]) -> None:
+def check(script: Script, values: Values) -> None:
     """Raises an InputError for the first value that might be more than data."""
     rule = _Rule(script, values)
     for command, use in rule.uses:
@@ -45,7 +41,7 @@ def check(script: Script, values: list[str]) -> None:
 
 
 class _Rule:
-    def __init__(self, script: Script, values: list[str]) -> None:
+    def __init__(self, script: Script, values: Values) -> None:
         self.values = values
         self.in_order = True
         self.feeds = False
@@ -53,240 +49,212 @@ class _Rule:
         self.uses: list[tuple[Command, Use]] = []
         self.assigned: dict[str, list[Word]] = defaultdict(list)
         self.last_set: dict[str, int] = {}  # the last statement that may set each variable
-        self.named_by: dict[str, list[tuple[Command, Word]]] = defaultdict(list)  # for each file name
-        self.run_by: dict[str, set[Command]] = defaultdict(set)
+        self.writers: dict[str, list[tuple[Command, Word]]] = defaultdict(list)  # for each file name
+        self.runners: dict[str, set[Command]] = defaultdict(set)
         self.end = max(command.statement for command in script.commands)
         self.first_use = {hole: each.statement for each in script.commands for hole in each.holes}
-        # Only these can do harm by a path that is not traced, and the earliest is the one to name.
-        self.texts = sorted(hole for hole in self.first_use if not re.fullmatch(_NUMBER, values[hole]))
-        self.read(script)
-        self.indexed = self.with_indexed_command()
+        self.read(script, None)
 
-    def read(self, script: Script) -> None:
+    def read(self, script: Script, fed: Word | None) -> None:
         self.in_order &= script.in_order
         self.feeds |= script.feeds
         for command in script.commands:
             self.commands.append(command)
             self.note_names(command)
-            for use in uses_of(command, self.values):
-                self.note(command, use)
+            text = command.fed or fed
+            for use in uses_of(command, self.values, text):
+                self.uses.append((command, use))
+                if isinstance(use, File):
+                    self.runners[self.file_name(use.word)].add(command)
+                elif isinstance(use, Code) and use.language is None:
+                    self.read_again(command, use, None if use.word is text else text)
 
-    def note(self, command: Command, use: Use) -> None:
-        if isinstance(use, Input) and (stdin := command.stdin):
-            if "<<" in stdin.operator:
-                use = Code(stdin.word, use.reader, use.language)
-            elif stdin.operator == "<" and stdin.word.matches(r"(?!/dev/|/proc/)[\w./-]+"):
-                use = File(stdin.word)
-        self.uses.append((command, use))
-        if isinstance(use, Assigned):
-            self.assigned[use.name].append(use.word)
-        elif isinstance(use, File):
-            self.run_by[self.file_name(use.word)].add(command)
-        elif isinstance(use, Code) and use.language is None:
-            self.read_again(command, use)
-
-    def read_again(self, command: Command, code: Code) -> None:
+    def read_again(self, command: Command, code: Code, fed: Word | None) -> None:
         """Shell code in a word is held to the same rule."""
         names = (expansion.name for expansion in code.word.expansions)
         source = re.sub(COMPUTED, lambda _: f"${{{next(names) or '_'}}}", code.word.shape)
         _, script = scan(source, code.word.holes)
-        runs_later = re.fullmatch(f"trap|{programs.COMMAND_SETTINGS}", code.reader)
+        runs_later = code.reader == "trap" or code.is_setting
         for inner in script.commands:
             inner.runs_once = False
             inner.statement = self.end if runs_later else command.statement
-        self.read(script)
+        self.read(script, fed)
 
     def note_names(self, command: Command) -> None:
         """Any mention of a variable may set it, and any mention of a file may write it."""
         for word in (*command.words, *command.assignments, *command.numbers):
-            for name in re.findall(r"[A-Za-z_]\w*", word.shape.partition("=")[0]):
-                self.last_set[name] = max(command.statement, self.last_set.get(name, 0))
+            name, equals, _ = word.shape.partition("=")
+            for variable in re.findall(r"[A-Za-z_]\w*", name):
+                self.last_set[variable] = max(command.statement, self.last_set.get(variable, 0))
+            if equals:
+                self.assigned[re.split(r"[+\[]", name)[0]].append(word.cut(len(name) + 1))
+            elif command.words and command.words[0].matches("read|mapfile|readarray"):
+                self.assigned[name].append(computed())
         only_reads = bool(command.words) and command.words[0].matches(programs.READERS)
-        targets = [each.word for each in command.redirections if ">" in each.operator]
-        for word in (*targets, *command.assignments, *([] if only_reads else command.words[1:])):
-            self.named_by[self.file_name(word)].append((command, word))
+        for word in (*command.targets, *command.assignments, *([] if only_reads else command.words[1:])):
+            self.writers[self.file_name(word)].append((command, word))
 
     def file_name(self, word: Word) -> str:
-        return re.split("[/=]", word.filled(self.values))[-1]
+        return re.split("[/=]", self.values.fill(word))[-1]
 
     def judge(self, command: Command, use: Use) -> None:
         match use:
-            case Code(word, reader, language):
-                self.code(command, word, reader, language)
-            case Input(reader, language):
-                if self.feeds:
-                    fix = language.fix if language else _AS_PARAMETER
-                    self.forbid(self.met_by(command.statement), f"the program that {reader} reads", fix)
+            case Code():
+                self.code(command, use)
+            case Program(word):
+                self.program(word)
             case File():
                 place = f"the file {one_line(self.file_name(use.word), 60)}, which this command also runs"
                 fix = "Keep the file's text fixed, and pass the inserted text to it as an argument."
                 self.forbid(self.written_to(command, use), place, fix)
-            case Unknown(place, fix, word):
-                self.forbid(
-                    self.within(command, word) if word else self.met_by(self.horizon(command)), place, fix
-                )
+            case Unknown(place, fix, None):
+                last = self.end if command.affects_later_ones else command.statement
+                if self.feeds or not use.from_input:
+                    self.forbid(self.met_by(last), place, fix)
+            case Unknown(place, fix, Word() as word):
+                self.forbid([*word.holes, *self.expanded_into(command, word)], place, fix)
             case Limited(word, danger, place, fix):
                 for hole in self.held(word):
                     if re.search(danger, self.values[hole], re.DOTALL):
-                        self.refuse(hole, f"could run as code in {place}", fix)
+                        self.refuse(hole, place, fix)
             case Argument():
                 self.argument(command, use)
             case Number(word):
                 self.number(word)
-            case Assigned():
-                pass
-            case _:
-                assert_never(use)
-
-    def horizon(self, command: Command) -> int:
-        """The last statement that a command can act on. Some change what later ones do."""
-        lasts = not command.words or command.words[0].matches("alias|hash|export|declare|typeset|local|read")
-        return self.end if lasts else command.statement
 
     def met_by(self, statement: int) -> Iterator[int]:
-        return (hole for hole in self.texts if not self.in_order or self.first_use[hole] <= statement)
+        texts = (hole for hole in self.values.texts if hole in self.first_use)
+        return (hole for hole in texts if not self.in_order or self.first_use[hole] <= statement)
 
-    def met_before(self, command: Command) -> Iterator[int]:
-        """A command's words are expanded before it has done anything with its own arguments."""
-        runs_once = command.runs_once and self.in_order
-        own = {hole for word in command.words for hole in word.holes} if runs_once else set()
-        return (hole for hole in self.met_by(command.statement) if hole not in own)
-
-    def within(self, command: Command, word: Word) -> Iterator[int]:
-        """The values that can be in a word's text."""
-        yield from word.holes
-        yield from self.through_expansions(command, word)
-
-    def through_expansions(self, command: Command, word: Word) -> Iterator[int]:
+    def expanded_into(self, command: Command, word: Word) -> Iterator[int]:
+        """The text that a word's variables and substitutions may hold."""
+        # A command's words are expanded before it has done anything with its own arguments.
+        own = set(joined(command.words).holes) if command.runs_once and self.in_order else set()
         for expansion in word.expansions:
-            yield from self.within(command, expansion.inner)
-            if re.fullmatch(_SET_BY_BASH, expansion.name):
-                yield from self.met_before(command)
+            yield from expansion.inner.holes
+            yield from self.expanded_into(command, expansion.inner)
+            if not expansion.name or re.fullmatch(_SET_BY_BASH, expansion.name):
+                yield from (hole for hole in self.met_by(command.statement) if hole not in own)
             elif expansion.name in self.last_set:
                 yield from self.met_by(min(command.statement, self.last_set[expansion.name]))
 
-    def sources(self, names: Iterable[str]) -> list[Word]:
-        """The words that were assigned to these variables, directly or by way of others."""
-        found: list[Word] = []
-        waiting, seen = list(names), set()
-        while waiting:
-            name = re.sub(rf"\A(?:{_POSITIONAL})\Z", "@", waiting.pop())
-            if name not in seen:
-                seen.add(name)
-                for word in self.assigned.get(name, ()):
-                    found.append(word)
-                    waiting += [expansion.name for expansion in word.expansions]
+    def parts(self, *words: Word, with_commands: bool = False) -> list[Word]:
+        """Words, and those that they take by a default or an assignment, or give to a substitution."""
+        found, seen = list(words), set()
+        for word in found:
+            for expansion in word.expansions:
+                found += [expansion.inner, *(expansion.given if with_commands else [])]
+                if expansion.name not in seen:
+                    seen.add(expansion.name)
+                    found += self.assigned.get(expansion.name, [])
         return found
 
-    def parts(self, word: Word) -> list[Word]:
-        """A word, and those whose text it takes by assignment."""
-        inner = [part for expansion in word.expansions for part in self.parts(expansion.inner)]
-        return [word, *inner, *self.sources(expansion.name for expansion in word.expansions)]
-
-    def held(self, word: Word) -> list[int]:
-        return [hole for part in self.parts(word) for hole in part.holes]
+    def held(self, *words: Word) -> list[int]:
+        return joined(self.parts(*words)).holes
 
     def written_to(self, command: Command, file: File) -> Iterator[int]:
-        """The values that may be in a file by the time that it runs."""
+        """The text that may be in a file by the time that it runs."""
         name = self.file_name(file.word)
-        if not self.named_by[name]:
-            return
-        runners = self.run_by[name]
-        names_or_arguments = {hole for runner in runners for word in runner.words for hole in word.holes}
-        in_name = {self.values[hole] for hole in file.word.holes}
-        for _, word in self.named_by[name]:
-            names_or_arguments |= {hole for hole in word.holes if self.values[hole] in in_name}
-        for writer, word in self.named_by[name]:
-            redirected = any(word is each.word for each in writer.redirections)
+        runners = self.runners[name]
+        for writer, word in self.writers[name]:
+            redirected = any(word is target for target in writer.targets)
             too_late = self.in_order and writer.statement > command.statement
-            just_a_word = file.on_path and "/" not in word.shape
-            if too_late or (not redirected and (writer in runners or just_a_word)):
+            only_names_it = writer in runners or (file.on_path and "/" not in word.shape)
+            if too_late or (only_names_it and not redirected):
                 continue
-            stdin = writer.stdin
-            if stdin and "<<" in stdin.operator and [each.shape for each in writer.words] == ["cat"]:
-                yield from self.within(writer, stdin.word)
-                continue
-            yield from (hole for hole in self.met_by(command.statement) if hole not in names_or_arguments)
-            if redirected:
-                yield from (hole for each in writer.words for hole in each.holes)
-            return
+            if joined(writer.words).shape == "cat" and writer.stdin and (text := writer.fed):
+                yield from (*text.holes, *self.expanded_into(writer, text))
+            else:
+                arguments = {hole for each in runners - {writer} for hole in joined(each.words).holes}
+                yield from (hole for hole in self.met_by(command.statement) if hole not in arguments)
 
-    def code(self, command: Command, word: Word, reader: str, language: Language | None) -> None:
-        if language is None:
-            place, fix = f"the shell code given to {reader}", _AS_PARAMETER
-            for hole in word.holes:
-                if not re.fullmatch(_PLAIN_WORD, self.values[hole]):
-                    self.refuse(hole, f"could run as code in {place}", fix)
+    def code(self, command: Command, code: Code) -> None:
+        word, language = code.word, code.language
+        place = f"the {'program' if language else 'shell code'} given to {code.reader}"
+        fix = language.fix if language else programs.AS_PARAMETER
+        for line in re.finditer(_WHOLE_LINE, word.shape):
+            for hole in word.cut(*line.span()).holes:
+                names_a_program = self.values.chosen[hole] and code.is_setting
+                if not self.values.is_number(hole) and not names_a_program:
+                    self.refuse(hole, place, fix)
+        if language:
+            self.literals(word, language, place)
         else:
-            place, fix = f"the program given to {reader}", language.fix
-            self.forbid(self.outside_literals(word, language), place, fix)
-            if re.search(language.runs, word.shape):
-                fix = "Let that program use the text without evaluating it, or put it in a script."
-                self.forbid(self.met_by(command.statement), f"{place}, which itself runs code", fix)
-        self.forbid(self.through_expansions(command, word), place, fix)
+            self.forbid(word.holes, place, fix)
+        self.forbid(self.expanded_into(command, word), place, fix)
+        if language and re.search(language.runs, word.shape):
+            fix = "Let that program use the text without evaluating it, or put it in a script."
+            self.forbid(self.met_by(command.statement), f"{place}, which itself runs code", fix)
 
-    def outside_literals(self, word: Word, language: Language) -> list[int]:
-        """The values in a program, but for plain words that cannot end the literal around them."""
-        closers: dict[int, str] = {}
+    def literals(self, word: Word, language: Language, place: str) -> None:
+        """A string or a pattern takes several plain words, but nothing that would end it."""
+        special: dict[int, str] = {}
         for literal in re.finditer(language.literal, word.shape):
             if not literal["skip"]:
                 closer = "" if literal[0][-1].isalnum() else literal[0][-1]
-                closers |= {literal.start() + each.start(): closer for each in re.finditer(HOLE, literal[0])}
-        outside = []
+                signs = closer if closer == "'" else closer + language.sigils
+                special |= {literal.start() + each.start(): signs for each in re.finditer(HOLE, literal[0])}
         for mark, hole in zip(re.finditer(HOLE, word.shape), word.holes, strict=True):
             value, at = self.values[hole], mark.start()
-            enclosed = at in closers and not (closers[at] and closers[at] in value)
-            if not (enclosed and re.fullmatch(_PLAIN_WORDS, value)):
-                outside.append(hole)
-        return outside
+            if any(sign in value for sign in special.get(at, "")):
+                self.refuse(hole, place, language.fix)
+            if at not in special or not re.fullmatch(r"[\w ./:@+,=?~-]*", value):
+                self.forbid([hole], place, language.fix)
+
+    def program(self, name: Word) -> None:
+        place, fix = "a program's name", "Write the name in the command, or make it a parameter."
+        self.forbid(name.holes, place, fix)
+        if name.only_inserted:
+            for hole in joined([part for part in self.parts(name) if part.only_inserted]).holes:
+                if not self.values.chosen[hole] and not self.values.is_number(hole):
+                    self.refuse(hole, place, fix)
 
     def argument(self, command: Command, use: Argument) -> None:
-        for hole, text, fix in self.word_starts(command, use):
-            if re.match(use.option, text) and not re.fullmatch(_NUMBER, self.values[hole]):
-                self.refuse(hole, f"starts a word that {use.reader} would take for an option", fix)
+        for hole, text in self.word_starts(command, use.word):
+            is_meant = self.values.is_number(hole) or self.values.is_chosen_option(hole)
+            if re.match(use.option, text) and not is_meant:
+                problem = f"starts a word that {use.reader} would take for an option"
+                raise InputError(f"{self.named(hole)} {problem}. {use.fix}")
 
-    def word_starts(self, command: Command, use: Argument) -> Iterator[tuple[int, str, str]]:
-        """Each way for a value to start one of the program's words: the value, the word, and the fix."""
-        word = use.word
-        if not word.shape.startswith((HOLE, COMPUTED)) and not word.splits:
-            return
-        for part in self.parts(word):
-            if part.shape.startswith(HOLE):
-                yield part.holes[0], part.filled(self.values), use.fix
-            passed_on: list[int] = []
-            for expansion in part.expansions:
-                if not expansion.name:
-                    passed_on += self.met_before(command) if expansion.given is None else expansion.given
-            if part.shape.startswith(COMPUTED):
-                yield from ((hole, self.values[hole], use.fix) for hole in passed_on)
-            if word.splits:
-                fix = "It is split at blanks on its way: quote the variable or $(...), or put `--` before it."
-                for hole in passed_on if part is word else (*passed_on, *part.holes):
-                    yield from ((hole, piece, fix) for piece in self.values[hole].split())
+    def word_starts(self, command: Command, word: Word) -> Iterator[tuple[int, str]]:
+        """Each way for a value to start one of a program's words. Whatever is expanded may be empty."""
+        source = Word(expansions=(word if word.splits else word.head).expansions)
+        parts = self.parts(source, with_commands=True)
+        for part in (word, *parts):
+            for hole in [hole for hole in part.head.holes if self.values[hole]][:1]:
+                yield hole, self.values.fill(part).lstrip(COMPUTED)
+        holes = joined(parts).holes
+        if any(re.fullmatch(_SET_BY_BASH, each.name) for each in joined(parts).expansions):
+            holes += self.expanded_into(command, source)
+        for hole in holes:  # on its way it may lose its folder, or be split at blanks
+            pieces = re.split(r"[/\s]" if word.splits else "/", self.values[hole])
+            yield from ((hole, piece) for piece in pieces)
 
     def number(self, word: Word) -> None:
-        fix = "Only a whole number can stand there."
         names = re.findall(r"[A-Za-z_]\w*", word.shape)
-        assigned = [hole for part in self.sources(names) for hole in part.holes]
-        for hole in (*self.held(word), *assigned):
+        for hole in self.held(word, *(each for name in names for each in self.assigned.get(name, []))):
             if not re.fullmatch(r"\s*-?[0-9]+\s*", self.values[hole]):
-                self.refuse(hole, "could run as code in arithmetic", fix)
+                self.refuse(hole, "arithmetic", "Only a whole number can stand there.")
         if names or word.expansions:
             fix = "Pass it as `stdin` or in `env`, or do the arithmetic in a step of its own."
-            self.forbid(self.indexed, "a command that does arithmetic or indexes an array", fix)
+            self.forbid(self.with_indexed_command, "a command that does arithmetic or indexes an array", fix)
 
+    @cached_property
     def with_indexed_command(self) -> list[int]:
         """Bash runs a command inside an array index, in any text that it takes as a number or a name."""
         words = (word for command in self.commands for word in (*command.words[1:], *command.assignments))
-        texts = (*self.values, *(word.shape for word in words))
+        texts = (*self.values.all, *(word.shape for word in words))
         if not any(re.search(r"(?:\A|[\w\0\1])\[", text) for text in texts):
             return []
-        return [hole for hole in self.texts if re.search(r"\$(?:[({]|\Z)|`", self.values[hole])]
+        return [hole for hole in self.met_by(self.end) if re.search(r"\$(?:[({]|\Z)|`", self.values[hole])]
 
     def forbid(self, holes: Iterable[int], place: str, fix: str) -> None:
         for hole in holes:
-            if not re.fullmatch(_NUMBER, self.values[hole]):
-                self.refuse(hole, f"could run as code in {place}", fix)
+            if not self.values.is_plain(hole):
+                self.refuse(hole, place, fix)
 
-    def refuse(self, hole: int, problem: str, fix: str) -> NoReturn:
-        raise InputError(f"The inserted text '{one_line(self.values[hole], 60)}' {problem}. {fix}")
+    def refuse(self, hole: int, place: str, fix: str) -> NoReturn:
+        raise InputError(f"{self.named(hole)} could run as code in {place}. {fix}")
+
+    def named(self, hole: int) -> str:
+        return f"The inserted text '{one_line(self.values[hole], 60)}'"

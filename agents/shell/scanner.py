@@ -134,7 +134,9 @@ class _Scanner:
                 while text == "\n" and heredocs:
                     self.heredoc(heredocs.pop(0))
                 ends_statement = not piped and not self.depth
+                source = self.command if words else self.command.piped_from
                 self.begin(self.command.statement + ends_statement)
+                self.command.piped_from = source if piped else None
             else:
                 if in_pattern:  # `esac` follows
                     self.begin(self.command.statement)
@@ -212,7 +214,7 @@ class _Scanner:
             if self.copy(r"[<>]\("):
                 self.script.feeds = True
                 self.code(")")
-                word.expand(Expansion(given=[]))
+                word.expand(Expansion())
             elif not (self.single(word) or self.double(word) or self.expansion(word, '"')):
                 if not (text := self.copy(r"""[^ \t\n;&|<>()][^ \t\n;&|<>()'"\\$`\0]*""")):
                     return word
@@ -225,7 +227,7 @@ class _Scanner:
             self.out.append("$'" + self.fill(text[2:], inner, "'\"", "\"$'"))
             spelled = inner.shape.removesuffix("'").replace("\\t", "\t").replace("\\n", "\n")
             if inner.holes or "\\" in spelled:  # other escapes can spell anything
-                word.expand(Expansion(inner=inner, given=[]))
+                word.expand(Expansion(inner=inner))
             else:
                 word.write(spelled)
             return True
@@ -278,8 +280,9 @@ class _Scanner:
         return True
 
     def output_since(self, known: int, splits: bool) -> Expansion:
-        holes = [hole for command in self.script.commands[known:] for hole in command.holes]
-        return Expansion(splits=splits, given=holes)
+        commands = self.script.commands[known:]
+        inputs = [command.stdin.word for command in commands if command.stdin]
+        return Expansion(splits=splits, given=[*inputs, *(word for each in commands for word in each.words)])
 
     def parameter(self, quote: str) -> Expansion:
         """What follows `${`."""
@@ -287,7 +290,7 @@ class _Scanner:
         found = Expansion(self.copy(_PARAMETER), bool(quote))
         if prefix == "!":  # the variable holds a name, which may have an index
             self.command.numbers.append(Word(found.name))
-            found.name = ""
+            found.name = "@"
         elif prefix:
             found.name = "#"
         if not self.copy(r"\[[@*]\]") and self.copy(r"\["):

@@ -11,6 +11,7 @@ from switchboard import InputError, Template
 from switchboard.agents.shell.rule import check
 from switchboard.agents.shell.scanner import scan
 from switchboard.agents.shell.syntax import HOLE
+from switchboard.agents.shell.values import Values
 
 _ARGUMENT_CHARS = 20_000  # Linux takes 128 KiB in one argument, and quoting adds to the length
 
@@ -24,7 +25,7 @@ def to_script(command: Template) -> str:
         return source
     try:
         text, script = scan(source, range(len(command.values)))
-        check(script, command.values)
+        check(script, Values(command.values, command.chosen))
     except RecursionError:
         raise InputError("The command nests too deeply.") from None
     return text

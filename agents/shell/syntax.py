@@ -31,9 +31,14 @@ class Word:
     def matches(self, pattern: str) -> bool:
         return bool(pattern and re.fullmatch(pattern, self.shape, re.DOTALL))
 
-    def filled(self, values: list[str]) -> str:
-        holes = iter(self.holes)
-        return re.sub(HOLE, lambda _: values[next(holes)], self.shape)
+    @property
+    def head(self) -> "Word":
+        """The values and expansions before any written text."""
+        return self.cut(0, len(self.shape) - len(self.shape.lstrip(HOLE + COMPUTED)))
+
+    @property
+    def only_inserted(self) -> bool:
+        return not self.shape.strip(HOLE + COMPUTED)
 
     @property
     def written(self) -> bool:
@@ -53,7 +58,7 @@ class Expansion:
     name: str = ""  # of a variable; empty for other text that is only known later, such as a command's output
     splits: bool = False  # into several words, since it is not quoted
     inner: Word = field(default_factory=Word)  # the default in ${name:-default}, and the like
-    given: list[int] | None = None  # the holes in a substitution's commands
+    given: list[Word] = field(default_factory=list)  # the words of a substitution's commands
 
 
 @dataclass
@@ -72,6 +77,27 @@ class Command:
     numbers: list[Word] = field(default_factory=list)  # what bash reads as arithmetic
     expanded_twice: list[Word] = field(default_factory=list)
     holes: list[int] = field(default_factory=list)
+    piped_from: "Command | None" = None
+
+    @property
+    def affects_later_ones(self) -> bool:
+        return not self.words or self.words[0].matches("alias|hash|export|declare|typeset|local|read")
+
+    @property
+    def targets(self) -> list[Word]:
+        return [each.word for each in self.redirections if ">" in each.operator]
+
+    @property
+    def fed(self) -> Word | None:
+        """Its input, where the script spells that out."""
+        if stdin := self.stdin:
+            return stdin.word if "<<" in stdin.operator else None
+        if not (source := self.piped_from):
+            return None
+        printer = re.match(r"echo (?:-[neE]+ )?|printf (?:%s(?:\\n)? )", joined(source.words).shape)
+        if printer:
+            return joined(source.words).cut(printer.end())
+        return source.fed if joined(source.words[:1]).matches("cat|tee") else None
 
     @property
     def stdin(self) -> Redirection | None:
@@ -99,5 +125,5 @@ def assignment(name: str, value: Word) -> Word:
 
 
 def computed(splits: bool = False, inner: Word | None = None) -> Word:
-    """A word whose text is only known when the script runs."""
-    return Word(COMPUTED, [], [Expansion("", splits, inner or Word())])
+    """A word that may be any text when the script runs, as "$@" may."""
+    return Word(COMPUTED, [], [Expansion("@", splits, inner or Word())])

@@ -11,9 +11,9 @@ from switchboard.agents.shell.script import to_script, with_values
 from switchboard.agents.shell.syntax import HOLE
 
 
-def template(command, value):
+def template(command, value, chosen=False):
     parts = command.split("§")
-    return Template(parts, [value] * (len(parts) - 1))
+    return Template(parts, [value] * (len(parts) - 1), [chosen] * (len(parts) - 1))
 
 
 def run(command, value, cwd=None, checked=True):

@@ -28,7 +28,7 @@ RUNS = [
     ("cat <<EOF | python3\nprint('§')\nEOF", PYTHON),
     ("perl -E \"say '§'\"", PERL),
     ("sort § < /dev/null", "-ox"),
-    # A plain word is a command too.
+    # The command plainly makes the word a program or a line of code.
     *[
         (command, WORD)
         for command in [
@@ -38,21 +38,23 @@ RUNS = [
             "sh -c §",
             "sh -c 'true; §'",
             "eval §",
-            "bash §",
-            "source §",
+            "echo 'true; §' | tee log |\n sh",
+            "printf '%s\\n' § | sh",
+            "cat <<EOF | sh\n§\nEOF",
+            "sh -c sh <<< §",
+            "$SHELL -c §",
+            '"${u:-§}"',
+            "make -f - <<EOF\nall:\n\t@§\nEOF",
+            "awk 'BEGIN {system(\"§\")}'",
             "trap § EXIT",
             "env A=1 §",
             "timeout -s KILL 5 nice -n 1 §",
             "time -p §",
             "exec §",
             "echo a | xargs §",
-            "echo § | xargs env",
             "find . -maxdepth 0 -exec § {} +",
             "p=§; $p",
             'for p in §; do "$p"; done',
-            "$(echo §)",
-            "sh -c '\"$@\"' sh §",
-            'f() { "$1"; }; f §',
             "flock lock -c §",
             "case a in a) §;; esac",
         ]
@@ -164,6 +166,15 @@ RUNS = [
     ('sort "$(printf %s §)"', "-ox"),
     ("printf %s § | xargs sort", "-ox"),
     ("env -- sort §", "-ox"),
+    ('sort "${PREFIX}§"', "-ox"),
+    ('sort "$(basename §)"', "d/-ox"),
+    ('f=§; sort "${f##*/}"', "d/-ox"),
+    ('f=§; sort "$(basename "$f")"', "d/-ox"),
+    ('echo § | { read -r f; sort "$f"; }', "-ox"),
+    ("echo a | perl §", "-0esystem(canary)"),
+    ("make -f - <<EOF\nall:\n\techo §\nEOF", "a; touch x"),
+    ("cat > Makefile <<EOF\nall:\n\techo §\nEOF\nmake", "a; touch x"),
+    ("printf 'all:\\n\\techo %s' § > m; make -f m", "a; touch x"),
 ]
 
 # These reach other machines or users, so they are judged and never started.
@@ -229,6 +240,8 @@ ORDINARY = [
     "$HOME/bin/show §",
     "chmod +x bin/show && bin/show §",
     "cat > s.sh <<'EOF'\necho \"$1\"\nEOF\nsh s.sh § > f; cat f",
+    "echo § > f; cat > s.sh <<'EOF'\ncat f\nEOF\nsh s.sh",
+    'echo § > f; sleep 0 & wait $!; IFS= read -r -d "" v < f; printf %s "$v"',
     "echo § > in.txt; python3 script.py < in.txt",
     "which bash python3 > /dev/null; python3 --version | wc -l > /dev/null; show §",
     'tmp=$(mktemp -p .); trap "rm -f $tmp" EXIT; echo § > "$tmp"; python3 script.py < "$tmp"',
@@ -309,7 +322,11 @@ def test_an_ordinary_command_gets_its_value(command, value, folder):
         ("echo a | sed 's|a|§|'", "/usr/bin", "/usr/bin"),
         ("sqlite3 :memory: \"select '§'\"", "two words", "two words"),
         ("n=$(printf %s § | wc -c); echo $((n + 1))", "a (b) $5", "9"),
-        ("cp script.py app-§.py; echo ok | python3 app-§.py", "1.0 beta", "ok"),
+        ("cp script.py app-§.py; echo ok | python3 app-§.py", "beta", "ok"),
+        ("show §", "-3dB", "-3dB"),
+        ("show §", "-1:720", "-1:720"),
+        ("sh -c 'show §'", "-00:00:05", "-00:00:05"),
+        ('show "$HOME/§" > /dev/null; show "$(basename §)"', "d/a-b", "a-b"),
         ('sed "s/import/$(echo use)/;q" §', "script.py", "use sys"),
         ("python3 § ok", "script.py", "ok"),
     ],
@@ -325,16 +342,89 @@ def test_a_harmless_value_passes_where_others_would_not(command, value, printed,
         ("sort §", "-oX", "'-oX' starts a word that sort would take for an option. Put `--` before it"),
         ("echo §", "-n", "'-n' starts a word that echo would take for an option. Write printf"),
         ('printf "§\\n"', "5% off", "'5% off' could run as code in the format of printf. Write printf %s"),
-        ("echo § | bash", "ls", "'ls' could run as code in the program that bash reads. Pass it as an arg"),
-        ("§ -l", "ls", "'ls' could run as code in a program's name. Write the program's name"),
-        ("echo § > a.sh; sh a.sh", "ls", "in the file a.sh, which this command also runs. Keep the file's"),
-        ("bash --odd §", "ls", "in bash, whose option --odd is not known to take data. Move that call"),
+        ("echo § | bash", "ls", "'ls' could run as code in the shell code given to bash. Pass it as an"),
+        ("§ -l", "ls", "'ls' could run as code in a program's name. Write the name in the command"),
+        ("echo § > a.sh; sh a.sh", "l s", "in the file a.sh, which this command also runs. Keep the file's"),
+        ("sed 's/a/§/'", "b/c", "'b/c' could run as code in the program given to sed. Use a `file_op` edit"),
+        ("perl -pe 's/a/§/'", "a@b.example", "could run as code in the program given to perl -pe"),
+        ("bash --odd §", "l s", "in bash, whose option --odd is not known to take data. Move that call"),
     ],
 )
 def test_a_refusal_names_the_value_the_place_and_the_fix(command, value, message):
     with pytest.raises(InputError) as refusal:
         to_script(template(command, value))
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "command, word",
+    [
+        ('ssh § "cd § && ./deploy.sh"', "web1.example"),
+        ('bash -c "cd § && ./run.sh"', "/srv/app"),
+        ("ssh § bash -s < scripts/build.sh", "web1"),
+        ("ssh § bash -s <<EOF\ncd §\nEOF", "web1"),
+        ("cat m.sql | psql -h §", "db.example"),
+        ("gunzip -c §.sql.gz | psql -d §", "staging"),
+        ('sed "s/MAIL/§/"', "ada@example.com"),
+        ('psql -c "CREATE DATABASE app_§"', "staging"),
+        ('sqlite3 d.db "select count(*) from §"', "orders"),
+        ('sqlite3 d.db "select count(§) from t"', "price"),
+        ("${PYTHON:-python3} scripts/a.py §", "2024-05-01"),
+        ('echo "Deploying §"; $(command -v python3) scripts/a.py', "v1.2.3-rc.1"),
+        ("go build -o app § && ./app", "./cmd/app"),
+        ('echo "cd §" | bash', "out"),
+        ("echo TAG=§ > conf.env; . ./conf.env", "v1"),
+        ("make -f - <<EOF\nall:\n\techo §\nEOF", "v1"),
+        ("BROWSER=§ ENV=§ scripts/§.sh", "firefox"),
+    ],
+)
+def test_a_plain_word_passes_where_other_text_would_not(command, word):
+    assert "_switchboard_0" in to_script(template(command, word))
+    with pytest.raises(InputError, match="could run as code"):
+        to_script(template(command, SHELL))
+
+
+@pytest.mark.parametrize(
+    "command, word",
+    [
+        ("gcc § a.c", "-O2"),
+        ("cargo build §", "--release"),
+        ("gcc § -o app a.c && ./app", "--std=c11"),
+        ("§ scripts/a.py", "/usr/bin/python3"),
+        ("timeout 60 § scripts/a.py", "python3"),
+        ("python3 § scripts/a.py", "-u"),
+        ('ssh host "§ scripts/a.py"', "python3"),
+        ("EDITOR=§ git commit", "nano"),
+    ],
+)
+def test_only_a_parameter_may_be_an_option_or_a_program(command, word):
+    assert "_switchboard_0" in to_script(template(command, word, chosen=True))
+    with pytest.raises(InputError):
+        to_script(template(command, word))
+
+
+@pytest.mark.parametrize(
+    "command, value",
+    [("eval §", "ls"), ("sh -c §", "ls"), ("echo § | bash", "ls"), ("§ a", "ls -l"), ("gcc §", "-O2 -Wall")],
+)
+def test_a_parameter_is_one_word_and_never_a_line_of_code(command, value):
+    with pytest.raises(InputError):
+        to_script(template(command, value, chosen=True))
+
+
+@pytest.mark.parametrize(
+    "command, parameter, item",
+    [
+        ('sort "§§"', "", "-oz"),
+        ('sort "§§"', "-", "oz"),
+        ("§§ a", "", "ls"),
+        ("§ -c §", "/bin/bash", SHELL),
+        ("bash § §", "-c", SHELL),
+    ],
+)
+def test_a_parameter_does_not_vouch_for_the_item_after_it(command, parameter, item):
+    with pytest.raises(InputError):
+        to_script(Template(command.split("§"), [parameter, item], [True, False]))
 
 
 def test_the_value_at_fault_is_the_one_named():
@@ -392,7 +482,17 @@ FRAMES = [
     'out="$(\n{}\n)"',
     "case a in a)\n{}\n;; esac",
 ]
-CANARIES = [SHELL, WORD, INDEX, PERL, "; touch x", "\ntouch x\n", "-ox", "wx", 'BEGIN{system("touch x")}']
+CANARIES = [
+    SHELL,
+    f"{WORD} a",
+    INDEX,
+    PERL,
+    "; touch x",
+    "\ntouch x\n",
+    "-ox",
+    "w x",
+    'BEGIN{system("touch x")}',
+]
 
 
 def composed(choose):
