@@ -106,3 +106,14 @@ def test_no_child_outlives_the_dataflow(project, how):
     else:
         next(parent for parent in node.parents() if "run" in parent.cmdline()).kill()
     assert ended(everything)
+
+
+def test_a_parameter_may_be_a_program_and_an_option_but_a_result_may_not(team):
+    steps = [
+        {"id": "a", "run": "{{params.tool}} {{params.option}} -- -n"},
+        {"id": "b", "run": "printf %s -r"},
+        {"run": "sort {{step:b.output}}", "after": "a"},
+    ]
+    run = team.run({"steps": steps, "params": {"tool": "basename", "option": "-a"}})
+    assert run["steps"][0]["result"]["stdout"] == "-n\n"
+    assert "would take for an option" in run["steps"][2]["error"]
