@@ -34,13 +34,16 @@ class Guard:
         host = headers.get(b"host", b"").lower()
         if host not in _LOOPBACK and host.rpartition(b":")[0] not in _LOOPBACK:
             return 403, "The Host header must name this machine's loopback address."
-        if headers.get(b"origin", own := b"http://" + host) != own:
+        own_origin = b"http://" + host
+        if headers.get(b"origin", own_origin) != own_origin:
             return 403, "Requests from another origin are refused."
         if scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE):
             scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
             if scheme.lower() != b"bearer" or not hmac.compare_digest(token.strip(), self.token):
                 return 401, "Send the token from .switchboard/endpoint.json as `Authorization: Bearer`."
-        return (413, _TOO_LARGE) if int(headers.get(b"content-length", 0)) > limits.REQUEST_BYTES else None
+        if int(headers.get(b"content-length", 0)) > limits.REQUEST_BYTES:
+            return 413, _TOO_LARGE
+        return None
 
 
 def _counted(receive: Receive) -> Receive:

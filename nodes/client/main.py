@@ -18,7 +18,6 @@ from switchboard.common.paths import claim, project_dir, state_dir, write_atomic
 from switchboard.nodes.client.app import BACKGROUND, create_app
 from switchboard.nodes.client.guard import Guard
 from switchboard.nodes.client.service import Service
-from switchboard.nodes.client.shortcut import Shortcut
 from switchboard.nodes.client.triggers.schedules import review
 
 
@@ -40,7 +39,7 @@ async def serve(link: Link) -> None:
     file = state_dir() / "endpoint.json"
     listener, token = _listen(file)
     fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
-    app = Guard(Shortcut(create_app(service), service), token)
+    app = Guard(create_app(service), token)
     options: dict[str, Any] = {
         "lifespan": "off",
         "ws": "none",

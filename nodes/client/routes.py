@@ -71,9 +71,8 @@ def refusal(error: InputError) -> Response:
     )
 
 
-@api.post("/runs", response_model=RunView)
-async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).act_json("start", body, wait, key))
+def _command_id(key: str) -> str:
+    return c.digest(key) if key else ""
 
 
 @api.get("/runs")
@@ -144,14 +143,14 @@ async def step_output(request: Request, run: str, step: str) -> Output:
 
 @api.post("/runs/{run}/cancel", response_model=RunView)
 async def cancel(request: Request, run: str, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).act_json("cancel", None, wait, key, run=run))
+    return reply_with(await service_of(request).act("cancel", None, wait, key, run=run))
 
 
 @api.post("/runs/{run}/retry", response_model=RunView)
 async def retry(
     request: Request, run: str, body: c.RetryBody | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return reply_with(await service_of(request).act_json("retry", body, wait, key, run=run))
+    return reply_with(await service_of(request).act("retry", body, wait, key, run=run))
 
 
 @api.post("/runs/{run}/approve", response_model=RunView)
@@ -164,7 +163,7 @@ async def approve(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return reply_with(await service_of(request).act_json("approve", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act("approve", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reject", response_model=RunView)
@@ -177,7 +176,7 @@ async def reject(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return reply_with(await service_of(request).act_json("reject", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act("reject", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reply", response_model=RunView)
@@ -185,12 +184,12 @@ async def reject(
 async def reply(
     request: Request, run: str, body: c.ReplyBody, step: str | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return reply_with(await service_of(request).act_json("reply", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act("reply", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/feedback", response_model=list[Preference])
 async def feedback(request: Request, run: str, body: c.FeedbackBody, key: Key = "") -> Any:
-    return await service_of(request).command("feedback", id=key and c.digest(key), run=run, **dict(body))
+    return await service_of(request).command("feedback", id=_command_id(key), run=run, **dict(body))
 
 
 @api.get("/inbox")
@@ -244,9 +243,9 @@ async def preferences(request: Request) -> Any:
 
 @api.post("/preferences", response_model=list[Preference])
 async def prefer(request: Request, body: c.PreferenceBody, key: Key = "") -> Any:
-    return await service_of(request).command("prefer", id=key and c.digest(key), **dict(body))
+    return await service_of(request).command("prefer", id=_command_id(key), **dict(body))
 
 
 @api.delete("/preferences/{preference}", response_model=list[Preference])
 async def forget(request: Request, preference: int, key: Key = "") -> Any:
-    return await service_of(request).command("forget", id=key and c.digest(key), preference=preference)
+    return await service_of(request).command("forget", id=_command_id(key), preference=preference)

@@ -5,15 +5,15 @@ import secrets
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.link import Link, Outbox
 from switchboard.common.paths import state_dir
-from switchboard.common.protocol.commands import Body, StartBody, digest
+from switchboard.common.protocol.commands import Body, Reply, StartBody, digest
 from switchboard.common.protocol.messages import Author, WorkflowLog
 from switchboard.common.protocol.views import RunView
 from switchboard.common.text import check_nesting
@@ -26,6 +26,11 @@ _PATIENCE_SECONDS = 45
 _POLL_SECONDS = 1  # in case a broadcast was lost with the router
 
 
+class _Unanswered(NamedTuple):
+    row: str
+    waiters: set[asyncio.Future[Any]]
+
+
 class Service:
     def __init__(self, link: Link, project: Path) -> None:
         self.link = link
@@ -33,7 +38,7 @@ class Service:
         self.history = History(project)
         self.loop = asyncio.get_running_loop()
         output = next((name for name in link.outputs if name.startswith("query")), "query")
-        self.unanswered: dict[str, tuple[str, set[asyncio.Future[Any]]]] = {}
+        self.unanswered: dict[str, _Unanswered] = {}
         self.outbox = Outbox(partial(link.send, output))
         self.schedules: list[dict[str, Any]] = []  # kept current by schedules.py
         self.news: set[asyncio.Future[Any]] = set()
@@ -86,29 +91,20 @@ class Service:
         self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
     ) -> RunView:
         """Sends a command about a run. Returns the run: at once or, with `wait`, when it ends or waits."""
-        return cast(RunView, from_json(await self.act_json(name, body, wait, key, **fields)))
-
-    async def act_json(
-        self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
-    ) -> bytes:
-        """The same as JSON, which HTTP passes on unread."""
         id = digest(key) if key else secrets.token_hex(8)
         fields = {**_given(body), **fields}
         reply = await self._ask(name, id, fields | {"wait": wait > 0}, wait or _PATIENCE_SECONDS)
         if reply is None and wait:  # the router acts once per id, so this only asks how things stand
             reply = await self._ask(name, id, fields, _PATIENCE_SECONDS)
-        reply = _answered(reply)
-        result: str = reply["result"]
-        return (
-            to_json(self.history.run(reply["run"]), inf_nan_mode="null")
-            if result == "null"
-            else result.encode()
-        )
+        answer = _answered(reply)
+        if answer.result is None:  # too large for a message
+            return self.history.run(answer.run or "")
+        return cast(RunView, answer.result)
 
     async def command(self, name: str, /, **fields: Any) -> Any:
         """Sends any other command, and returns its result."""
         id = fields.pop("id", "") or secrets.token_hex(8)
-        return from_json(_answered(await self._ask(name, id, fields, _PATIENCE_SECONDS))["result"])
+        return _answered(await self._ask(name, id, fields, _PATIENCE_SECONDS)).result
 
     async def status(self) -> dict[str, Any]:
         status: dict[str, Any] = await self.command("status") | {"schedules": self.schedules}
@@ -141,7 +137,7 @@ class Service:
             if not page:
                 await self._wait(self.news, _POLL_SECONDS)
 
-    async def _ask(self, name: str, id: str, fields: dict[str, Any], seconds: float) -> Any:
+    async def _ask(self, name: str, id: str, fields: dict[str, Any], seconds: float) -> Reply | None:
         """The router's reply, or None if it has not come in time."""
         if name != "status":
             self.history.check()  # a router that has restarted since would begin a journal that we never read
@@ -152,17 +148,19 @@ class Service:
             raise InputError(f"The request is not valid text: {error}") from None
         if len(data) > limits.MESSAGE_BYTES:
             raise InputError(f"The request is past the limit of {limits.MESSAGE_BYTES:,} bytes.", status=413)
-        waiters = self.unanswered[id][1] if id in self.unanswered else set()
-        self.unanswered[id] = (row := data.decode(), waiters)
+        waiters = self.unanswered[id].waiters if id in self.unanswered else set()
+        row = data.decode()
+        self.unanswered[id] = _Unanswered(row, waiters)
         self.outbox.put(row)
         try:
-            return await self._wait(waiters, seconds)
+            return cast(Reply | None, await self._wait(waiters, seconds))
         finally:
             if not waiters:
                 self.unanswered.pop(id, None)
 
     async def _wait(self, waiters: set[asyncio.Future[Any]], seconds: float) -> Any:
-        waiters.add(waiter := self.loop.create_future())
+        waiter = self.loop.create_future()
+        waiters.add(waiter)
         timer = self.loop.call_later(seconds, _wake, waiter, None)
         try:
             return await waiter
@@ -171,13 +169,12 @@ class Service:
             waiters.discard(waiter)
 
     def _on_reply(self, row: str) -> None:
-        head, _, result = row.partition(',"result":')  # the last field, which is left as JSON
-        reply = from_json(f"{head}}}") | {"result": result[:-1]}
-        if not reply["id"]:  # a new router, which has not heard what its predecessor left unanswered
-            for row, _ in self.unanswered.values():
-                self.outbox.put(row)
-        elif reply["id"] in self.unanswered:
-            for waiter in self.unanswered[reply["id"]][1]:
+        reply = Reply.model_validate_json(row)
+        if not reply.id:  # a new router, which has not heard what its predecessor left unanswered
+            for command in self.unanswered.values():
+                self.outbox.put(command.row)
+        elif reply.id in self.unanswered:
+            for waiter in self.unanswered[reply.id].waiters:
                 _wake(waiter, reply)
 
 
@@ -185,13 +182,13 @@ def _given(body: Body | None) -> dict[str, Any]:
     return {name: getattr(body, name) for name in body.model_fields_set} if body else {}
 
 
-def _answered(reply: dict[str, Any] | None) -> dict[str, Any]:
+def _answered(reply: Reply | None) -> Reply:
     if reply is None:
         raise InputError(
             "The router does not answer. `switchboard status` shows whether it runs.", status=503
         )
-    if reply["error"] is not None:
-        raise InputError(reply["error"], status=reply["status"], line=reply["line"])
+    if reply.error is not None:
+        raise InputError(reply.error, status=reply.status, line=reply.line)
     return reply
 
 

@@ -127,3 +127,24 @@ def test_runs_past_the_limit_get_429_and_the_others_finish(flow):
     flow.write("go", "")
     eventually(lambda: flow.http.get("/api/status").json()["running"] == 0)
     assert len(flow.http.get("/api/runs?status=succeeded&limit=5000").json()) >= limits.OPEN_RUNS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_run_starts_however_its_body_was_saved_and_sent(flow, encoding, chunked):
+    body = json.dumps(ONE, ensure_ascii=False).encode(encoding)
+    response = flow.http.post("/api/runs?wait=3e1", content=iter([body]) if chunked else body)
+    assert response.json()["answer"] == "中\u2028文"
+
+
+@pytest.mark.parametrize("wait", ["-1", "soon", "nan", "86401"])
+def test_a_bad_wait_is_refused_as_on_any_other_route(flow, wait):
+    refused = flow.http.post("/api/runs", params={"wait": wait}, json=ONE)
+    assert refused.status_code == 422
+    assert refused.json() == flow.http.post("/api/runs/any/cancel", params={"wait": wait}).json()
+
+
+def test_starting_a_run_is_described(flow):
+    operation = flow.http.get("/openapi.json").json()["paths"]["/api/runs"]["post"]
+    assert [parameter["name"] for parameter in operation["parameters"]] == ["wait", "Idempotency-Key"]
+    assert "StartBody" in str(operation["requestBody"]) and "RunView" in str(operation["responses"]["200"])
