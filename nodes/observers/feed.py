@@ -1,18 +1,32 @@
 """Feeds an observer node every event, in order, across its own and the router's restarts."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from switchboard.common.link import Link
 from switchboard.common.paths import claim, project_dir, state_dir
+from switchboard.common.protocol.messages import WorkflowLog
 from switchboard.router.journal.reader import History
 
 Batch = list[str]  # WorkflowLog rows
 
 
 def offset_of(row: str) -> int:
-    """Read from the row's last field. An agent's log outside any run has 0."""
-    return int(row[row.rindex(":") + 1 : -1])
+    """An agent's log outside any run has 0."""
+    return WorkflowLog.model_validate_json(row).offset
+
+
+def first_offset(rows: Iterable[str]) -> int:
+    """Offsets rise, so the two ends of a batch say all about it, and the rows between need no parsing."""
+    for row in rows:
+        if offset := offset_of(row):
+            return offset
+    return 0
+
+
+def _is_new(row: str, reached: int) -> bool:
+    offset = offset_of(row)
+    return offset == 0 or offset > reached
 
 
 def observe(
@@ -49,8 +63,10 @@ def observe(
         if event.type != "INPUT":
             catch_up(history.last_offset())
             continue
-        offsets = [*map(offset_of, event.rows)]
-        catch_up(next(filter(None, offsets), 0) - 1)
-        new = [row for row, own in zip(event.rows, offsets, strict=True) if not 0 < own <= offset]
-        deliver(new, max([offset, *offsets]))
+        rows = event.rows
+        first, last = first_offset(rows), first_offset(reversed(rows))
+        catch_up(first - 1)
+        if 0 < first <= offset:  # the journal has already given some of them
+            rows = [row for row in rows if _is_new(row, offset)]
+        deliver(rows, max(offset, last))
     catch_up(history.last_offset())

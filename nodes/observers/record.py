@@ -1,6 +1,7 @@
 """The record node: every event as JSON Lines, in `.switchboard/records`, within a bound on disk."""
 
 import mmap
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.limits import MIB
 from switchboard.common.link import connect
 from switchboard.common.paths import state_dir
-from switchboard.nodes.observers.feed import Batch, observe, offset_of
+from switchboard.nodes.observers.feed import Batch, first_offset, observe
 
 _FILES = 8
 
@@ -36,11 +37,8 @@ class Records:
             self.offset = int(self.files[-1].stem.removeprefix("events-"))
             with self.files[-1].open("r+b") as file, suppress(ValueError):  # an empty file cannot be mapped
                 with mmap.mmap(file.fileno(), 0) as text:
-                    size = end = text.rfind(b"\n") + 1
-                    last = 0
-                    while end and not last:
-                        start = text.rfind(b"\n", 0, end - 1) + 1
-                        last, end = offset_of(text[start : end - 1].decode()), start
+                    size = text.rfind(b"\n") + 1
+                    last = first_offset(_lines_backwards(text, size))
                 file.truncate(size)
                 self.offset = last or self.offset
         return self.offset
@@ -50,13 +48,20 @@ class Records:
             self.files.append(self.folder / f"events-{self.offset:012}.jsonl")
         with self.files[-1].open("ab") as file:
             file.write("".join(f"{row}\n" for row in batch).encode())
-        self.offset = max(self.offset, *map(offset_of, batch))
-        while self.files[1:] and sum(map(self._size, self.files)) > self.max_bytes:
+        self.offset = max(self.offset, first_offset(reversed(batch)))
+        while len(self.files) > 1 and sum(map(self._size, self.files)) > self.max_bytes:
             self.files.pop(0).unlink(missing_ok=True)
 
     @staticmethod
     def _size(path: Path) -> int:
         return path.stat().st_size if path.exists() else 0
+
+
+def _lines_backwards(text: mmap.mmap, end: int) -> Iterator[str]:
+    while end:
+        start = text.rfind(b"\n", 0, end - 1) + 1
+        yield text[start:end].decode()
+        end = start
 
 
 def main() -> None:
