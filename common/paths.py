@@ -1,4 +1,4 @@
-"""Where a project keeps its state. The project is the current folder, for nodes and commands alike."""
+"""Where a project keeps its state. The project is `SWITCHBOARD_PROJECT`, or else the current folder."""
 
 import fcntl
 import os

@@ -1,6 +1,5 @@
 """Asks the person at the terminal about the steps that wait. The run's other branches go on meanwhile."""
 
-import json
 import os
 import select
 import shlex
@@ -8,16 +7,14 @@ import subprocess
 import sys
 import tempfile
 import termios
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from switchboard.common.errors import InputError
-from switchboard.common.paths import project_dir, workspace_path
-from switchboard.common.secrets.markers import MARKER_START
-from switchboard.common.terminal import tell
 from switchboard.common.text import read_text
+from switchboard.nodes.cli.display.waits import describe_wait, waiting
 from switchboard.nodes.dataflow.api import Api, route
+from switchboard.nodes.dataflow.terminal import tell
 
 if TYPE_CHECKING:
     from switchboard.common.protocol.views import RunView, StepView, WaitView
@@ -27,42 +24,13 @@ class _Answered(Exception):
     """Somebody answered elsewhere, such as in the workbench."""
 
 
-def waiting(run: "RunView") -> list[tuple["StepView", "WaitView"]]:
-    return [(step, step["wait"]) for step in run["steps"] if step["wait"]]
-
-
-def describe_wait(run: "RunView", step: "StepView", wait: "WaitView") -> str:
-    """What a person needs in order to decide: the whole resolved input, and what it would do to a file."""
-    if wait["kind"] == "question":
-        return f"{step['id']} asks: {wait['message']}"
-    fields = step["input"] if isinstance(step["input"], dict) else {"input": step["input"]}
-    lines = [f"{name}:{_field(value)}" for name, value in fields.items()]
-    if step["agent"] == "file_op" and (diff := _diff(run, step)):
-        lines += ["", diff.rstrip("\n")]
-    head = f"{step['id']} waits for approval ({step['agent']}, {step['risk']}). {wait['message']}"
-    return "\n".join([head, textwrap.indent("\n".join(lines), "    ")])
-
-
-def _diff(run: "RunView", step: "StepView") -> str | None:
-    from switchboard.common.config.settings import learn_configured_secrets
-    from switchboard.common.files.changes import preview
-    from switchboard.router.journal.reader import History
-
-    learn_configured_secrets()
-    if MARKER_START not in json.dumps([run["workspace"], step["input"]]):
-        return preview(Path(run["workspace"]), step["input"])
-    exact = History(project_dir()).exact(run["id"])
-    return preview(Path(workspace_path(exact.spec.workspace)), exact.steps[step["id"]].input)
-
-
-def _field(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return "\n" + textwrap.indent(text, "  | ", lambda _: True) if "\n" in text else f" {text}"
-
-
 def ask_about(api: Api, run_id: str) -> None:
     """Returns once no step of the run waits."""
-    while waits := waiting(run := api.get(route("runs", run_id))):
+    while True:
+        run = api.get(route("runs", run_id))
+        waits = waiting(run)
+        if not waits:
+            return
         approvals = [(step, wait) for step, wait in waits if wait["kind"] != "question"]
         try:
             if len(approvals) > 1 and _ask_about_all(api, run, approvals):
@@ -76,7 +44,7 @@ def ask_about(api: Api, run_id: str) -> None:
 
 
 def _ask_about_all(api: Api, run: "RunView", waits: list[tuple["StepView", "WaitView"]]) -> bool:
-    tell("\n".join(describe_wait(run, step, wait) for step, wait in waits))
+    tell("\n".join(describe_wait(api, run, step, wait) for step, wait in waits))
     prompt = _Prompt(api, run, [step for step, _ in waits])
     choice = prompt.choose(f"Approve these {len(waits)} steps? [y]es, [n]o, [o]ne by one: ", "yno")
     if choice != "o":
@@ -95,14 +63,16 @@ class _Prompt:
     def ask_about_one(self, wait: "WaitView") -> None:
         if self.answered():
             return
-        tell(describe_wait(self.run, self.steps[0], wait))
+        tell(describe_wait(self.api, self.run, self.steps[0], wait))
         if wait["kind"] == "question":
             return self.send("reply", text=self.read("> "))
-        editable = wait["template"] is not None
-        options = f"[y]es, [n]o, {'[e]dit, ' * editable}[a]llow {self.steps[0]['agent']} for this run"
-        choice = self.choose(f"Approve? {options}: ", "yna" + "e" * editable)
+        allow = f"[a]llow {self.steps[0]['agent']} for this run"
+        if wait["template"] is None:
+            choice = self.choose(f"Approve? [y]es, [n]o, {allow}: ", "yna")
+        else:
+            choice = self.choose(f"Approve? [y]es, [n]o, [e]dit, {allow}: ", "ynea")
         if choice == "e":
-            return self.send("approve", input=edit(wait["template"]))
+            return self.send("approve", input=edit(self.api, self.steps[0], wait["template"]))
         self.decide(choice)
 
     def decide(self, choice: str) -> None:
@@ -116,9 +86,10 @@ class _Prompt:
 
     def choose(self, question: str, letters: str) -> str:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the step showed is no consent
-        while (choice := self.read(question).lower()[:1]) not in list(letters):
-            pass
-        return choice
+        while True:
+            choice = self.read(question).lower()[:1]
+            if choice and choice in letters:
+                return choice
 
     def read(self, question: str) -> str:
         tell(question, end="")
@@ -134,18 +105,30 @@ class _Prompt:
         return any(step["id"] not in now for step in self.steps)
 
 
-def edit(input: Any) -> Any:
-    """The input, after the user has changed it in their editor."""
-    import yaml
-
-    from switchboard.common.config.yaml import parse_yaml
+def edit(api: Api, step: "StepView", input: Any) -> Any:
+    """The input, after the user has changed it in their editor. It is read as a pipeline file's would be."""
+    from switchboard.common.config.yaml import dump_yaml, parse_yaml
+    from switchboard.common.values.coercion import settle
 
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "input.yaml")
-        file.write_text(yaml.safe_dump(input, allow_unicode=True, sort_keys=False), encoding="utf-8")
+        file.write_text(dump_yaml(input), encoding="utf-8")
         if subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True):
             raise InputError(f"The editor ({editor}) failed, so nothing was approved.")
-        if (edited := parse_yaml(read_text(file), file.name).data) is None:
-            raise InputError("The input is empty, so nothing was approved.")
-        return edited
+        edited = parse_yaml(read_text(file), file.name, spelled=True).data
+    if edited is None:
+        raise InputError("The input is empty, so nothing was approved.")
+    return settle(edited, _schema(api, step, edited))
+
+
+def _schema(api: Api, step: "StepView", input: Any) -> dict[str, Any]:
+    """That of the action which the input picks. It says where `True` is text."""
+    from switchboard.common.protocol.messages import NodeDescriptor
+    from switchboard.common.protocol.plan import Step
+    from switchboard.router.plan.catalog import Catalog
+
+    catalog = Catalog()
+    for agent in api.get(route("agents")):
+        catalog.add(NodeDescriptor.model_validate(agent))
+    return catalog.schema_for(Step(id=step["id"], agent=step["agent"], input=input))

@@ -2,18 +2,18 @@
 
 import signal
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from switchboard.common.secrets.markers import MARKER_START
-from switchboard.common.terminal import interactive, put_bytes, put_json, tell
 from switchboard.common.text import as_text
-from switchboard.nodes.cli.progress import Progress
+from switchboard.nodes.cli.display.outcome import conclude
+from switchboard.nodes.cli.display.output import interactive, put_bytes
+from switchboard.nodes.cli.display.progress import Progress
 from switchboard.nodes.dataflow.api import Api, route
+from switchboard.nodes.dataflow.terminal import tell
 
 if TYPE_CHECKING:
     from switchboard.common.protocol.views import RunView
-
-_EXIT_CODES = {"succeeded": 0, "waiting": 3}
 
 
 def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
@@ -24,12 +24,19 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
     if is_data and run["inexact"] and not as_json:
         with api.download(route("runs", run["id"], "answer")) as exact:
             put_bytes(exact)
-        return conclude(run, as_json)
+        return conclude(api, run, as_json)
     if is_data and not run["inexact"] and MARKER_START in as_text(run["answer"]):
         run["answer"] = api.get(route("runs", run["id"], "answer"))
     if not as_json:
         progress.finish(run["answer"] if run["status"] == "succeeded" else None, is_prose=bool(run["query"]))
-    return conclude(run, as_json)
+    return conclude(api, run, as_json)
+
+
+def move_on(api: Api, run_id: str, step: str | None, verb: str, body: dict[str, Any], as_json: bool) -> int:
+    """Sends a command about a run or one of its steps, and follows what comes of it."""
+    before = api.get(route("runs", run_id))
+    call = ["steps", step, verb] if step else [verb]
+    return follow(api, api.post(route("runs", before["id"], *call), **body), before["seq"], as_json)
 
 
 def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView":
@@ -68,27 +75,3 @@ def _ask(api: Api, run_id: str) -> bool:
         tell("")
         return False
     return True
-
-
-def conclude(run: "RunView", as_json: bool) -> int:
-    if as_json:
-        put_json(run)
-    tell(outcome(run))
-    return _EXIT_CODES.get(run["status"], 1)
-
-
-def outcome(run: "RunView") -> str:
-    """How the run stands, and what to do next."""
-    id = run["id"]
-    took = f" in {run['ended'] - run['created']:.1f} s" if run["ended"] else ""
-    tokens = f", {run['tokens']:,} tokens" if run["tokens"] else ""
-    status = run["status"] if run["ended"] else f"is {run['status']}"
-    lines = [f"Run {id} {status}{took}{tokens}{': ' + run['error'] if run['error'] else '.'}", run["hint"]]
-    if any(step["wait"] for step in run["steps"]):
-        from switchboard.nodes.cli.approvals import describe_wait, waiting
-
-        for step, wait in waiting(run):
-            verbs = ["reply {} TEXT"] if wait["kind"] == "question" else ["approve {}", "reject {}"]
-            commands = " or ".join(f"`switchboard {verb.format(id + ' ' + step['id'])}`" for verb in verbs)
-            lines += [describe_wait(run, step, wait), f"Answer with {commands}."]
-    return "\n".join(filter(None, lines))

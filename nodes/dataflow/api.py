@@ -14,7 +14,7 @@ from urllib.parse import quote, urlencode
 from switchboard.common.errors import InputError, SwitchboardError
 from switchboard.common.locks import PAUSE, is_held
 from switchboard.common.paths import STATE
-from switchboard.common.terminal import tell
+from switchboard.nodes.dataflow.terminal import tell
 from switchboard.nodes.dataflow.waits import PATIENCE_SECONDS, Wait
 
 _SILENCE_SECONDS = 2
@@ -52,8 +52,9 @@ def check_journal(status: dict[str, Any]) -> None:
 class Api:
     """Calls outlast a restart of any node, for as long as the dataflow runs."""
 
-    def __init__(self, project: Path) -> None:
+    def __init__(self, project: Path, patience: float = PATIENCE_SECONDS) -> None:
         self.project = project
+        self.patience = patience
         self.file = project / STATE / "endpoint.json"
         self.obstacle = ""  # the last that the user was told of
 
@@ -67,7 +68,7 @@ class Api:
         return self.call("POST", path, {name: value for name, value in body.items() if value is not None})
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
-        headers, wait = {"Idempotency-Key": os.urandom(16).hex()}, Wait(self.project)
+        headers, wait = {"Idempotency-Key": os.urandom(16).hex()}, Wait(self.project, self.patience)
         on_silence = wait.look if path == route("status") else self._explain
         while True:
             try:
@@ -100,7 +101,7 @@ class Api:
                             yield event
                     return
             except (OSError, HTTPException, Unreachable):
-                wait = wait or Wait(self.project)
+                wait = wait or Wait(self.project, self.patience)
                 wait.look("The client does not answer.")
                 time.sleep(_RETRY_SECONDS)
 

@@ -135,7 +135,8 @@ class Launcher:
             if build:  # across machines, dora fails a build that has nothing to do
                 self._dora("build", "dataflow.yml")
             name = self._stop_foreign(restarting=True)
-            self._dora("start", "dataflow.yml", "--detach", *[f"--name={name}"] * bool(name))
+            naming = [f"--name={name}"] if name else []
+            self._dora("start", "dataflow.yml", "--detach", *naming)
         self.wait_ready(other_than=before)
 
     def log_tail(self, lines: int = 30) -> str:
@@ -205,18 +206,23 @@ class Launcher:
         """A daemon may run other dataflows too, but `dora run` runs only this one. Gives its name, if any."""
         from switchboard.common.process.running_nodes import find_nodes
 
-        for node in find_nodes(self.project)[:1]:
-            if (parent := node.process.parent()) and "daemon" in parent.cmdline():
-                listed = map(json.loads, self._dora("list", "--format", "json").splitlines())
-                name = next((each["name"] for each in listed if each["uuid"] == node.dataflow), "")
-                self._dora("stop", node.dataflow)
-                return str(name or "")
-            if restarting:
-                raise SwitchboardError("dataflow.yml is saved. Start `dora run` again to use it.")
-            if parent and (runner := parent.parent()) and _RUNNER in runner.cmdline():
-                runner.terminate()  # ours after all: its lock went with the state folder
-            elif parent and "run" in parent.cmdline():
-                parent.send_signal(signal.SIGINT)
+        nodes = find_nodes(self.project)
+        if not nodes:
+            return ""
+        node = nodes[0]
+        parent = node.process.parent()
+        if parent and "daemon" in parent.cmdline():
+            listed = map(json.loads, self._dora("list", "--format", "json").splitlines())
+            name = next((each["name"] for each in listed if each["uuid"] == node.dataflow), "")
+            self._dora("stop", node.dataflow)
+            return str(name or "")
+        if restarting:
+            raise SwitchboardError("dataflow.yml is saved. Start `dora run` again to use it.")
+        runner = parent.parent() if parent else None
+        if runner and _RUNNER in runner.cmdline():
+            runner.terminate()  # ours after all: its lock went with the state folder
+        elif parent and "run" in parent.cmdline():
+            parent.send_signal(signal.SIGINT)
         return ""
 
     def _dora(self, *args: str) -> str:

@@ -17,7 +17,8 @@ from switchboard.common.errors import SwitchboardError
 from switchboard.nodes.dataflow.log import NOTICE, Tail, last_words
 
 LOOK_SECONDS = 0.1
-_IDLE_SECONDS = (5, 15)  # that a node may sleep through at its first start, and at its second
+_IDLE_SECONDS = 5  # that a node may sleep through at its first start
+_SECOND_IDLE_SECONDS = 15
 _CPU_SECONDS = 60
 _BUILD_SECONDS = 600
 _NOTICE_SECONDS = 2
@@ -107,7 +108,8 @@ class Startup:
         if "startup_timeout" in self.nodes.get(id, {}):  # dora holds it to that
             return False
         effort = self.efforts[id]
-        return effort.idle > _IDLE_SECONDS[bool(self.hangs[id])] or effort.cpu > _CPU_SECONDS
+        idle_limit = _SECOND_IDLE_SECONDS if self.hangs[id] else _IDLE_SECONDS
+        return effort.idle > idle_limit or effort.cpu > _CPU_SECONDS
 
     def _give_up(self, ids: list[str]) -> None:
         self.hung = ids

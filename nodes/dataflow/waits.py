@@ -10,8 +10,8 @@ from pathlib import Path
 from switchboard.common.errors import SwitchboardError
 from switchboard.common.locks import is_held
 from switchboard.common.paths import STATE
-from switchboard.common.terminal import tell
 from switchboard.nodes.dataflow.log import LOG, Tail, last_words, notices
+from switchboard.nodes.dataflow.terminal import note
 
 PATIENCE_SECONDS = 90
 _QUIET_SECONDS = 8
@@ -34,7 +34,7 @@ def is_running(project: Path) -> bool:
 @contextmanager
 def announced(notice: str, after: float = _BRIEF_SECONDS) -> Iterator[None]:
     """Tells the user, if the block takes a while."""
-    timer = threading.Timer(after, tell, [notice])
+    timer = threading.Timer(after, note, [notice])
     timer.start()
     try:
         yield
@@ -70,18 +70,18 @@ class Wait:
                 f"See {STATE}/{LOG}, or `dora logs`. `switchboard down` stops it."
             )
         if waited > _QUIET_SECONDS:
-            self.tell_once(f"Waiting for the dataflow. {cause}")
+            self._note_once(f"Waiting for the dataflow. {cause}")
 
-    def tell_once(self, notice: str) -> None:
+    def _note_once(self, notice: str) -> None:
         if notice not in self.told:
             self.told.add(notice)
-            tell(notice)
+            note(notice)
 
     def _read_log(self) -> None:
         new = self.tail.read()
         for notice in notices(new):
             self.since = time.monotonic()  # the runner has limits of its own
-            self.tell_once(notice)
+            self._note_once(notice)
         self.log += new
         for id in _HUBS:
             # dora restarts it for ever. One that is killed from outside may well come back.

@@ -124,7 +124,8 @@ class Dataflow:
             for name, source in self.inputs(other).items():
                 if other != id and source.startswith(f"{id}/"):
                     text = yamledit.delete(text, ("nodes", index, "inputs", name))
-        if (channel := self.agents().get(id)) in (outputs := self.outputs("router")):
+        channel, outputs = self.agents().get(id), self.outputs("router")
+        if channel in outputs:
             text = yamledit.delete(text, ("nodes", order.index("router"), "outputs", outputs.index(channel)))
         # The bundled file's comment describes the node and goes with it. A user's comment stays.
         for comment in re.findall(rf"\n  #.*\n(?=  - id: {re.escape(id)}\n)", read_text(bundled_file())):
@@ -138,7 +139,9 @@ class Dataflow:
 
     def anchor(self, project: Path) -> None:
         """Once a node names a machine, dora starts the others in a scratch folder unless told theirs."""
-        for index, node in enumerate(list(self.nodes.values()) if self.machines() else []):
+        if not self.machines():
+            return
+        for index, node in enumerate(list(self.nodes.values())):
             if "deploy" not in node:
                 self._load(
                     yamledit.append(self.text, ("nodes", index), {"deploy": {"working_dir": str(project)}})

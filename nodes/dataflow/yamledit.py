@@ -44,9 +44,10 @@ def append(text: str, place: Place, entries: dict[str, Any] | list[Any]) -> str:
     indent = len(before) if isinstance(entries, dict) else len(before) - len(before.lstrip())
     while (comment := re.match(r"( *)#.*\n", text[at:])) and len(comment[1]) > indent:
         at += comment.end()  # part of the last entry
-    nodes = isinstance(entries, list) and isinstance(entries[0], dict)
-    added = textwrap.indent(block(entries, 2 if nodes else 1), " " * indent)
-    return text[:at] + "\n" * nodes + added + "\n" + text[at:]
+    are_nodes = isinstance(entries, list) and isinstance(entries[0], dict)
+    added = textwrap.indent(block(entries, 2 if are_nodes else 1), " " * indent)
+    gap = "\n" if are_nodes else ""
+    return f"{text[:at]}{gap}{added}\n{text[at:]}"
 
 
 def delete(text: str, place: Place) -> str:

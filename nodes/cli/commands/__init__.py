@@ -1,1 +1,1 @@
-"""The commands, by subject."""
+"""Each module is one command: a function of the module's name, summed up by the module's docstring."""

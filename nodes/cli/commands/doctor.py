@@ -1,9 +1,8 @@
-"""`switchboard doctor`: finds what is wrong with a project, and says how to mend it."""
+"""Check the wiring, configuration, model, agents and tools."""
 
 import asyncio
 import shutil
 import textwrap
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,8 +10,9 @@ from switchboard.common.config.settings import Config, ModelSettings, load_confi
 from switchboard.common.errors import SwitchboardError, did_you_mean
 from switchboard.common.llm import LLM
 from switchboard.common.paths import project_dir
-from switchboard.common.terminal import put
-from switchboard.nodes.cli.commands.lifecycle import is_faulty
+from switchboard.nodes.cli.command import command
+from switchboard.nodes.cli.display.output import put
+from switchboard.nodes.cli.display.team import is_faulty
 from switchboard.nodes.dataflow.api import route
 from switchboard.nodes.dataflow.launcher import Launcher
 from switchboard.nodes.dataflow.waits import announced
@@ -29,7 +29,8 @@ class _Findings:
     def note(self, verdict: str, subject: str, text: str) -> None:
         first, _, rest = text.partition("\n")
         put(f"{verdict:<5} {subject}: {first}\n{textwrap.indent(rest, ' ' * 6)}".rstrip())
-        self.failed += [subject] * (verdict == "FAIL")
+        if verdict == "FAIL":
+            self.failed.append(subject)
 
     @contextmanager
     def checking(self, subject: str) -> Iterator[None]:
@@ -39,8 +40,10 @@ class _Findings:
             self.note("FAIL", subject, str(error))
 
 
-def doctor(_: Namespace) -> int:
+@command()
+def doctor() -> int:
     project, findings = project_dir(), _Findings()
+    findings.note("ok", "project", str(project))
     dataflow = None
     with findings.checking("wiring"):
         dataflow = Dataflow.of(project)
@@ -55,22 +58,26 @@ def doctor(_: Namespace) -> int:
             if status["error"]:
                 findings.note("FAIL", "journal", status["error"])
             for agent in status["agents"]:
-                verdict = "FAIL" if is_faulty(agent) else "-" if agent["error"] else "ok"
-                findings.note(verdict, agent["id"], agent["error"] or "registered")
+                if agent["error"]:
+                    findings.note("FAIL" if is_faulty(agent) else "-", agent["id"], agent["error"])
+                else:
+                    findings.note("ok", agent["id"], "registered")
     for tool in _TOOLS:
         path = shutil.which(tool)
         findings.note(
             "ok" if path else "-", tool, path or "not on PATH, and needed only by agents that use it"
         )
-    return int(bool(findings.failed))
+    return 1 if findings.failed else 0
 
 
 def _check_models(config: Config, dataflow: Dataflow | None, findings: _Findings) -> None:
     nodes = ["router", *(dataflow.nodes if dataflow else ())]
+    known = ["llm", "web", *nodes]
     for name, table in config.tables.items():
         config.expand(table, (name,))
         # Agents name their own sections, so only a near miss of a known one can be called a mistake.
-        if name not in (known := ["llm", "web", *nodes]) and "?" in (hint := did_you_mean(name, known)):
+        hint = did_you_mean(name, known)
+        if name not in known and hint.startswith("Did you mean"):
             findings.note("note", "configuration", f"no node is named after [{name}]. {hint}")
     models = {(each.url, each.model, each.key): each for each in map(config.llm, nodes)}
     findings.note("ok", "configuration", "config.toml" if config.tables else "the defaults")

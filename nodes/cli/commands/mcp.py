@@ -1,4 +1,4 @@
-"""`switchboard mcp`: MCP on standard input and output, passed on to the client node's `/mcp`."""
+"""Serve Switchboard to an MCP client on standard input and output."""
 
 import asyncio
 import signal
@@ -17,6 +17,7 @@ from mcp_types import INTERNAL_ERROR, CallToolRequestParams, CallToolResult, Lis
 from switchboard.common import limits
 from switchboard.common.errors import describe
 from switchboard.common.paths import project_dir
+from switchboard.nodes.cli.command import command
 from switchboard.nodes.dataflow.api import route
 from switchboard.nodes.dataflow.launcher import Launcher
 
@@ -24,7 +25,10 @@ T = TypeVar("T")
 
 
 class Relay:
-    """Attaches on the first call, not before, since clients allow a handshake only a few seconds."""
+    """Passes calls on to the client node's `/mcp`.
+
+    It attaches on the first call, not before, since clients allow a handshake only a few seconds.
+    """
 
     def __init__(self, leases: ExitStack) -> None:
         self.launcher = Launcher(project_dir())
@@ -72,7 +76,9 @@ class Relay:
             await server.run(read, write, server.create_initialization_options())
 
 
-def main() -> None:
+# A run over MCP works in the project's folder, so a parent's would open more to the model than was meant.
+@command(finds_project=False)
+def mcp() -> None:
     # A thread blocks on standard input, so a signal must end the process outright. Its lease ends with it.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)

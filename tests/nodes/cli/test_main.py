@@ -1,8 +1,21 @@
+import re
 import shlex
+import subprocess
+import sys
 
+import click
 import pytest
 
-from switchboard.nodes.cli.main import COMMANDS, parse
+from switchboard.nodes.cli.main import COMMANDS, cli
+from tests.project import ROOT, SWITCHBOARD
+
+
+def parse(words):
+    """The command and its values, without running it. Asking for help prints it, and exits."""
+    if "--help" in words or words[0] == "help":
+        cli.main(words)
+    name, command, rest = cli.resolve_command(click.Context(cli), words)
+    return name, command.make_context(name, rest).params
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -19,9 +32,57 @@ def test_help_takes_a_command(capsys):
     assert "--stage" in capsys.readouterr().out
 
 
+def test_the_manual_names_each_command():
+    manual = (ROOT / "docs/cli.md").read_text("utf-8")
+    assert [name for name in COMMANDS if not re.search(rf"[` ]{name}[` ]", manual)] == []
+
+
+@pytest.mark.parametrize(("words", "loaded"), [(["--help"], []), (["runs"], ["runs"])])
+def test_only_the_command_that_runs_is_imported(tmp_path, words, loaded):
+    code = "import sys; from switchboard.nodes.cli.main import main; main(); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, *words], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0 and re.findall(r"cli\.commands\.(\w+)", done.stdout) == loaded
+
+
+@pytest.mark.parametrize(
+    ("words", "values"),
+    [
+        (["reply", "3f", "-5"], {"steps": (), "text": "-5"}),
+        (["reply", "3f", "--json", "a", "- milk"], {"steps": ("a",), "text": "- milk", "as_json": True}),
+        (["reject", "3f", "--reason=not now"], {"step": None, "reason": "not now"}),
+        (["ask", "-q means what?", "--mode", "agent"], {"request": ("-q means what?",), "mode": "agent"}),
+        (["ask", "explain", "--", "--json"], {"request": ("explain", "--json"), "as_json": False}),
+        (["venv", "here", "-r", "all.txt"], {"packages": ("-r", "all.txt")}),
+    ],
+)
+def test_text_that_starts_with_a_dash_is_no_option(words, values):
+    assert parse(words)[1].items() >= values.items()
+
+
+def test_bash_completes_commands_options_runs_and_files(project):
+    project.wire(observers=False).write("sub/p.yaml", "steps: [{question: Why?}]")
+    id = project.cli("run", "sub/p.yaml").stderr.split()[1]
+
+    def offered(line):
+        script = f"""eval "$({SWITCHBOARD} completion bash)"; compopt() {{ echo "$2"; }}
+            COMP_WORDS=(switchboard {line}); COMP_CWORD={len(line.split())}
+            _switchboard_completion {SWITCHBOARD}; echo "${{COMPREPLY[@]}}" """
+        options = {"cwd": project.dir / "sub", "env": project.env, "text": True}
+        return subprocess.check_output(["bash", "-c", script], **options).split()
+
+    assert offered("ru") == ["run", "runs"]
+    assert offered("run --dr") == ["--dry-run"]
+    assert offered(f"reply {id[:2]}") == offered(f"ask --continue {id[:2]}") == [id]
+    assert offered("run p") == ["default"]  # the shell's own file names
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [
+        (["run", "p.yaml", "--dry-rn"], "Did you mean '--dry-run'?"),
+        (["run", "p.yaml", "--set"], "requires an argument"),
+        (["reply", "abc", "", "yes"], "STEP: it is empty"),
+        (["reply", "abc", "the", "blue", "one"], "Put quotes around"),
         (["aks"], "Did you mean 'ask'?"),
         (["run", "nowhere.yaml"], "Cannot read nowhere.yaml"),
         (["run", "p.yaml", "--set", "name"], "NAME=VALUE"),

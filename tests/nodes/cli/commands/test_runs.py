@@ -6,11 +6,14 @@ import pty
 import re
 import select
 import signal
+import sqlite3
+import subprocess
 import threading
+from contextlib import closing
 
 import pytest
 
-from tests.project import TOY, Project, eventually
+from tests.project import SWITCHBOARD, TOY, Project, eventually
 from tests.scripted_model import Reply, ScriptedModel, plan, step
 
 
@@ -82,7 +85,7 @@ def test_the_answer_goes_to_stdout_and_progress_to_stderr_in_any_locale(project)
 def test_running_a_file_imports_nothing_heavy(project):
     done = project.cli("run", pipeline(project, toy("a", "echo")), env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
-    assert done.returncode == 0 and "argparse" in imported
+    assert done.returncode == 0 and "click" in imported
     assert not imported & {"pydantic", "pyarrow", "openai", "yaml", "httpx", "psutil", "asyncio"}
 
 
@@ -240,3 +243,49 @@ def test_progress_carries_on_after_the_client_and_the_router_restart(project):
         1,
         1,
     ]
+
+
+def test_quiet_leaves_the_answer_and_whatever_needs_attention(project):
+    done = project.cli("run", pipeline(project, {"run": "echo hi"}), "--quiet")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "hi\n", "")
+    done = project.cli("-q", "run", pipeline(project, {"run": "echo broken >&2; exit 7"}))
+    assert done.returncode == 1 and "broken" in done.stderr and "started" not in done.stderr
+    done = project.cli("run", "-q", pipeline(project, {"question": "Which?"}))
+    assert done.returncode == 3 and "switchboard reply" in done.stderr
+
+
+def test_a_run_from_a_subfolder_belongs_to_the_project_and_works_in_the_subfolder(project):
+    folder = project.write("deep/er/here.yaml", "steps: [{run: pwd}]").parent
+    command = [SWITCHBOARD, "run", "here.yaml"]
+    done = subprocess.run(command, cwd=folder, env=project.env, capture_output=True, text=True)
+    assert done.stdout == f"{folder}\n" and run_id(done.stderr) in project.cli("runs").stdout
+    assert not (folder / ".switchboard").exists()
+
+
+@pytest.mark.parametrize("typed", ["True", "NULL", "no", "1.10", "007"])
+def test_an_edit_keeps_the_spelling_of_text(project, typed):
+    write = {"op": "write", "path": "typed.txt", "content": "before"}
+    id = project.run([{"agent": "file_op", "input": write, "approve": True}])["id"]
+    editor = project.write("editor.sh", f'echo "{{op: write, path: typed.txt, content: {typed}}}" > "$1"')
+    assert project.cli("approve", id, "--edit", env={"VISUAL": f"sh '{editor}'"}).returncode == 0
+    assert (project.dir / "typed.txt").read_text() == typed
+
+
+def test_an_edit_changes_nothing_that_the_user_left_alone(project):
+    value = [True, None, "true", "1.10", 1e-07, 10**20, "two\nlines"]
+    id = project.run([toy("a", "echo", value=value) | {"approve": True}])["id"]
+    assert json.loads(project.cli("approve", id, "--edit", env={"VISUAL": "true"}).stdout) == value
+
+
+def test_show_has_the_diff_only_while_a_dataflow_runs(project, tmp_path):
+    project.write("shown.txt", "old\n")
+    write = {"op": "write", "path": "shown.txt", "content": "new\n"}
+    id = project.run([{"agent": "file_op", "input": write, "approve": True}])["id"]
+    assert "-old" in project.cli("show", id).stdout
+    with Project(tmp_path) as stopped:
+        source, copy = (each.dir / ".switchboard/journal.db" for each in (project, stopped))
+        copy.parent.mkdir()
+        with closing(sqlite3.connect(source)) as journal:
+            journal.execute("VACUUM INTO ?", [str(copy)])
+        shown = stopped.cli("show", id).stdout
+    assert "path: shown.txt" in shown and "-old" not in shown and "cannot be shown" not in shown

@@ -5,7 +5,7 @@ import sys
 import zipfile
 
 from switchboard.nodes.dataflow.wiring import Dataflow
-from tests.project import TOY, eventually
+from tests.project import SWITCHBOARD, TOY, eventually
 
 OWN_PACKAGE = """
 import sys
@@ -122,3 +122,18 @@ def test_doctor_prints_missing_lines_and_tries_the_model(project, model):
     assert done.returncode == 1
     for text in ("register_shell: shell/register_shell", "FAIL  model", "Did you mean 'llm'?"):
         assert text in done.stdout
+
+
+def test_from_a_subfolder_the_team_is_the_projects_and_init_starts_another(project):
+    folder = project.wire(observers=False).write("sub/needs.txt", "").parent
+
+    def cli(*args):
+        return subprocess.check_output([SWITCHBOARD, *args], cwd=folder, env=project.env, text=True)
+
+    assert cli("new", "greeter") == "Wrote ../agents/greeter.py\n"
+    cli("add", "../agents/greeter.py", "--requirements", "needs.txt")
+    node = Dataflow.of(project.dir).nodes["greeter"]
+    assert node["args"] == "agents/greeter.py" and node["build"].endswith("-r ./sub/needs.txt")
+    cli("init")
+    cli("remove", "shell")
+    assert "shell" not in Dataflow.of(folder).nodes and "greeter" in Dataflow.of(project.dir).nodes

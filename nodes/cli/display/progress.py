@@ -4,8 +4,9 @@ import sys
 from typing import Any
 
 from switchboard.common.secrets.markers import MARKER_START
-from switchboard.common.terminal import answer_text, is_printed, is_watched, put, tell
 from switchboard.common.text import as_text, clip, one_line
+from switchboard.nodes.cli.display.output import answer_text, is_printed, is_watched, put
+from switchboard.nodes.dataflow.terminal import note, tell
 
 _THINKING = {
     "plan": "Planning",
@@ -36,7 +37,7 @@ class Progress:
         if status == "failed" and step in self.printing:  # the rest repeats the output just shown
             event = event | {"message": (event.get("message") or "").partition("\n")[0]}
         if line := _line(event, step, data):
-            self._tell(line)
+            self._note(line)
 
     def finish(self, answer: Any, is_prose: bool) -> None:
         """Prints what is left of the answer. Text that is data gets no line end added."""
@@ -54,7 +55,8 @@ class Progress:
         if restart and self.streamed:
             put("")
             self.streamed = ""
-            self._tell("That draft is withdrawn.")
+            self._release()
+            tell("That draft is withdrawn.")
         if MARKER_START in piece and not sys.stdout.isatty():  # a pipe gets the exact text, at the end
             self.stream_answer = False
         if self.stream_answer:
@@ -68,9 +70,9 @@ class Progress:
         if lines and not text.endswith(("\n", "\r")) and len(lines[-1]) < _LINE_CHARS:
             self.unfinished[step] = lines.pop()
         if lines:
-            self._tell("\n".join(f"  {step} | {line}" for line in lines))
+            self._note("\n".join(f"  {step} | {line}" for line in lines))
 
-    def _tell(self, line: str) -> None:
+    def _note(self, line: str) -> None:
         """On a terminal, a line waits rather than break into the answer."""
         self.held.append(line)
         if not (self.streamed and sys.stdout.isatty()):
@@ -78,7 +80,7 @@ class Progress:
 
     def _release(self) -> None:
         if self.held:
-            tell("\n".join(self.held))
+            note("\n".join(self.held))
         self.held.clear()
 
 

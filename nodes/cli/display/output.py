@@ -1,57 +1,32 @@
-"""Output. Results go to stdout, all else to stderr, and no text from a run can command a terminal."""
+"""Results, on stdout. No text from a run can command a terminal."""
 
-import errno
 import json
-import os
 import shutil
-import stat
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from io import BufferedIOBase
-from typing import Any, TextIO
+from typing import Any
 
 from switchboard.common.text import printable
-
-
-def tell(text: str, end: str = "\n") -> None:
-    with _unless_gone(sys.stderr):
-        sys.stderr.write(printable(text) + end)
-        sys.stderr.flush()
+from switchboard.nodes.dataflow.terminal import is_file, unless_gone
 
 
 def put(text: str, end: str = "\n") -> None:
     """A pipe or a file gets the text unchanged."""
-    with _unless_gone(sys.stdout):
+    with unless_gone(sys.stdout):
         sys.stdout.write((printable(text) if sys.stdout.isatty() else text) + end)
         sys.stdout.flush()
 
 
 def put_bytes(source: BufferedIOBase) -> None:
-    with _unless_gone(sys.stdout):
+    with unless_gone(sys.stdout):
         shutil.copyfileobj(source, sys.stdout.buffer)
         sys.stdout.flush()
 
 
-@contextmanager
-def _unless_gone(stream: TextIO) -> Iterator[None]:
-    """A reader that has left, as `head` does, is no reason to abandon a run."""
-    try:
-        yield
-    except OSError as error:
-        is_gone = error.errno == errno.EPIPE or (error.errno == errno.EIO and not _is_file(stream))
-        if stream is sys.stdout and not is_gone:
-            raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def _is_file(stream: TextIO) -> bool:
-    return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
-
-
 def is_watched() -> bool:
     """Nobody watches a file fill, and it must not hold a draft that was withdrawn."""
-    return not _is_file(sys.stdout)
+    return not is_file(sys.stdout)
 
 
 def put_json(value: Any) -> None:
@@ -59,9 +34,13 @@ def put_json(value: Any) -> None:
 
 
 def put_table(rows: Sequence[Sequence[object]]) -> None:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    for row in rows:
-        put("  ".join(str(cell).ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    """Columns are as wide as a terminal draws them, where a Chinese character or an emoji takes two cells."""
+    from wcwidth import ljust, width  # slow to import, and `run` draws no table
+
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        put("  ".join(map(ljust, row, widths)).rstrip())
 
 
 def interactive() -> bool:

@@ -1,4 +1,4 @@
-from switchboard.nodes.cli.progress import Progress
+from switchboard.nodes.cli.display.progress import Progress
 
 
 def test_a_failure_repeats_no_output_that_was_shown(capfd):

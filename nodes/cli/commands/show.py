@@ -1,0 +1,59 @@
+"""Show a run."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from switchboard.common.paths import project_dir
+from switchboard.common.text import one_line
+from switchboard.nodes.cli import options
+from switchboard.nodes.cli.command import command
+from switchboard.nodes.cli.display.outcome import outcome
+from switchboard.nodes.cli.display.output import answer_text, put, put_json, put_table
+from switchboard.nodes.cli.display.records import local_time
+from switchboard.nodes.cli.display.waits import waiting
+from switchboard.nodes.dataflow.api import Api
+from switchboard.nodes.dataflow.waits import is_running
+from switchboard.router.journal.reader import History
+
+if TYPE_CHECKING:
+    from switchboard.common.protocol.views import RunView, StepView
+
+
+_DIFF_SECONDS = 5  # reading the journal should not wait long for a dataflow that does not answer
+
+
+@command("3f9c --pipeline > again.yaml")
+@options.run
+@options.as_json
+@click.option("--pipeline", is_flag=True, help="print its steps as a pipeline file")
+def show(run: str, as_json: bool, pipeline: bool) -> None:
+    history = History(project_dir())
+    if pipeline:
+        put(history.pipeline(run), end="")
+    elif as_json:
+        put_json(history.run(run))
+    else:
+        _put_run(history.run(run))
+
+
+def _put_run(run: "RunView") -> None:
+    put(f"{one_line(run['title'])}\nStarted {local_time(run['created'])}, in {run['mode']} mode.\n")
+    if run["steps"]:
+        put_table([["STEP", "AGENT", "STATUS", "TRIES", "TIME", "RESULT"], *map(_step_row, run["steps"])])
+        put("")
+    for round in run["rounds"]:
+        put(f"Round {round['round']} ({round['action']}): {one_line(round['message'])}")
+    for entry in run["state"]:
+        conflict = " (in conflict)" if entry["conflict"] else ""
+        put(f"{entry['kind']}{conflict}: {one_line(entry['text'])}")
+    can_preview = waiting(run) and is_running(project_dir())
+    put(outcome(Api(project_dir(), _DIFF_SECONDS) if can_preview else None, run))
+    if answer := answer_text(run["answer"]).rstrip("\n"):
+        put(f"\n{answer}")
+
+
+def _step_row(step: "StepView") -> list[object]:
+    took = f"{step['ended'] - step['started']:.2f} s" if step["started"] and step["ended"] else ""
+    result = one_line(step["error"] or answer_text(step["result"]), 70)
+    return [step["id"], step["agent"], step["status"], step["attempts"], took, result]

@@ -1,0 +1,42 @@
+"""How a run stands, and what to do next."""
+
+from typing import TYPE_CHECKING
+
+from switchboard.nodes.cli.display.output import put_json
+from switchboard.nodes.cli.display.waits import describe_wait, waiting
+from switchboard.nodes.dataflow.api import Api
+from switchboard.nodes.dataflow.terminal import note, tell
+
+if TYPE_CHECKING:
+    from switchboard.common.protocol.views import RunView
+
+
+_EXIT_CODES = {"succeeded": 0, "waiting": 3}
+
+
+def conclude(api: Api, run: "RunView", as_json: bool) -> int:
+    """Shows the outcome, and returns the exit code."""
+    if as_json:
+        put_json(run)
+    if run["status"] == "succeeded":
+        note(outcome(api, run))
+    else:
+        tell(outcome(api, run))
+    return _EXIT_CODES.get(run["status"], 1)
+
+
+def outcome(api: Api | None, run: "RunView") -> str:
+    id = run["id"]
+    took = f" in {run['ended'] - run['created']:.1f} s" if run["ended"] else ""
+    tokens = f", {run['tokens']:,} tokens" if run["tokens"] else ""
+    status = run["status"] if run["ended"] else f"is {run['status']}"
+    end = f": {run['error']}" if run["error"] else "."
+    lines = [f"Run {id} {status}{took}{tokens}{end}", run["hint"]]
+    for step, wait in waiting(run):
+        target = f"{id} {step['id']}"
+        if wait["kind"] == "question":
+            commands = f"`switchboard reply {target} TEXT`"
+        else:
+            commands = f"`switchboard approve {target}` or `switchboard reject {target}`"
+        lines += [describe_wait(api, run, step, wait), f"Answer with {commands}."]
+    return "\n".join(filter(None, lines))

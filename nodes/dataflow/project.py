@@ -1,0 +1,64 @@
+"""Finds the project that a command means. Nodes never search: they are told theirs, or start in it."""
+
+import os
+import stat
+from pathlib import Path
+from typing import Any
+
+from switchboard.common.errors import InputError
+from switchboard.common.paths import STATE
+from switchboard.common.text import read_text
+
+
+def enter_project() -> None:
+    """Makes `project_dir` the nearest project, unless the user has named one. The current folder stays."""
+    if not os.environ.get("SWITCHBOARD_PROJECT"):
+        os.environ["SWITCHBOARD_PROJECT"] = str(find_project(Path.cwd()))
+
+
+def find_project(start: Path) -> Path:
+    """The nearest project at or above a folder, or else the folder itself."""
+    if _is_project(start):
+        return start
+    for parent in start.parents:
+        if not _may_adopt(parent):
+            break
+        if _is_project(parent):
+            return parent
+    return start
+
+
+def _may_adopt(parent: Path) -> bool:
+    """A project's files run code, so they must be the user's own.
+
+    One command in the home folder leaves a marker there, which must not claim all that is below it.
+    """
+    facts = parent.stat()
+    is_own = facts.st_uid == os.geteuid() and not facts.st_mode & stat.S_IWOTH
+    home = Path(os.path.realpath(os.path.expanduser("~")))
+    return is_own and not home.is_relative_to(parent)
+
+
+def _is_project(folder: Path) -> bool:
+    if (folder / STATE).is_dir():
+        return True
+    import tomllib  # a project in use has its state folder, and need not wait for this
+
+    dataflow, config = folder / "dataflow.yml", folder / "config.toml"
+    try:
+        if dataflow.is_file() and "router" in read_text(dataflow):  # any dora project has a dataflow.yml
+            return True
+        return config.is_file() and _is_our_config(tomllib.loads(read_text(config)))
+    except (InputError, tomllib.TOMLDecodeError):
+        return True  # the command then names the mistake, and does not go on without the user's settings
+
+
+def _is_our_config(config: dict[str, Any]) -> bool:
+    """Hugo, Cargo and others use the name too. Ours has only sections, which are named after nodes."""
+    from switchboard.nodes.dataflow.wiring import Dataflow, bundled_file
+
+    if not config:
+        return True
+    known = {"llm", "web", *Dataflow(read_text(bundled_file())).nodes}
+    has_only_sections = all(isinstance(value, dict | list) for value in config.values())
+    return has_only_sections and not known.isdisjoint(config)

@@ -1,0 +1,46 @@
+"""What a command says on stderr. No text from a run can command the terminal."""
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+from switchboard.common.text import printable
+
+_quiet = False
+
+
+def be_quiet() -> None:
+    global _quiet
+    _quiet = True
+
+
+def note(text: str) -> None:
+    """Progress, which `--quiet` leaves out."""
+    if not _quiet:
+        tell(text)
+
+
+def tell(text: str, end: str = "\n") -> None:
+    with unless_gone(sys.stderr):
+        sys.stderr.write(printable(text) + end)
+        sys.stderr.flush()
+
+
+@contextmanager
+def unless_gone(stream: TextIO) -> Iterator[None]:
+    """A reader that has left, as `head` does, is no reason to abandon a run."""
+    try:
+        yield
+    except OSError as error:
+        is_gone = error.errno == errno.EPIPE or (error.errno == errno.EIO and not is_file(stream))
+        if stream is sys.stdout and not is_gone:
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def is_file(stream: TextIO) -> bool:
+    return stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
