@@ -143,14 +143,14 @@ async def step_output(request: Request, run: str, step: str) -> Output:
 
 @api.post("/runs/{run}/cancel", response_model=RunView)
 async def cancel(request: Request, run: str, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).act("cancel", None, wait, key, run=run))
+    return reply_with(await service_of(request).act_json("cancel", None, wait, key, run=run))
 
 
 @api.post("/runs/{run}/retry", response_model=RunView)
 async def retry(
     request: Request, run: str, body: c.RetryBody | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return reply_with(await service_of(request).act("retry", body, wait, key, run=run))
+    return reply_with(await service_of(request).act_json("retry", body, wait, key, run=run))
 
 
 @api.post("/runs/{run}/approve", response_model=RunView)
@@ -163,7 +163,7 @@ async def approve(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return reply_with(await service_of(request).act("approve", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act_json("approve", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reject", response_model=RunView)
@@ -176,7 +176,7 @@ async def reject(
     wait: Wait = 0,
     key: Key = "",
 ) -> Response:
-    return reply_with(await service_of(request).act("reject", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act_json("reject", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/reply", response_model=RunView)
@@ -184,7 +184,7 @@ async def reject(
 async def reply(
     request: Request, run: str, body: c.ReplyBody, step: str | None = None, wait: Wait = 0, key: Key = ""
 ) -> Response:
-    return reply_with(await service_of(request).act("reply", body, wait, key, run=run, step=step))
+    return reply_with(await service_of(request).act_json("reply", body, wait, key, run=run, step=step))
 
 
 @api.post("/runs/{run}/feedback", response_model=list[Preference])

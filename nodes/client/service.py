@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from pydantic_core import to_json
+import msgspec
+from pydantic_core import from_json, to_json
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
@@ -24,6 +25,7 @@ from switchboard.router.run.wholeness import check_not_lost
 RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
 _PATIENCE_SECONDS = 45
 _POLL_SECONDS = 1  # in case a broadcast was lost with the router
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 class _Unanswered(NamedTuple):
@@ -91,20 +93,26 @@ class Service:
         self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
     ) -> RunView:
         """Sends a command about a run. Returns the run: at once or, with `wait`, when it ends or waits."""
+        return cast(RunView, from_json(await self.act_json(name, body, wait, key, **fields)))
+
+    async def act_json(
+        self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
+    ) -> bytes:
+        """The same as JSON, which HTTP passes on unread."""
         id = digest(key) if key else secrets.token_hex(8)
         fields = {**_given(body), **fields}
         reply = await self._ask(name, id, fields | {"wait": wait > 0}, wait or _PATIENCE_SECONDS)
         if reply is None and wait:  # the router acts once per id, so this only asks how things stand
             reply = await self._ask(name, id, fields, _PATIENCE_SECONDS)
         answer = _answered(reply)
-        if answer.result is None:  # too large for a message
-            return self.history.run(answer.run or "")
-        return cast(RunView, answer.result)
+        if answer.result == b"null":  # too large for a message
+            return to_json(self.history.run(answer.run or ""), inf_nan_mode="null")
+        return cast(bytes, answer.result)
 
     async def command(self, name: str, /, **fields: Any) -> Any:
         """Sends any other command, and returns its result."""
         id = fields.pop("id", "") or secrets.token_hex(8)
-        return _answered(await self._ask(name, id, fields, _PATIENCE_SECONDS)).result
+        return from_json(_answered(await self._ask(name, id, fields, _PATIENCE_SECONDS)).result)
 
     async def status(self) -> dict[str, Any]:
         status: dict[str, Any] = await self.command("status") | {"schedules": self.schedules}
@@ -169,13 +177,22 @@ class Service:
             waiters.discard(waiter)
 
     def _on_reply(self, row: str) -> None:
-        reply = Reply.model_validate_json(row)
+        reply = read_reply(row)
         if not reply.id:  # a new router, which has not heard what its predecessor left unanswered
             for command in self.unanswered.values():
                 self.outbox.put(command.row)
         elif reply.id in self.unanswered:
             for waiter in self.unanswered[reply.id].waiters:
                 _wake(waiter, reply)
+
+
+def read_reply(row: str) -> Reply:
+    """Its `result` is left as JSON bytes, since most results are only passed on."""
+    fields = _FIELDS.decode(row)
+    result = bytes(fields.pop("result", b"null"))
+    reply = Reply.model_validate_json(msgspec.json.encode(fields))
+    reply.result = result
+    return reply
 
 
 def _given(body: Body | None) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def add_start_route(app: FastAPI) -> None:
 
 
 async def start_run(request: Request, body: StartBody, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).act("start", body, wait, key))
+    return reply_with(await service_of(request).act_json("start", body, wait, key))
 
 
 class _StartRoute(APIRoute):
