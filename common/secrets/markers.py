@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Container
 from typing import Any
 
+from switchboard.common.errors import InputError
 from switchboard.common.secrets.known import distinct_label, spellings
 
 MARKER_START = "[redacted:"
 MARKER = re.compile(r"\[redacted:[\w.#-]{1,200}\]")
-LOST_MARKER = re.compile(r"\[redacted:([\w.#-]{1,200}):changed\]")  # the configuration no longer has it
+_LOST_MARKER = re.compile(r"\[redacted:([\w.#-]{1,200}):changed\]")  # the configuration no longer has it
 LONGEST_SECRET = 8192
 
 _WEBHOOKS = (
@@ -52,6 +53,15 @@ def redact_value(value: Any, names: Container[str] = (), mark: Mark = marker) ->
 def holds_secret(row: str) -> bool:
     """A quick test of a row of JSON, which spares most values a walk."""
     return any(each.in_json in row for each in list(spellings.values())) or bool(_ADDRESS.search(row))
+
+
+def check_not_lost(row: str) -> None:
+    """Refuses a row of JSON that has a marker whose value could not be found again."""
+    if ":changed]" in row and (lost := _LOST_MARKER.search(row)):
+        raise InputError(
+            f"This needs a text that held {lost[1]}, which has since changed in .env or config.toml, or "
+            "is gone from private.db. Put it back and retry, or start the run again."
+        )
 
 
 def clear_of_secrets(text: str, start: int) -> int:

@@ -17,10 +17,10 @@ from switchboard.common.paths import state_dir
 from switchboard.common.protocol.commands import Body, Reply, StartBody, digest
 from switchboard.common.protocol.messages import Author, WorkflowLog
 from switchboard.common.protocol.views import RunView
+from switchboard.common.secrets.markers import check_not_lost
 from switchboard.common.text import check_nesting
 from switchboard.router.journal.damage import Damaged
 from switchboard.router.journal.reader import History
-from switchboard.router.run.wholeness import check_not_lost
 
 RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
 _PATIENCE_SECONDS = 45
@@ -73,8 +73,6 @@ class Service:
     def exact_answer(self, id: str) -> Path | bytes:
         """The file that has the answer's bytes, or else the answer as JSON."""
         run = self.history.exact(id)
-        if run.status != "succeeded":
-            raise InputError(f"Run {run.id} has no answer: it is {run.status}.", status=409)
         if (flaw := run.inexact) is None:
             answer = to_json(run.answer, inf_nan_mode="null")
             check_not_lost(answer.decode())

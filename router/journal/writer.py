@@ -26,8 +26,6 @@ from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 _LONG_ROW = 4096
-# The events that can change a run's summary.
-_LISTED = e.Accepted | e.Paused | e.Finished | e.Reopened | e.Approved | e.Rejected | e.Replied | e.Stopping
 _SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
     :error, :step_count, :tokens, :followed, :agents, :dataflow)
     ON CONFLICT (number) DO UPDATE
@@ -55,6 +53,7 @@ class Journal(History):
         self._changed: dict[str, Run] = {}
         self._statements: list[tuple[str, tuple[Any, ...]]] = []
         self._durable = False  # the batch holds the intent to change something, and must outlive a power cut
+        self._statuses: dict[str, str] = {}  # of the open runs, whose summaries follow them
         self._commands: set[str] = set()  # acted on since the last commit
         self._committed: list[str] = []
         self._seals = [Seal(path, writer=True) for path in (self.path, self.vault.path)]
@@ -77,8 +76,8 @@ class Journal(History):
 
     def append(self, run: Run, event: e.Event, log: WorkflowLog) -> None:
         self._pending.append((run, log))
-        if isinstance(event, _LISTED):
-            self._changed[run.id] = run
+        if self._statuses.get(run.id) != run.status:
+            self._changed[run.id], self._statuses[run.id] = run, run.status
         if isinstance(event, e.Approved) or (isinstance(event, e.Started) and event.risk != "read"):
             self._durable = True
         if isinstance(event, e.Finished) and event.status == "succeeded":
@@ -130,6 +129,7 @@ class Journal(History):
         self.vault.discard(id)
         self._changed.pop(id, None)
         self._numbers.pop(id, None)
+        self._statuses.pop(id, None)
 
     def try_commit(self) -> bool:
         """After a failure, `fault` says why, and the batch is still there to be tried again."""
@@ -176,7 +176,7 @@ class Journal(History):
             if self._durable:
                 self.db.execute("PRAGMA synchronous = NORMAL")
         for run in (run for run in self._changed.values() if run.ended is not None):
-            del self._numbers[run.id]
+            del self._numbers[run.id], self._statuses[run.id]
         self.offset, self._untidy = self.offset + len(rows), True
         self._pending, self._changed, self._statements, self._durable = [], {}, [], False
         self._commands.clear()

@@ -122,3 +122,4 @@ def _shared(file: type[_Part], plan: type[Step | RunSpec]) -> tuple[str, ...]:
 # A field that has the same name in the file and in the plan is loaded, exported and compared on a retry.
 STEP_FIELDS = _shared(StepFile, Step)
 RUN_FIELDS = _shared(PipelineFile, RunSpec)
+TEXT_FIELDS = frozenset({"input", "prompt", "question"})  # the ones that `literal` keeps free of references

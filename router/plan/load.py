@@ -18,6 +18,7 @@ from switchboard.router.plan.file import (
     RUN_FIELDS,
     SHORTHANDS,
     STEP_FIELDS,
+    TEXT_FIELDS,
     Loop,
     PipelineFile,
     Stage,
@@ -26,7 +27,8 @@ from switchboard.router.plan.file import (
 from switchboard.router.plan.templates import may_refer, references
 
 _ID = re.compile(r"[\w-]{1,100}")
-_TEMPLATED = ("input", "prompt", "question", "for_each", "when")
+# References count in every other field, so that a new one cannot be forgotten here.
+_TEMPLATED = frozenset(STEP_FIELDS) - {"id", "agent", "after", "until", "compose"}
 _COPIED = frozenset(STEP_FIELDS) - {"until", "after", "input"}
 _STAGE_EDGES = 10_000  # above this, two stages meet in one joining step
 
@@ -153,7 +155,8 @@ class _Loader:
         for index, name in enumerate(step.after):
             self.known(name, ("after", index))
         mentioned = []
-        for field in _TEMPLATED[3:] if step.literal else _TEMPLATED:
+        given = _TEMPLATED & step.model_fields_set
+        for field in sorted(given - TEXT_FIELDS if step.literal else given, key=STEP_FIELDS.index):
             if (value := getattr(step, field)) and may_refer(value):
                 mentioned += self.mentioned(value, (field,), step)
         if step.until:

@@ -7,11 +7,9 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.plan import Step
 from switchboard.common.text import one_line
 from switchboard.common.values.scalars import map_scalars
-from switchboard.router.plan.file import RUN_FIELDS, STEP_FIELDS
+from switchboard.router.plan.file import RUN_FIELDS, STEP_FIELDS, TEXT_FIELDS
 from switchboard.router.plan.templates import rename
 from switchboard.router.run.state import Run
-
-_TEXT_FIELDS = ("input", "prompt", "question")  # the ones that `literal` keeps free of references
 
 Fields = dict[str, Any]
 
@@ -53,7 +51,7 @@ def current_steps(run: Run) -> list[Step]:
 
 def templated(step: Step) -> Fields:
     """The fields of a step in which a reference may stand."""
-    return step.model_dump(include=set(STEP_FIELDS), exclude=set(_TEXT_FIELDS if step.literal else ()))
+    return step.model_dump(include=set(STEP_FIELDS), exclude=set(TEXT_FIELDS if step.literal else ()))
 
 
 def stand_ins(run: Run) -> dict[str, str]:

@@ -7,6 +7,7 @@ from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.files.globs import escape
 from switchboard.common.protocol.messages import NodeDescriptor, StepContext, control_row, flow_row
+from switchboard.common.secrets.markers import check_not_lost
 from switchboard.common.text import as_text, clip, parse_json
 from switchboard.common.values.scalars import read_json
 from switchboard.router.plan.catalog import Capability, Catalog, with_prompt
@@ -81,7 +82,7 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, po
         **told,
     )
     if not agent.uses_model:
-        wholeness.check_not_lost(row)
+        check_not_lost(row)
     if size := limits.oversize(row):
         raise InputError(
             f"The input and upstream results have {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. "

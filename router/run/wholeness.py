@@ -8,7 +8,7 @@ from typing import Any
 
 from switchboard.common.errors import InputError
 from switchboard.common.protocol.messages import Inexact
-from switchboard.common.secrets.markers import LOST_MARKER, MARKER, MARKER_START
+from switchboard.common.secrets.markers import MARKER, MARKER_START
 from switchboard.common.text import as_text
 from switchboard.router.plan import conditions
 from switchboard.router.plan.catalog import Capability, Catalog
@@ -122,14 +122,6 @@ def check_markers(input: Any, template: Any, scope: Scope, capability: Capabilit
         raise InputError(
             f"The input holds {found[0]}, which stands for a hidden value and is never filled in. "
             "Leave that text alone, as an `edit` of other lines does, or have a person write the value."
-        )
-
-
-def check_not_lost(row: str) -> None:
-    if ":changed]" in row and (lost := LOST_MARKER.search(row)):
-        raise InputError(
-            f"This needs a text that held {lost[1]}, which has since changed in .env or config.toml, or "
-            "is gone from private.db. Put it back and retry, or start the run again."
         )
 
 

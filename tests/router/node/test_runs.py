@@ -170,3 +170,14 @@ def test_a_file_name_that_is_not_text_fails_only_its_step(flow):
 def test_an_answer_that_splits_a_character_between_chunks_arrives_whole(flow):
     flow.model.on("plan", plan(step("toy.echo", value=1))).on("answer", Reply(["Hi \ud83d", "\ude00 there"]))
     assert flow.run("Greet me")["answer"] == "Hi 😀 there"
+
+
+def test_a_waiting_steps_diff_comes_from_its_agent_and_follows_the_file(flow):
+    write = {"op": "write", "path": "previewed.txt", "content": "new\n"}
+    run = flow.run(
+        [{"id": "w", "agent": "file_op", "input": write, "approve": True}, {"id": "q", "question": "?"}]
+    )
+    flow.write("previewed.txt", "old\n")
+    diffs = [flow.http.get(f"/api/runs/{run['id']}/steps/{step}/diff").json().get("diff") for step in "wq"]
+    assert diffs[0].endswith("-old\n+new\n") and diffs[1] is None
+    flow.http.post(f"/api/runs/{run['id']}/cancel")

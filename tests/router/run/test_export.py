@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 
 from switchboard.common.errors import InputError
 from switchboard.common.protocol.plan import RunSpec, Step, Until
-from switchboard.router.plan.file import RUN_FIELDS, STEP_FIELDS, Loop, PipelineFile, Stage, StepFile
+from switchboard.router.plan.file import (
+    RUN_FIELDS,
+    SHORTHANDS,
+    STEP_FIELDS,
+    Loop,
+    PipelineFile,
+    Stage,
+    StepFile,
+)
 from switchboard.router.run.export import pipeline_source
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.state import Run
@@ -179,3 +187,7 @@ def test_the_last_stand_in_takes_a_steps_place_and_its_stage():
     world.finish_all()
     world.retry(source=source)
     assert (world.finish_all(), world.view["status"]) == ([], "succeeded")
+
+
+def test_every_field_of_a_written_step_reaches_the_plan():
+    assert StepFile.model_fields.keys() == {*STEP_FIELDS, *SHORTHANDS, "run"}

@@ -47,7 +47,7 @@ def models_step(project, **step):
 
 
 def prune(project):
-    assert Journal(project).prune(time.time(), project / "runs") == 1
+    assert Journal(project).prune(time.time()) == 1
 
 
 def held(project):

@@ -1,0 +1,69 @@
+import inspect
+import re
+import shutil
+import subprocess
+import sys
+from typing import get_args
+
+import pytest
+
+from switchboard.common.protocol import commands
+from switchboard.common.protocol.events import KINDS, Logged, event_of, log_fields
+from switchboard.common.protocol.messages import WorkflowLog
+from tests.project import ROOT
+from tests.router.simulation import Simulation
+
+NEW_EVENT = """
+@dataclass(slots=True)
+class Napped:
+    name: ClassVar[str] = "napped"
+
+
+RunEvent = (
+    Napped |"""
+
+
+def test_an_event_is_the_same_after_its_way_through_a_row():
+    world = Simulation([{"id": "a", "agent": "look", "for_each": [1], "retries": 1}, {"question": "Well?"}])
+    world.finish("a.1", error="it broke")
+    world.finish("a.1", "fine")
+    for log in world.events:
+        again = WorkflowLog.model_validate_json(WorkflowLog(**log_fields(event_of(log))).row(brief=True))
+        assert (again.status, again.data, again.output) == (log.status, log.data, log.output)
+    assert len({log.status for log in world.events}) == 10
+
+
+def test_an_agents_own_event_changes_nothing():
+    assert event_of(WorkflowLog(status="half way", message="50%", data={"steps": 1})) == Logged("50%")
+
+
+def test_the_manual_names_every_event():
+    table = (ROOT / "docs/protocol.md").read_text("utf-8").partition("| `status` |")[2]
+    named = {name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)`", row.split(" | ")[0])}
+    assert named >= KINDS.keys()
+
+
+def test_every_command_can_be_received():
+    classes = (each for _, each in inspect.getmembers(commands, inspect.isclass))
+    written = {each for each in classes if "command" in getattr(each, "model_fields", ())}
+    assert written == set(get_args(get_args(commands.Command)[0]))
+
+
+@pytest.mark.parametrize(
+    "file, old, new, complaint",
+    [
+        ("common/protocol/events.py", "\nRunEvent = (", NEW_EVENT, r'state\.py.*"assert_never".*"Napped"'),
+        ("router/run/scheduler.py", "e.Paused()", "e.Pasued()", r'scheduler\.py.*no attribute "Pasued"'),
+        ("router/run/scheduler.py", 'e.Reset("lost"', 'e.Reset("lots"', r"scheduler\.py.*'lots'"),
+    ],
+    ids=["unfolded", "misspelt", "reason"],
+)
+def test_mypy_finds_a_mistake_with_events(tmp_path_factory, file, old, new, complaint):
+    folder = tmp_path_factory.getbasetemp() / "typed"  # shared, for mypy's cache
+    source = folder / "switchboard"
+    shutil.copytree(
+        ROOT / "src/switchboard", source, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
+    )
+    (source / file).write_text((source / file).read_text("utf-8").replace(old, new, 1), "utf-8")
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "switchboard/router/run"]
+    assert re.search(complaint, subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout)
