@@ -38,6 +38,9 @@ class StartBody(PipelineBody):
     follows: str | None = Field(None, alias="continue", description="The run that this one follows up.")
     plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
     max_rounds: int | None = Field(None, ge=1, le=100)
+    max_tokens: int | None = Field(None, gt=0)
+    max_cost: float | None = Field(None, gt=0, description="US dollars.")
+    max_seconds: float | None = Field(None, gt=0)
 
 
 class ApproveBody(Body):

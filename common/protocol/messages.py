@@ -104,12 +104,35 @@ class Usage(Row):
     completion_tokens: int = Field(0, ge=0, lt=1 << 40)
     total_tokens: int = 0
     calls: int = 0
+    cost: float = 0  # in US dollars, of the calls whose price is known
+    unpriced: int = 0  # the other calls
 
     def add(self, other: "Usage") -> None:
         self.prompt_tokens += other.prompt_tokens
         self.completion_tokens += other.completion_tokens
         self.total_tokens = self.prompt_tokens + self.completion_tokens
         self.calls += other.calls
+        self.cost += other.cost
+        self.unpriced += other.unpriced
+
+
+class ModelCall(Row):
+    """One request to a model, and what came of it."""
+
+    phase: str = ""
+    model: str = ""
+    provider: str = ""
+    messages: list[dict[str, Any]] = Field(default_factory=list)
+    tools: list[dict[str, Any]] = Field(default_factory=list)
+    reply: str = ""
+    tool_calls: list[dict[str, Any]] = Field(default_factory=list)
+    error: str | None = None
+    prompt_tokens: int = 0
+    cached_tokens: int = 0  # of those
+    completion_tokens: int = 0
+    started: float = 0
+    seconds: float = 0
+    cost: float | None = None  # none if the price is unknown
 
 
 class Entry(Row):
@@ -160,6 +183,8 @@ class StepContext(Row):
     query: str = ""  # the user's own words
     brief: str = ""
     preferences: list[str] = Field(default_factory=list)
+    result_schema: Schema | None = None  # the result must be a JSON value that fits this
+    model: str = ""  # for this step, in place of the agent's
 
 
 class Preview(Row):

@@ -70,6 +70,7 @@ class RunSpec(Row):
     answer: str | None = None  # a template; by default the last step's result
     max_rounds: int = 4
     max_tokens: int | None = None
+    max_cost: float | None = None
     max_seconds: float | None = None
     plan_only: bool = False
     follows: str | None = None

@@ -19,6 +19,8 @@ class UsageView(TypedDict):
     completion_tokens: int
     total_tokens: int
     calls: int
+    cost: float  # in US dollars, of the calls whose price is known
+    unpriced: int  # the other calls
 
 
 class WaitView(TypedDict):

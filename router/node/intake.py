@@ -47,6 +47,9 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         "has_environment": command.environment is not None,
         "mode": command.mode or spec.mode,
         "max_rounds": command.max_rounds or spec.max_rounds,
+        "max_tokens": command.max_tokens or spec.max_tokens,
+        "max_cost": command.max_cost or spec.max_cost,
+        "max_seconds": command.max_seconds or spec.max_seconds,
         "plan_only": command.plan_only,
     }
     if command.follows:

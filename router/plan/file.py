@@ -111,6 +111,7 @@ class PipelineFile(_Part):
     allow: Names = Field(default_factory=list, description="Risks or agents that model-chosen steps may use.")
     max_rounds: int = Field(4, ge=1, le=100)
     max_tokens: int | None = Field(None, gt=0)
+    max_cost: float | None = Field(None, gt=0, description="US dollars.")
     max_seconds: float | None = Field(None, gt=0)
     schedule: Schedule | None = None
 

@@ -36,6 +36,8 @@ def overspent(run: Run, now: float) -> str | None:
     spec, tokens = run.spec, run.usage.total_tokens - run.tokens_before
     if spec.max_tokens and tokens >= spec.max_tokens:
         return f"Stopped after {tokens:,} tokens; max_tokens is {spec.max_tokens:,}."
+    if spec.max_cost and (cost := run.usage.cost - run.cost_before) >= spec.max_cost:
+        return f"Stopped after ${cost:.4f}; max_cost is ${spec.max_cost:g}."
     if spec.max_seconds and run.status == "running" and now - run.since > spec.max_seconds:
         return f"Stopped at the time budget; max_seconds is {spec.max_seconds:g}."
     return None

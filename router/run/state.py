@@ -44,7 +44,7 @@ class Run:
         """Starts afresh what is counted per try, which a `retry` begins."""
         self.since = time  # moves on by the time spent waiting for people
         self.rounds_before = len(self.rounds)
-        self.tokens_before = self.usage.total_tokens
+        self.tokens_before, self.cost_before = self.usage.total_tokens, self.usage.cost
         self.halted = False
         self.stopping: e.Stopping | None = None
         self.verdict: tuple[bool, str] | None = None

@@ -58,6 +58,7 @@ STRATEGIES = {
         "max_rounds": counts,
         "max_tokens": counts,
         "max_seconds": seconds,
+        "max_cost": seconds,
         "schedule": st.just("@daily"),
     },
 }
