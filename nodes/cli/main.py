@@ -1,6 +1,8 @@
 """Finds the command that is meant, and turns its errors into exit codes. Only that command is imported."""
 
 import ast
+import atexit
+import gc
 import os
 import shlex
 import signal
@@ -85,6 +87,10 @@ def cli() -> None:
 
 
 def main() -> int:
+    # Most of a command's objects come from imports. Looking for garbage among them only delays it.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)

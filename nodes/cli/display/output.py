@@ -1,12 +1,12 @@
 """Results, on stdout. No text from a run can command a terminal."""
 
 import json
-import shutil
 import sys
 from collections.abc import Sequence
 from io import BufferedIOBase
 from typing import Any
 
+from switchboard.common import limits
 from switchboard.common.text import printable
 from switchboard.nodes.dataflow.terminal import is_file, unless_gone
 
@@ -20,7 +20,8 @@ def put(text: str, end: str = "\n") -> None:
 
 def put_bytes(source: BufferedIOBase) -> None:
     with unless_gone(sys.stdout):
-        shutil.copyfileobj(source, sys.stdout.buffer)
+        while piece := source.read(limits.MIB):
+            sys.stdout.buffer.write(piece)
         sys.stdout.flush()
 
 
