@@ -36,6 +36,14 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
+class Prices(Settings):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cached: float | None = Field(None, ge=0)  # input that the provider had cached; by default as `input`
+
+
 class ModelSettings(Settings):
     url: str = ""  # empty means the embedded model
     model: str = ""
@@ -45,6 +53,7 @@ class ModelSettings(Settings):
     max_tokens: int | None = Field(None, gt=0)
     timeout: float = Field(120, gt=0)
     retries: int = Field(2, ge=0)
+    prices: Prices | None = None
 
 
 S = TypeVar("S", bound=BaseModel)
@@ -180,7 +189,7 @@ def override(settings: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
         changes = {"key": ""} | changes
     if changes.get("url", "").startswith("cli:"):  # a CLI knows nothing of an endpoint's model
         changes = {"model": "", "context": None} | changes
-    return settings.model_copy(update=changes)
+    return ModelSettings.model_validate(settings.model_dump(exclude_unset=True) | changes)
 
 
 def load_config(project: Path | None = None) -> Config:

@@ -1,20 +1,22 @@
 """Calls to a model: streamed, retried and counted."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from switchboard.common.config.settings import ModelSettings
-from switchboard.common.errors import ModelError, dotted
+from switchboard.common.errors import ModelError, describe, dotted
 from switchboard.common.llm import tools as written
 from switchboard.common.llm.backends import backend_for, forget
 from switchboard.common.llm.exchange import Backend, Completion, Ending, Message, Refused, Request, Transient
+from switchboard.common.llm.prices import cost_of
 from switchboard.common.llm.replies import Transcript, find_json
 from switchboard.common.llm.schemas import portable
 from switchboard.common.llm.tokens import count_tokens
-from switchboard.common.protocol.messages import Schema, Usage
-from switchboard.common.secrets.markers import map_texts, redact
+from switchboard.common.protocol.messages import ModelCall, Schema, Usage
+from switchboard.common.secrets.markers import map_texts, redact, redact_value
 from switchboard.common.text import as_text, clip, one_line, well_formed
 
 _SMALL_PARAMETERS = 2e9
@@ -32,10 +34,12 @@ class LLM:
         settings: ModelSettings,
         usage: Usage | None = None,
         on_status: Callable[[str], None] | None = None,
+        on_call: Callable[[ModelCall], None] | None = None,
     ) -> None:
         self.settings = settings
         self.usage = usage or Usage()
         self.on_status = on_status
+        self.on_call = on_call
 
     async def chat(
         self,
@@ -118,12 +122,29 @@ class LLM:
     async def _complete(self, backend: Backend, request: Request, transcript: Transcript) -> Completion:
         sent = request if backend.tools else written.in_prompt(request)
         transcript.begin(hold_json=bool(request.tools))
-        ending = None
+        ending, started, problem = None, time.time(), None
         try:
             ending = await backend.stream(replace(sent, schema=portable(sent.schema)), transcript.add)
+        except BaseException as error:
+            problem = describe(error)
+            raise
         finally:
+            call = ModelCall(
+                phase=sent.phase,
+                model=self.settings.model,
+                messages=sent.messages,
+                tools=sent.tools or [],
+                reply=transcript.text(),
+                tool_calls=[asdict(each) for each in ending.tool_calls] if ending else [],
+                error=problem,
+                started=started,
+                seconds=time.time() - started,
+                cost=0,
+            )
             if ending or transcript.size:
-                self._count(sent, ending or Ending(), transcript)
+                self._count(call, sent, ending or Ending(), transcript)
+            if self.on_call:
+                self.on_call(ModelCall.model_validate(redact_value(call.model_dump())))
         reply = Completion(transcript.text(), ending.tool_calls, ending.truncated)
         if request.tools and not reply.tool_calls:
             reply.tool_calls = written.written_calls(reply.text, request.tools)
@@ -139,13 +160,16 @@ class LLM:
         transcript.finish(reply.text)
         return reply
 
-    def _count(self, request: Request, ending: Ending, transcript: Transcript) -> None:
+    def _count(self, call: ModelCall, request: Request, ending: Ending, transcript: Transcript) -> None:
         """A server that gives no counts, or is cut short, still uses up a run's budget."""
         usage = ending.usage or Usage(
             prompt_tokens=sum(count_tokens(as_text(message.get("content"))) for message in request.messages),
             completion_tokens=count_tokens(transcript.text()),
         )
-        self.usage.add(usage.model_copy(update={"calls": 1}))
+        call.prompt_tokens, call.completion_tokens = usage.prompt_tokens, usage.completion_tokens
+        call.cost = cost_of(call, self.settings)
+        priced = {"calls": 1, "cost": call.cost or 0, "unpriced": int(call.cost is None)}
+        self.usage.add(usage.model_copy(update=priced))
 
 
 def _clean(message: Message) -> Message:

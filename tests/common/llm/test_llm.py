@@ -39,6 +39,21 @@ def test_text_streams_and_tokens_are_counted(model):
     assert (llm.usage.calls, llm.usage.total_tokens) == (1, model.prompt_tokens + model.completion_tokens)
 
 
+def test_every_request_is_reported_with_its_cost(model):
+    calls = []
+    options = ModelSettings(url=model.queue(Reply(status=503), "Hi").url, prices={"input": 2, "output": 10})
+    llm = LLM(options, on_call=calls.append)
+    chat(llm, phase="answer")
+    failed, answered = calls
+    assert "503" in failed.error and (answered.reply, answered.phase, answered.error) == (
+        "Hi",
+        "answer",
+        None,
+    )
+    cost = (model.prompt_tokens * 2 + model.completion_tokens * 10) / 1e6
+    assert (answered.cost, llm.usage.cost, llm.usage.unpriced) == (cost, cost, 0)
+
+
 @quick
 @given(st.text("ab <>/think\n", max_size=20), st.text("ab{}<", min_size=1, max_size=20), st.integers(1, 9))
 def test_thinking_is_dropped_however_the_stream_is_cut(thought, answer, size):
