@@ -108,7 +108,7 @@ class Llm(Driver):
         own = self.config.model_dump(exclude_unset=True, exclude={"max_turns"})
         own |= self.file.model_dump(include={"model", "temperature", "max_tokens"}, exclude_defaults=True)
         settings = override(load_config().llm(self.file.name), own)
-        return LLM(settings, ctx.usage, on_status=lambda text: ctx.progress(f"{text}\n"))
+        return ctx.llm_with(settings)
 
     async def tools(self, ctx: Context) -> dict[str, Tool]:
         name, allowed = self.file.name, self.file.can_delegate

@@ -24,6 +24,7 @@ from switchboard.common.protocol.messages import (
 from switchboard.common.secrets.known import hide_variables, own_environment
 
 if TYPE_CHECKING:
+    from switchboard.common.config.settings import ModelSettings
     from switchboard.common.llm import LLM
 
 _UMASK = current_umask()
@@ -50,6 +51,7 @@ class Context:
         self.query = told.query
         self.brief = told.brief
         self.preferences = told.preferences
+        self.result_schema = told.result_schema  # if the step has one, its result must be JSON that fits
         self.path = "" if channel.remote else told.path
         self.umask = _UMASK if told.umask is None else told.umask
         self.partial: Any = None  # kept as the result if the step times out or is cancelled
@@ -99,9 +101,16 @@ class Context:
     def llm(self) -> "LLM":
         """The model configured for this agent."""
         from switchboard.common.config.settings import load_config
+
+        return self.llm_with(load_config().llm(self._message.node_id))
+
+    def llm_with(self, settings: "ModelSettings") -> "LLM":
+        """A model whose calls count as this step's. The step's own `model` replaces that of `settings`."""
+        from switchboard.common.config.settings import override
         from switchboard.common.llm import LLM
 
-        settings = load_config().llm(self._message.node_id)
+        if self._told.model:
+            settings = override(settings, {"model": self._told.model})
         return LLM(settings, self.usage, on_status=lambda text: self.progress(f"{text}\n"))
 
     def progress(self, text: str) -> None:
