@@ -87,7 +87,7 @@ class _Handler(BaseHTTPRequestHandler):
             for chunk in [body] if isinstance(body, bytes) else body:
                 self.wfile.write(chunk)
 
-    do_POST = do_GET
+    do_POST = do_HEAD = do_GET
 
 
 def redirect(location):

@@ -1,10 +1,12 @@
 """From a name in `[model] models` to a GGUF file on this machine."""
 
 import fcntl
+import glob
 import os
+import re
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from switchboard.common.paths import project_dir
 
 _WEIGHTS = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
 _QUANTIZATION = "Q4_K_M"
+_PART = re.compile(r"-\d{5}-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 _PROGRESS_SECONDS = 2
 
 Say = Callable[[str], None]
@@ -27,15 +30,39 @@ def obtain(name: str, say: Say) -> Path:
     repository, _, quantization = name.partition(":")
     if not quantization and "gguf" not in repository.lower():
         return _converted(repository, say)
-    quantization = quantization or _QUANTIZATION
-    patterns = [f"*{each}*.gguf" for each in (quantization.lower(), quantization.upper())]
-    for offline in (True, False):
-        with suppress(*([FileNotFoundError] if offline else [])):
-            folder = _download(repository, patterns, say, offline)
-            # Of a model in several parts, llama.cpp wants the first.
-            if files := sorted(file for pattern in patterns for file in folder.rglob(pattern)):
-                return files[0]
-    raise SwitchboardError(f"it has no {quantization} file.")
+    return _quantized(repository, quantization or _QUANTIZATION, say)
+
+
+def _quantized(repository: str, quantization: str, say: Say) -> Path:
+    from huggingface_hub import HfApi
+
+    with suppress(FileNotFoundError):
+        folder = _download(repository, [], say, offline=True)
+        here = (str(file.relative_to(folder)) for file in folder.rglob("*"))
+        if files := _model_files(here, quantization):
+            return folder / files[0]
+    with _hub(offline=False):
+        files = _model_files(HfApi().list_repo_files(repository), quantization)
+    if not files:
+        raise SwitchboardError(f"it has no {quantization} file.")
+    return _download(repository, [glob.escape(file) for file in files], say, offline=False) / files[0]
+
+
+def _model_files(files: Iterable[str], quantization: str) -> list[str]:
+    """The parts of one whole model, in order. F16 is not BF16, and an `mmproj` file only reads pictures."""
+    named = re.compile(rf"(?<![a-z0-9]){re.escape(quantization)}(?![a-z0-9_])", re.IGNORECASE)
+    models: dict[str, list[str]] = {}
+    for file in sorted(files):
+        if file.lower().endswith(".gguf") and named.search(file) and "mmproj" not in file.lower():
+            models.setdefault(_PART.sub("", file), []).append(file)
+    for model in sorted(models, key=len):  # a longer name is a variant
+        parts = models[model]
+        numbered = _PART.search(parts[0])
+        if not numbered:
+            return parts[:1]
+        if len(parts) >= int(numbered[1]):
+            return parts
+    return []
 
 
 def _converted(repository: str, say: Say) -> Path:
@@ -58,9 +85,7 @@ def _converted(repository: str, say: Say) -> Path:
 
 
 def _download(repository: str, patterns: list[str], say: Say, offline: bool) -> Path:
-    import httpx2
     from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import HFValidationError
     from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Progress(tqdm):  # type: ignore[misc]
@@ -75,10 +100,29 @@ def _download(repository: str, patterns: list[str], say: Say, offline: bool) -> 
                 Progress.said = time.monotonic()
                 say(f"Downloading {repository}: {self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB")
 
-    try:
+    with _hub(offline):
         folder = snapshot_download(
             repository, allow_patterns=patterns, local_files_only=offline, tqdm_class=Progress
         )
+    return Path(folder)
+
+
+@contextmanager
+def _hub(offline: bool) -> Iterator[None]:
+    """Sends the hub's requests our way, and puts its failures into words."""
+    import httpx2
+    from huggingface_hub import constants, set_client_factory
+    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.utils._http import hf_request_event_hook
+
+    from switchboard.common.network import proxy_for, sync_client
+
+    hooks = {"request": [hf_request_event_hook]}  # it upholds HF_HUB_OFFLINE
+    set_client_factory(lambda: sync_client(event_hooks=hooks, follow_redirects=True, timeout=None))
+    try:
+        if not offline and proxy_for(constants.ENDPOINT):
+            constants.HF_HUB_DISABLE_XET = True  # that faster transfer makes its own connections
+        yield
     except HFValidationError:
         raise SwitchboardError("this is neither a .gguf file nor a Hugging Face name, OWNER/NAME.") from None
     except (OSError, httpx2.HTTPError) as error:
@@ -89,4 +133,3 @@ def _download(repository: str, patterns: list[str], say: Say, offline: bool) -> 
         raise SwitchboardError(
             f"it cannot be downloaded ({f'HTTP {status}' if status else cause})."
         ) from None
-    return Path(folder)
