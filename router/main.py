@@ -5,9 +5,7 @@ import itertools
 import time
 from functools import partial
 
-from pydantic import Field
-
-from switchboard.common.config.settings import Settings, learn_configured_secrets, settings_or_defaults
+from switchboard.common.config.settings import learn_configured_secrets, settings_or_defaults
 from switchboard.common.link import Link, connect, run_node
 from switchboard.common.paths import claim, is_temporary, project_dir
 from switchboard.common.protocol.commands import Reply
@@ -24,13 +22,10 @@ from switchboard.router.node.previews import Previews
 from switchboard.router.node.readiness import Readiness
 from switchboard.router.node.replies import Replies
 from switchboard.router.node.restart import restart_node
+from switchboard.router.node.settings import RouterSettings
 
 _TICK_SECONDS = 0.05
 _TICKS_PER_SECOND = 20
-
-
-class RouterSettings(Settings):
-    step_timeout: float = Field(300, gt=0)  # for a step that states none, of an agent that states none
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from switchboard.common.protocol.commands import Mode
 from switchboard.common.protocol.messages import Inexact, Report, Risk, Usage, WorkflowLog
-from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.protocol.plan import RunSpec, Step, Turn
 from switchboard.common.protocol.views import Phase, RepairAction, WaitKind
 
 # Why a step failed, where that rules something out. `declined` is a rejection without a reason, and
@@ -65,6 +65,7 @@ class Thought:
     step_id: str | None = None
     output: Any = None  # a composed input, or whether the goal is met
     message: str = ""
+    turn: Turn | None = None
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 
 from switchboard.common.protocol.commands import Mode
-from switchboard.common.protocol.messages import Author, Entry, Risk, Row
+from switchboard.common.protocol.messages import Author, Entry, Risk, Row, Schema
 
 
 class Until(Row):
@@ -31,6 +31,10 @@ class Step(Row):
     until: Until | None = None
     stage: str | None = None
     question: str | None = None  # put to a person, whose reply is the result
+    request: str | None = None  # for the model to carry out, in steps that are this one's children
+    remember: str | None = None  # a preference to store
+    result_schema: Schema | None = Field(None, alias="schema")  # for a step that uses a model
+    model: str | None = None  # likewise
     compose: str | None = None  # what the model must put in the input, once `after` is known
     replaces: str | None = None  # the failed step that this one stands in for
     repairs: str | None = None  # the failed step that this one prepares for
@@ -42,6 +46,19 @@ class Step(Row):
         """One item of this `for_each` step. What decides whether and when it runs stays with the step."""
         own: dict[str, Any] = {"for_each": None, "when": None, "until": None, "after": []}
         return self.model_copy(update=own | {"id": id, "parent": self.id})
+
+
+class Turn(Row):
+    """One reply of the model to a request: steps, or its last word."""
+
+    goes_on: bool = False  # it wrote steps, or wants to read on
+    text: str = ""  # the plan as the model wrote it
+    more: bool = False  # it wants to see the results, whatever the last step is
+    reads: list[tuple[int, int]] = Field(default_factory=list)  # the step's number, and where in its result
+    finish: str = ""  # the answer, should every step succeed
+    answer: str | None = None
+    met: bool | None = None  # whether it says that the user has what they asked for
+    problem: str = ""  # why the request fails
 
 
 class Declared(Row):
@@ -69,13 +86,30 @@ class RunSpec(Row):
     goal: str = ""
     answer: str | None = None  # a template; by default the last step's result
     max_rounds: int = 4
+    max_turns: int = 30  # of a request in words
     max_tokens: int | None = None
     max_cost: float | None = None
     max_seconds: float | None = None
     plan_only: bool = False
     follows: str | None = None
     history: list[tuple[str, str]] = Field(default_factory=list)  # earlier requests, with their answers
+    earlier_results: str = ""  # of the runs that this follows, in words
+    instructions: str = ""  # the workspace's AGENTS.md
     inherited: list[Entry] = Field(default_factory=list)  # the shared state of the run that this follows
+
+    @property
+    def has_turns(self) -> bool:
+        """Whether the model works in turns, as it does for a request that no file has replaced."""
+        return bool(self.query) and self.answer is None and not self.plan_only
+
+    def background(self) -> dict[str, str]:
+        """What any model should know beside the request, by title."""
+        said = (f"User: {request}\nAnswer: {answer}" for request, answer in self.history)
+        return {
+            "Instructions for this workspace": self.instructions,
+            "Results from earlier in this conversation": self.earlier_results,
+            "Earlier in this conversation": "\n".join(said),
+        }
 
     def has_own_default(self, param: str) -> bool:
         """Whether a parameter is as its file wrote it."""

@@ -29,6 +29,10 @@ class Preferences:
                 texts.append(preference["text"])
         return texts
 
+    def given_to(self, agent: str) -> list[str]:
+        own = {preference["text"] for preference in self.all if preference["agent"] == agent}
+        return [text for text in self.for_prompt(agent) if text in own]
+
     def state(self, agents: list[str], text: str) -> None:
         """Saying the same again raises the confidence."""
         if not (text := " ".join(text.split())):

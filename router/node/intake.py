@@ -1,27 +1,26 @@
 """Turns a command to start or retry a run into its settings and steps, or refuses it."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError, did_you_mean
-from switchboard.common.paths import project_dir, stored_workspace
+from switchboard.common.paths import project_dir, stored_workspace, workspace_path
 from switchboard.common.protocol import commands as c
-from switchboard.common.protocol.messages import RISKS, Entry
+from switchboard.common.protocol.messages import RISKS
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Checked
-from switchboard.common.text import as_text, clip
 from switchboard.router.journal.reader import History
-from switchboard.router.journal.views import step_view, title
+from switchboard.router.journal.views import step_view
+from switchboard.router.node import background
 from switchboard.router.node.open_runs import OpenRuns
 from switchboard.router.plan import load
 from switchboard.router.plan.catalog import Catalog
-from switchboard.router.run import policy, shared_state
+from switchboard.router.run import policy
 from switchboard.router.run.export import mermaid
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
-
-_HISTORY = 10  # earlier requests that a follow-up knows of
 
 
 def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[RunSpec, list[Step]]:
@@ -46,18 +45,17 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         "umask": command.umask,
         "has_environment": command.environment is not None,
         "mode": command.mode or spec.mode,
+        "max_turns": (command.query and command.max_rounds) or spec.max_turns,
         "max_rounds": command.max_rounds or spec.max_rounds,
         "max_tokens": command.max_tokens or spec.max_tokens,
         "max_cost": command.max_cost or spec.max_cost,
         "max_seconds": command.max_seconds or spec.max_seconds,
         "plan_only": command.plan_only,
     }
+    if command.query or any(step.request for step in steps):
+        changes["instructions"] = background.instructions(Path(workspace_path(changes["workspace"])))
     if command.follows:
-        before = history.fold(command.follows)
-        said = (before.spec.query or title(before), clip(as_text(before.error or before.answer), 8000))
-        entries = shared_state.merge(before, before.plan)
-        changes["follows"], changes["history"] = before.id, [*before.spec.history, said][-_HISTORY:]
-        changes["inherited"] = [Entry.model_validate(entry) for entry in entries]
+        changes |= background.following(history.fold(command.follows))
     return spec.model_copy(update=changes), steps
 
 

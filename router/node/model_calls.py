@@ -4,7 +4,7 @@ import asyncio
 import traceback
 from typing import Any, assert_never
 
-from switchboard.common.config.settings import load_config
+from switchboard.common.config.settings import load_config, override
 from switchboard.common.errors import SwitchboardError, describe
 from switchboard.common.llm import LLM
 from switchboard.common.protocol import events as e
@@ -13,14 +13,15 @@ from switchboard.common.protocol.plan import Step
 from switchboard.common.protocol.views import Phase
 from switchboard.common.secrets.markers import redact
 from switchboard.router.journal.preferences import Preferences
+from switchboard.router.node.settings import RouterSettings
+from switchboard.router.node.situation import situation_of
 from switchboard.router.plan.catalog import Catalog
-from switchboard.router.planner import Planner, is_answer
-from switchboard.router.planner.context import Outcome, Situation
-from switchboard.router.run import model_replies, shared_state
+from switchboard.router.plan.templates import render
+from switchboard.router.planner import Planner
+from switchboard.router.run import model_replies
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.scope import Scope
-from switchboard.router.run.state import Run
-from switchboard.router.run.step_state import StepState
+from switchboard.router.run.turns import Request
 
 
 class ModelCalls:
@@ -59,20 +60,33 @@ class ModelCalls:
                 scheduler.emit(event)
                 self._wake.set()
 
-        def checked(steps: list[Step]) -> list[Step]:
-            return model_replies.checked(run, steps, self._catalog)
+        def checked(steps: list[Step], parent: str | None = None) -> list[Step]:
+            return model_replies.checked(run, steps, self._catalog, parent)
 
-        situation = self._situation(run)
-        if phase == "answer" and is_answer(situation):
-            return situation.steps[-1].result
-        llm = LLM(load_config().llm("router"), usage, on_status=lambda text: emit(e.Logged(text)))
-        planner = Planner(llm, situation)
+        def on_step(step: Step) -> None:
+            if request.turns_left > 0:
+                emit(e.Planned(checked([step], step_id)))
+
+        def on_text(text: str) -> None:
+            emit(e.Progressed(step_id, text) if step_id else e.Drafted(text))
+
+        def withdraw() -> None:
+            if run.draft and not step_id:
+                emit(e.Drafted("", restart=True))
+
+        state = run.steps[step_id] if step_id else None
+        request = Request(run, state if phase in ("plan", "answer") else None)
+        situation = situation_of(request, phase, self._catalog, self._preferences.for_prompt("router"))
+        settings = load_config().llm("router")
+        if request.owner and request.owner.step.model:
+            settings = override(settings, {"model": render(request.owner.step.model, Scope(run, state))})
+        llm = LLM(settings, usage, on_status=lambda text: emit(e.Logged(text)))
+        planner = Planner(llm, situation, load_config().section("router", RouterSettings).briefing)
         match phase:
             case "plan":
-                return await planner.plan(lambda step: emit(e.Planned(checked([step]))))
+                return await planner.plan(on_step)
             case "compose":
-                state = run.steps[step_id or ""]
-                return await planner.compose(state.step, Scope(run, state))
+                return await planner.compose(run.steps[step_id or ""].step, Scope(run, state))
             case "patch":
                 return checked(await planner.patch(run.steps[step_id or ""].step))
             case "replan":
@@ -80,25 +94,7 @@ class ModelCalls:
             case "judge":
                 return await planner.judge()
             case "answer":
-                if run.draft:
-                    emit(e.Drafted("", restart=True))
-                return await planner.answer(lambda text: emit(e.Drafted(text)))
+                withdraw()
+                return await planner.go_on(on_step, on_text, withdraw)
             case _:
                 assert_never(phase)
-
-    def _situation(self, run: Run) -> Situation:
-        is_short_of_goal = run.thinking.get(None) == "replan" and run.rounds and not run.broken
-        return Situation(
-            spec=run.spec,
-            catalog=self._catalog,
-            steps=[_outcome(state) for state in run.plan],
-            brief=shared_state.brief(shared_state.merge(run, run.plan)),
-            preferences=self._preferences.for_prompt("router"),
-            shortfall=run.rounds[-1]["message"] if is_short_of_goal else "",
-            taken=frozenset(run.steps),
-        )
-
-
-def _outcome(state: StepState) -> Outcome:
-    awaits_rerun = state.status == "pending" and state.error
-    return Outcome(state.step, "failed" if awaits_rerun else state.status, state.result, state.error)

@@ -16,6 +16,7 @@ from switchboard.common.protocol.messages import WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Phase, RunStatus
 from switchboard.common.secrets.known import hide_variables, without_ours
+from switchboard.common.secrets.markers import redact
 from switchboard.router.dispatch.dispatcher import Dispatcher
 from switchboard.router.journal.preferences import Preferences
 from switchboard.router.journal.views import title
@@ -177,8 +178,12 @@ class OpenRuns:
             )
         return self._environments[run.id]
 
-    def preferences(self, agent: str) -> list[str]:
-        return self._preferences.for_prompt(agent)
+    def preferences(self, agent: str, with_planners: bool) -> list[str]:
+        own = self._preferences.for_prompt(agent)
+        return list(dict.fromkeys(own + self._preferences.given_to("router"))) if with_planners else own
+
+    def remember(self, preference: str) -> None:
+        self._preferences.state(["router"], redact(preference))
 
     def recent_failures(self, run: Run) -> int:
         return self.failures_of(title(run))

@@ -4,13 +4,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
-import jsonschema_rs
-
 from switchboard.common.errors import InputError, Place, did_you_mean, dotted
 from switchboard.common.protocol.messages import RISKS, Action, NodeDescriptor, Risk, Schema
 from switchboard.common.protocol.plan import Step
 from switchboard.common.text import clip
 from switchboard.common.values import coercion
+from switchboard.common.values.validation import validator_for
 from switchboard.router.plan.templates import may_refer, references
 
 
@@ -25,11 +24,10 @@ class Capability:
         self.error = ""  # what is wrong with its schema
         self.is_last_left = False  # the agent's other actions are broken, though it still needs an `op`
         try:
-            # An agent's schema is data from outside: its `$ref`s must not make the router fetch anything.
-            self.validator = jsonschema_rs.validator_for(action.inputs, retriever=_refuse)
+            self.validator = validator_for(action.inputs)
             properties = action.inputs.get("properties", {})
             self.fields = {name: each if isinstance(each, dict) else {} for name, each in properties.items()}
-        except (ValueError, AttributeError, TypeError, jsonschema_rs.ReferencingError) as error:
+        except (ValueError, AttributeError, TypeError) as error:
             self.error = f"its input schema is not valid: {str(error).splitlines()[0]}"
         self.templates = {name for name, field in self.fields.items() if field.get("x-template")}
 
@@ -174,6 +172,8 @@ class Catalog:
         capability = self.select(step.agent, step.input)
         if step.risk != capability.risk:
             step.risk = capability.risk
+        if step.model and ("model" in capability.fields or not capability.agent.uses_model):
+            _make_model_an_input(step)
         input = with_prompt(capability, step, step.input, step.prompt)
         capability.validate(
             capability.coerce(input), pending=not step.literal, partial=step.compose is not None
@@ -197,5 +197,8 @@ def with_prompt(capability: Capability, step: Step, input: Any, prompt: Any) -> 
     return {**input, field: prompt}
 
 
-def _refuse(uri: str) -> Any:
-    raise ValueError(f"it refers to {uri}")
+def _make_model_an_input(step: Step) -> None:
+    """For an agent that picks its model by an input of its own, as a coding program does."""
+    if not isinstance(step.input, dict):
+        raise InputError("`input` must be a mapping, to take the step's `model`.", ("model",))
+    step.input, step.model = step.input | {"model": step.model}, None

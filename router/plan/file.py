@@ -66,6 +66,10 @@ class StepFile(_Part):
     run: Text | None = Field(None, description="Short for `agent: shell` with this command.")
     prompt: Text | None = Field(None, description="The agent's main text input.")
     question: Text | None = Field(None, description="Asks a person; the reply is the result.")
+    request: Text | None = Field(None, description="Has the model carry this out, in child steps.")
+    result_schema: dict[str, Any] | None = Field(
+        None, alias="schema", description="For a step that uses a model: the JSON Schema of its result."
+    )
     compose: str | None = Field(
         None, description="What the model must put in the input, from earlier results."
     )
@@ -88,7 +92,7 @@ class StepFile(_Part):
     model: Text | None = None
 
 
-SHORTHANDS = frozenset({"cwd", "env", "stdin", "login", "packages", "access", "model"})  # move into `input`
+SHORTHANDS = frozenset({"cwd", "env", "stdin", "login", "packages", "access"})  # move into `input`
 
 
 class Stage(_Part):
@@ -123,4 +127,6 @@ def _shared(file: type[_Part], plan: type[Step | RunSpec]) -> tuple[str, ...]:
 # A field that has the same name in the file and in the plan is loaded, exported and compared on a retry.
 STEP_FIELDS = _shared(StepFile, Step)
 RUN_FIELDS = _shared(PipelineFile, RunSpec)
-TEXT_FIELDS = frozenset({"input", "prompt", "question"})  # the ones that `literal` keeps free of references
+TEXT_FIELDS = frozenset(
+    {"input", "prompt", "question", "request"}
+)  # the ones that `literal` keeps free of references

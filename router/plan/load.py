@@ -12,6 +12,7 @@ from switchboard.common.protocol.commands import PipelineBody
 from switchboard.common.protocol.messages import Author
 from switchboard.common.protocol.plan import Declared, RunSpec, Step, Until
 from switchboard.common.values import scalars
+from switchboard.common.values.validation import validator_for
 from switchboard.router.plan import conditions, near_misses, params, spelling
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.file import (
@@ -28,7 +29,7 @@ from switchboard.router.plan.templates import may_refer, references
 
 _ID = re.compile(r"[\w-]{1,100}")
 # References count in every other field, so that a new one cannot be forgotten here.
-_TEMPLATED = frozenset(STEP_FIELDS) - {"id", "agent", "after", "until", "compose"}
+_TEMPLATED = frozenset(STEP_FIELDS) - {"id", "agent", "after", "until", "compose", "result_schema"}
 _COPIED = frozenset(STEP_FIELDS) - {"until", "after", "input"}
 _STAGE_EDGES = 10_000  # above this, two stages meet in one joining step
 
@@ -106,8 +107,12 @@ class _Loader:
         extra = {field: values[field] for field in used & SHORTHANDS if values[field] is not None}
         if given.run is not None:
             agent, extra = agent or "shell", {"command": given.run, **extra}
-        if (given.question is not None) == bool(agent) and (agent or input or extra or not given.after):
-            raise InputError(f"step '{name}' needs exactly one of `run`, `agent` and `question`.", place)
+        kinds = [bool(agent), given.question is not None, given.request is not None]
+        only_joins = not any(kinds) and given.after and not (input or extra)
+        if sum(kinds) != 1 and not only_joins:
+            raise InputError(
+                f"step '{name}' needs exactly one of `run`, `agent`, `question` and `request`.", place
+            )
         if (defaults := self.file.defaults.get(agent, {})) or extra:
             if not isinstance(input, dict) or not extra.keys().isdisjoint(input):
                 raise InputError(
@@ -170,6 +175,13 @@ class _Loader:
                     conditions.parse(text)
             except InputError as error:
                 raise InputError(str(error), (field,)) from None
+        try:
+            if step.result_schema is not None:
+                validator_for(step.result_schema)
+        except ValueError as error:
+            raise InputError(
+                f"this is not a JSON Schema: {str(error).splitlines()[0]}", ("schema",)
+            ) from None
         self.catalog.check(step)
         return mentioned
 
@@ -243,7 +255,9 @@ def _parse(data: Any) -> PipelineFile:
         file = PipelineFile.model_validate(data)
     except ValidationError as error:
         models = (PipelineFile, Stage, StepFile, Loop)
-        raise invalid(error, [field for model in models for field in model.model_fields]) from None
+        raise invalid(
+            error, [field.alias or name for model in models for name, field in model.model_fields.items()]
+        ) from None
     if bool(file.steps) == bool(file.stages):
         raise InputError("a pipeline needs either `steps` or `stages`, with at least one step.", ("steps",))
     return file

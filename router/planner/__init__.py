@@ -1,5 +1,5 @@
-"""The router's model: it writes, completes and repairs plans, judges goals and words answers."""
+"""The router's model: it plans a request turn by turn, and completes, repairs and judges pipelines."""
 
-from switchboard.router.planner.planner import Planner, is_answer
+from switchboard.router.planner.planner import Planner
 
-__all__ = ["Planner", "is_answer"]
+__all__ = ["Planner"]

@@ -18,8 +18,18 @@ from switchboard.router.planner.wording import FILE, URL
 # The planner's own verbs, each with its one field and its meaning.
 OWN_VERBS = {
     "reply": ("text", "Answer directly, as the only step, when no action is needed."),
-    "decline": ("reason", "As the only step, when the request needs an action that is not listed."),
+    "decline": ("reason", "Give up, as the only step, when no listed action can do what is asked."),
     "ask": ("question", "Ask the user for something essential that the request leaves open."),
+    "finish": (
+        "text",
+        "Last, after changes and their check: the final answer if every step succeeds. It saves a turn.",
+    ),
+    "delegate": (
+        "request",
+        "Hand a part that takes several turns to a helper with the same actions. Its answer is the result. "
+        "It knows only what you tell it.",
+    ),
+    "remember": ("text", "Keep a preference for later requests, when the user asks you to."),
 }
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[^\W\d_a-zA-Z\u2e80-\ud7ff]+|[\u2e80-\ud7ff]")
 _STEM = 5

@@ -13,6 +13,20 @@ class Outcome:
     status: str  # pending, running, waiting, succeeded, failed, skipped or cancelled
     result: Any = None  # may be partial, for a failed step
     error: str | None = None
+    input: Any = None  # as its agent got it
+
+
+@dataclass(frozen=True)
+class PastTurn:
+    """Steps go by their numbers, from 1."""
+
+    text: str
+    numbers: list[int]
+    next_number: int
+    reads: list[tuple[int, int]] = field(default_factory=list)
+    standing: list[int] = field(default_factory=list)  # the failures that stood after it
+    is_repeat: bool = False
+    is_last: bool = False  # no further step may run
 
 
 @dataclass(frozen=True)
@@ -24,6 +38,16 @@ class Situation:
     preferences: list[str] = field(default_factory=list)
     shortfall: str = ""  # why the goal is not met, when no step failed
     taken: frozenset[str] = frozenset()  # ids that a new step cannot have
+    turns: list[PastTurn] = field(default_factory=list)
+    delegated: tuple[str, str] | None = None  # the id and the request of the step that all this is for
+
+    @property
+    def is_delegated(self) -> bool:
+        return self.delegated is not None
+
+    @property
+    def request(self) -> str:
+        return self.delegated[1] if self.delegated else self.spec.query
 
 
 @dataclass(frozen=True)

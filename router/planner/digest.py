@@ -40,9 +40,10 @@ def digest(
 
 def background(situation: Situation, tokens: int) -> str:
     """What the model should know beside the request: the conversation, the shared state, preferences."""
-    turns = [f"User: {request}\nAnswer: {answer}" for request, answer in situation.spec.history]
-    sections = {
-        "Earlier in this conversation": "\n".join(turns),
+    known = situation.spec.background()
+    if situation.is_delegated:  # it starts afresh
+        known = situation.spec.model_copy(update={"history": [], "earlier_results": ""}).background()
+    sections = known | {
         "Known so far": situation.brief,
         "The user prefers": "\n".join(f"- {each}" for each in situation.preferences),
     }
@@ -61,7 +62,8 @@ def lines_of(value: Any) -> str:
 
 def _entry(number: int, outcome: Outcome) -> str:
     step = outcome.step
-    what = f"{step.agent} {clip(compact(step.input), _INPUT_CHARS)}" if step.agent else step.question or ""
+    input = clip(compact(step.input if outcome.input is None else outcome.input), _INPUT_CHARS)
+    what = f"{step.agent} {input}" if step.agent else step.question or step.request or ""
     lines = [f"Step {number} ({step.id}), {what}: {outcome.status}"]
     if outcome.error:
         lines.append(f"Error: {outcome.error}")

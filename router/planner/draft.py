@@ -5,13 +5,15 @@ from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError, did_you_mean
-from switchboard.common.protocol.plan import Step
+from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.text import as_text, one_line
-from switchboard.router.planner.actions import OWN_VERBS, Verb
+from switchboard.router.planner.actions import OWN_VERBS, Verb, compact
 from switchboard.router.planner.context import Situation
 from switchboard.router.planner.references import Linker
 
 _FLOW = ("id", "after", "depends_on", "for_each", "independent", "compose", "replaces")
+_WORDS = ("reply", "decline", "finish")
+_PREFERENCE_CHARS = 500
 _INPUTS = ("input", "inputs", "arguments", "args", "parameters")
 
 
@@ -19,16 +21,21 @@ class Draft:
     """The run's steps and the new ones, numbered together from 1."""
 
     def __init__(
-        self, situation: Situation, verbs: list[Verb], on_step: Callable[[Step], None], repair: bool
+        self, situation: Situation, verbs: list[Verb], on_step: Callable[[Step], None], first: int
     ) -> None:
+        """The steps from index `first` on are this reply's: some are there already if it was interrupted."""
         self.situation = situation
         self.verbs = {verb.name: verb for verb in verbs}
         self.on_step = on_step
         self.steps = [outcome.step for outcome in situation.steps]
         self.known = len(self.steps)
-        # A repair cannot build on what did not succeed, and need not wait for what did.
-        self.dead = {each.step.id for each in situation.steps if repair and each.status != "succeeded"}
-        self.first = self.known if repair else 0
+        while first < self.known and situation.steps[first].status in ("skipped", "cancelled"):
+            first += 1  # those of a reply that was given up
+        self.first = first
+        # A new step cannot build on what did not succeed, and need not wait for what did.
+        self.dead = {each.step.id for each in situation.steps[:first] if each.status != "succeeded"}
+        self.written: list[Any] = []
+        self.more = False
         self.names = {step.id: step.id for step in self.steps}
         self.ancestors: dict[str, set[str]] = {step.id: set() for step in self.steps}
         self.changing: set[str] = set()
@@ -43,14 +50,30 @@ class Draft:
     def begin(self) -> None:
         """Starts a reply, which may repeat the steps that are already planned."""
         self.kept = self.steps[self.first :]
-        self.said: dict[str, str] = {}  # a `reply` or a `decline`
+        self.said: dict[str, str] = {}  # a `reply`, a `decline` or a `finish`
+        self.met: bool | None = None
+        self.reads: list[tuple[int, int]] = []
+        self.written = [each for each in self.written if each.get("do") not in (*_WORDS, "read_on")]
+
+    def turn(self) -> Turn:
+        """A last word that stands beside steps was written before their results, and so does not count."""
+        if self.steps[self.first :] or self.reads:
+            text = compact({"steps": self.written} | ({"more": True} if self.more else {}))
+            can_foresee = self.changing and not self.more and not self.reads
+            finish = self.said.get("finish", "") if can_foresee else ""
+            return Turn(
+                goes_on=True, text=text, more=self.more or bool(self.reads), reads=self.reads, finish=finish
+            )
+        if "decline" in self.said:
+            return Turn(problem=f"The model gave up: {self.said['decline']}")
+        return Turn(answer=self.said.get("reply") or self.said.get("finish"), met=self.met)
 
     def add(self, written: Any) -> None:
         """Raises InputError, in words for the model, unless the step is valid."""
         try:
             step, flow = self.read(written)
             if step is None:
-                return
+                return self.written.append(written)
             if not (same := next((each for each in self.kept if is_same(each, step)), None)):
                 self.order(step, flow)
         except InputError as error:
@@ -62,6 +85,7 @@ class Draft:
         if len(self.added) >= limits.PLAN_STEPS:
             raise InputError(f"it has over {limits.PLAN_STEPS} steps. Use for_each.")
         self.steps.append(step)
+        self.written.append(written)
         self.on_step(step.model_copy(deep=True))
 
     def read(self, written: Any) -> tuple[Step | None, dict[str, Any]]:
@@ -70,6 +94,8 @@ class Draft:
         fields = dict(written)
         key = next((key for key in ("do", "agent", "tool", "action", "name") if key in fields), "do")
         name = as_text(fields.pop(key, ""))
+        if name == "read_on":
+            return self.read_on(fields)
         if name in OWN_VERBS and key == "do":
             return self.own(name, fields)
         verb = self.verb(name, fields)
@@ -98,13 +124,35 @@ class Draft:
     def own(self, name: str, fields: dict[str, Any]) -> tuple[Step | None, dict[str, Any]]:
         if not (text := as_text(fields.pop(OWN_VERBS[name][0], "")).strip()):
             raise InputError(f'{name} needs "{OWN_VERBS[name][0]}".')
-        if name != "ask":
+        if name in _WORDS:
             self.said[name] = text
+            self.met = fields["met"] if isinstance(fields.get("met"), bool) else self.met
             return None, {}
-        linker = self.linker({})
-        step = Step(id=self.new_id(name), agent="", question=linker.link(text), author="model")
-        step.literal, step.after = linker.is_literal(step.question), linker.used
+        if name != "ask" and (self.situation.is_delegated or not self.situation.spec.has_turns):
+            raise InputError(f"{name} cannot be used here. Use the listed actions.")
+        step, linker = Step(id=self.new_id(name), agent="", author="model"), self.linker(fields)
+        if name == "ask":
+            step.question = linker.link(text)
+        elif name == "delegate":
+            step.request, step.for_each = linker.link(text), linker.link(fields.get("for_each") or None)
+        elif len(text) > _PREFERENCE_CHARS:
+            raise InputError(f"a preference has at most {_PREFERENCE_CHARS} characters.")
+        else:
+            step.remember, step.approve = text, True
+        step.literal, step.after = (
+            linker.is_literal([step.question, step.request, step.for_each]),
+            linker.used,
+        )
         return step, fields
+
+    def read_on(self, fields: dict[str, Any]) -> tuple[None, dict[str, Any]]:
+        number, start = fields.get("step"), fields.get("from", 0)
+        if not (
+            isinstance(number, int) and 0 < number <= self.first and isinstance(start, int) and start >= 0
+        ):
+            raise InputError('read_on takes the "step" of an earlier turn, and a character to read "from".')
+        self.reads.append((number, start))
+        return None, {}
 
     def verb(self, name: str, fields: dict[str, Any]) -> Verb:
         """Also takes an agent's id or alias, with the action under `op` or `action`."""
@@ -124,7 +172,7 @@ class Draft:
         raise InputError(f"there is no action '{name}'. {hint}{known}")
 
     def linker(self, flow: dict[str, Any]) -> Linker:
-        return Linker(self.find, len(self.steps) + 1, self.situation.spec.query, bool(flow.get("for_each")))
+        return Linker(self.find, len(self.steps) + 1, self.situation.request, bool(flow.get("for_each")))
 
     def find(self, name: object, failed: bool = False) -> str:
         """The id of an earlier step, given by number or by name."""
@@ -165,6 +213,7 @@ class Draft:
         self.ancestors[step.id] = set(step.after).union(*(self.ancestors.get(id, ()) for id in step.after))
 
     def new_id(self, name: str) -> str:
+        name = f"{self.situation.delegated[0]}_{name}" if self.situation.delegated else name
         id = f"{''.join(c if c.isalnum() or c == '-' else '_' for c in name)}-{len(self.steps) + 1}"
         while id in self.situation.taken or id in self.ancestors:
             id += "b"
@@ -174,7 +223,7 @@ class Draft:
 def is_same(one: Step, other: Step) -> bool:
     return all(
         getattr(one, name) == getattr(other, name)
-        for name in ("agent", "input", "for_each", "question", "compose")
+        for name in ("agent", "input", "for_each", "question", "compose", "request", "remember")
     )
 
 

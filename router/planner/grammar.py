@@ -12,21 +12,29 @@ _FLOW: Schema = _AFTER | {
     "for_each": {"anyOf": [_TEXT, {"type": "array"}]},
     "independent": {"type": "boolean"},
 }
-_REPLACES: Schema = {"replaces": {"type": "integer"}}
+_NUMBER: Schema = {"type": "integer"}
+_FLAG: Schema = {"type": "boolean"}
+_REPLACES: Schema = {"replaces": _NUMBER}
+_OWN_EXTRAS = {"reply": {"met": _FLAG}, "delegate": _FLOW}
 
 
-def plan_schema(verbs: list[Verb], own: list[str], replaces: bool) -> Schema:
+def plan_schema(verbs: list[Verb], own: list[str], replaces: bool, has_turns: bool = False) -> Schema:
     extra = _REPLACES if replaces else {}
     steps = []
     for verb in verbs:
         fields = {name: _or_reference(bare(field)) for name, field in verb.schema["properties"].items()}
         flow = {name: field for name, field in (_FLOW | extra).items() if name not in fields}
         steps.append(step_schema(verb.name, fields | flow, verb.schema["required"]))
-    if verbs:
+    if verbs and not has_turns:
         composed = {"do": {"enum": [verb.name for verb in verbs]}, "compose": _TEXT} | _AFTER
         steps.append(closed_object(composed | extra, composed))
-    steps += [step_schema(name, {OWN_VERBS[name][0]: _TEXT}, OWN_VERBS[name][:1]) for name in own]
-    return closed_object({"steps": {"type": "array", "items": {"anyOf": steps} if steps else {}}})
+    for name in own:
+        field, more = OWN_VERBS[name][0], _OWN_EXTRAS.get(name, {}) if has_turns else {}
+        steps.append(step_schema(name, {field: _TEXT} | more, [field]))
+    if has_turns and replaces:
+        steps.append(step_schema("read_on", {"step": _NUMBER, "from": _NUMBER}, ["step", "from"]))
+    plan: Schema = {"steps": {"type": "array", "items": {"anyOf": steps} if steps else {}}}
+    return closed_object(plan | ({"more": _FLAG} if has_turns else {}), ["steps"])
 
 
 def step_schema(name: str, fields: dict[str, Any], required: Any) -> Schema:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from switchboard.common.errors import InputError
@@ -9,6 +11,11 @@ from switchboard.common.llm import Completion, find_json
 from switchboard.common.llm.replies import DECODER
 
 _START = re.compile(r'\{\s*"steps"\s*:\s*\[')
+_PLAN_ALONE = re.compile(r'(?:```(?:json)?\s*)?\[?\s*\{\s*"(?:steps|do|more)"\s*:')
+_MORE = re.compile(r'"more"\s*:\s*true')
+_DOUBTFUL = re.compile(r'\{\s*(?:"steps"|(?:"[a-z]*)?\Z)')
+_DOUBTFUL_START = re.compile(rf"\A\s*[{{\[`]|{_DOUBTFUL.pattern}")
+_MOST_STARTS = 20
 _BETWEEN = re.compile(r"[\s,]*")
 _LISTS = ("steps", "plan", "calls", "tool_calls", "actions")
 _NAMES = ("do", "agent", "action", "name", "tool")
@@ -40,12 +47,12 @@ class StepReader:
             self.count += 1
             self.on_step(step)
 
-    def finish(self, reply: Completion) -> None:
-        """Reads what could not be streamed. Raises InputError unless the reply was a whole plan."""
+    def finish(self, reply: Completion) -> bool:
+        """Reads what could not be streamed, and says whether more is to come. The plan must be whole."""
         if self.count and not reply.text.startswith(self.text):
             raise InputError("the reply broke off.")
         if self.count and self.text[self.position :].lstrip(", \t\r\n").startswith("]"):
-            return
+            return bool(_MORE.search(self.text, self.position))
         try:
             value = find_json(reply.text)
         except ValueError as error:
@@ -54,6 +61,42 @@ class StepReader:
             ) from None
         for step in _steps(value)[self.count :]:
             self.on_step(step)
+        return isinstance(value, dict) and value.get("more") is True
+
+
+class ProseReader:
+    """Passes on a reply as it is written, up to where it may turn out to be a plan."""
+
+    def __init__(self, on_text: Callable[[str], None]) -> None:
+        self._on_text = on_text
+        self._shown = 0
+        self._held = ""
+
+    def feed(self, piece: str) -> None:
+        self._held += piece
+        is_start = not self._shown
+        doubt = (_DOUBTFUL_START if is_start else _DOUBTFUL).search(self._held)
+        end = doubt.start() if doubt else len(self._held)
+        if self._held[:end].strip() or (end and not is_start):
+            self._on_text(self._held[:end])
+            self._shown, self._held = self._shown + end, self._held[end:]
+
+    def finish(self, text: str) -> None:
+        if text[self._shown :]:
+            self._on_text(text[self._shown :])
+
+
+def is_plan(text: str) -> bool:
+    """Whether a reply is a plan, or ends with one. An answer may well quote one in passing."""
+    text = text.strip().removesuffix("```").rstrip()
+    if _PLAN_ALONE.match(text):
+        return True
+    for start in islice(_START.finditer(text), _MOST_STARTS):
+        with suppress(ValueError, RecursionError):
+            value, end = DECODER.raw_decode(text, start.start())
+            if end == len(text) and all(isinstance(step, dict) and "do" in step for step in value["steps"]):
+                return True
+    return False
 
 
 def _steps(value: Any) -> list[Any]:

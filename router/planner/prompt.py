@@ -25,20 +25,39 @@ class Briefing:
     request: str  # the user's own words
     task: str  # those with their background, and for a repair the run so far
     voice: str
+    has_turns: bool = False  # the model will see the results, and can go on
+    is_delegated: bool = False
+
+    @property
+    def own_verbs(self) -> list[str]:
+        if not self.has_turns:
+            return ["reply", "decline", "ask"] if self.phase == "plan" else ["ask"]
+        return [name for name in OWN_VERBS if not (self.is_delegated and name in ("delegate", "remember"))]
 
     def prepare(self, room: int) -> tuple[list[Message], Schema]:
         """The opening messages, in at most `room` tokens, and the reply's schema."""
-        own = list(OWN_VERBS) if self.phase == "plan" else ["ask"]
-        room = min(room - count_tokens(prompt("plan", actions=listing([], own)) + self.voice), _MENU_TOKENS)
+        own, rules = self.own_verbs, prompt("turns" if self.has_turns else "one_plan")
+        fixed = prompt("plan", rules=rules, actions=listing([], own)) + self.voice
+        room = min(room - count_tokens(fixed), _MENU_TOKENS)
         verbs = shortlist(self.verbs, self.task, room)
         # An example tells a large model something new only where an action has several inputs.
         several = [verb for verb in verbs if len(verb.schema["properties"]) > 1]
         examples = [f"{request}\n{compact({'steps': steps})}" for request, steps in singles(several)]
         room -= count_tokens(listing(verbs, []))
-        examples = [each for each in examples if (room := room - count_tokens(each) - 2) > 5]
-        parts = [prompt("plan", actions=listing(verbs, own)), *(["Examples:"] if examples else []), *examples]
-        system = "\n\n".join(parts) + self.voice
-        return [{"role": "system", "content": system}], plan_schema(verbs, own, self.phase == "replan")
+        shown = []
+        for example in examples:
+            room -= count_tokens(example) + 2
+            if room > 5:
+                shown.append(example)
+        parts = [
+            prompt("plan", rules=rules, actions=listing(verbs, own)),
+            *(["Examples:"] if shown else []),
+            *shown,
+        ]
+        schema = plan_schema(
+            verbs, own, replaces=self.phase in ("replan", "answer"), has_turns=self.has_turns
+        )
+        return [{"role": "system", "content": "\n\n".join(parts) + self.voice}], schema
 
     def take(self, written: Any, draft: Draft) -> None:
         draft.add(written)

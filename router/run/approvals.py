@@ -22,7 +22,11 @@ Verdict = e.Approved | e.Rejected | e.Replied
 
 def waiting(run: Run, state: StepState, kind: WaitKind, message: str, catalog: Catalog) -> e.Waiting:
     event = e.Waiting(state.step.id, state.input, message, kind, state.risk)
-    if state.step.agent and kind != "question":
+    if kind == "question":
+        event.input = {"question": message}
+    elif state.step.remember:
+        event.input = {"remember": state.step.remember}
+    elif state.step.agent:
         with suppress(InputError):  # the agent of a lost step may be gone, and the person must still decide
             resolved = inputs.resolve(run, state, catalog)
             event.input, event.template = resolved.shown, resolved.template

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import Report
+from switchboard.common.protocol.messages import Report, Schema
 from switchboard.common.protocol.plan import Until
+from switchboard.common.values.validation import fitting_value
 from switchboard.router.run import wholeness
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
@@ -25,6 +26,8 @@ class Attempt(NamedTuple):
 
 
 def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Ending, e.Reset | None]:
+    if state.step.result_schema is not None and state.step.for_each is None:
+        attempt = _structured(attempt, state.step.result_schema)
     step, error, cause = state.step, attempt.error, _cause(state, attempt)
     reset = None
     is_tolerated = step.continue_on_failure and cause not in REFUSALS
@@ -66,6 +69,16 @@ def close_open_steps(run: Run) -> Iterator[e.Event]:
 def failed_again(state: StepState) -> e.Failed:
     """It failed, and the rerun that was meant for it never came."""
     return e.Failed(state.step.id, state.result, state.error or "", cause=state.cause)
+
+
+def _structured(attempt: Attempt, schema: Schema) -> Attempt:
+    """Whatever the agent made of the step's `schema`, its result fits or the step fails."""
+    if attempt.error is not None or attempt.skip:
+        return attempt
+    try:
+        return attempt._replace(result=fitting_value(attempt.result, schema))
+    except (ValueError, InputError) as problem:
+        return attempt._replace(error=f"The result does not fit the step's `schema`: {problem}")
 
 
 def _cause(state: StepState, attempt: Attempt) -> e.Cause:

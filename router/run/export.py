@@ -7,9 +7,10 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.plan import Step
 from switchboard.common.text import one_line
 from switchboard.common.values.scalars import map_scalars
-from switchboard.router.plan.file import RUN_FIELDS, STEP_FIELDS, TEXT_FIELDS
+from switchboard.router.plan.file import RUN_FIELDS, STEP_FIELDS, TEXT_FIELDS, StepFile
 from switchboard.router.plan.templates import rename
 from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
 
 Fields = dict[str, Any]
 
@@ -37,16 +38,26 @@ def current_steps(run: Run) -> list[Step]:
     """The steps that make up the run now: repairs included, and replaced steps left out."""
     replaced = stand_ins(run)
     steps = []
-    for step in (state.step for state in run.plan if not state.replaced_by):
+    for step in (state.step for state in run.plan if _is_kept(run, state)):
         fields = step.model_dump()
         # A stand-in that reads the failure of the step that it replaced does not read itself.
         names = {old: new for old, new in replaced.items() if new != step.id}
         fields |= _renamed(templated(step), names)
-        fields["after"] = [names.get(name, name) for name in step.after if name in run.steps]
+        fields["after"] = [
+            names.get(name, name)
+            for name in step.after
+            if name in names or (name in run.steps and _is_kept(run, run.steps[name]))
+        ]
         if step.until:
             fields["until"]["repeat"] = [names.get(name, name) for name in step.until.repeat]
         steps.append(Step.model_validate(fields))
     return steps
+
+
+def _is_kept(run: Run, state: StepState) -> bool:
+    """Of a request's earlier turns, only what worked is worth running again."""
+    was_left = run.spec.has_turns and not state.clears and state.turn < len(run.conversation.turns) - 1
+    return not (state.replaced_by or was_left or state.step.remember)
 
 
 def templated(step: Step) -> Fields:
@@ -76,15 +87,15 @@ def _renamed(value: Any, names: dict[str, str]) -> Any:
 
 def _written(step: Step, implied: list[str]) -> Fields:
     """`implied` is what the step's place in its stage makes it wait for."""
-    fields = step.model_dump(exclude_defaults=True, exclude={"after"})
+    fields = step.model_dump(exclude_defaults=True, exclude={"after"}, by_alias=False)
     if not step.agent:
         del fields["agent"]
-    joins = not step.agent and step.question is None
+    joins = not step.agent and step.question is None and step.request is None
     if step.after != implied or joins:
         fields["after"] = step.after
     if step.until:  # loading adds the steps between the loop's ends again
         fields["until"]["repeat"] = [name for name in step.until.repeat if name in step.after]
-    return {name: fields[name] for name in STEP_FIELDS if name in fields}
+    return {StepFile.model_fields[name].alias or name: fields[name] for name in STEP_FIELDS if name in fields}
 
 
 def _stages(run: Run, steps: list[Step]) -> list[Fields]:

@@ -10,6 +10,7 @@ from switchboard.common.protocol.messages import NodeDescriptor, StepContext, co
 from switchboard.common.secrets.markers import check_not_lost
 from switchboard.common.text import as_text, clip, parse_json
 from switchboard.common.values.scalars import read_json
+from switchboard.common.values.validation import unfenced
 from switchboard.router.plan.catalog import Capability, Catalog, with_prompt
 from switchboard.router.plan.templates import (
     Reference,
@@ -70,6 +71,14 @@ def check_before_composing(run: Run, state: StepState, catalog: Catalog) -> None
         wholeness.check_input(step.input, Scope(run, state), catalog.select(step.agent, step.input))
 
 
+def request_of(run: Run, state: StepState) -> str:
+    step = state.step
+    text = as_text(step.request if step.literal else render(step.request, Scope(run, state)))
+    if step.result_schema is None:
+        return text
+    return f"{text}\n\nThe final answer must be JSON only, under this schema: {as_text(step.result_schema)}"
+
+
 def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, ports: Ports) -> str:
     agent = resolved.capability.agent
     told = _surroundings(run, state, agent, ports) if agent.uses_context else {}
@@ -101,7 +110,8 @@ def _surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Port
         sources["prev_result"] = [] if state.item else scope.dependencies()[-1:]
     if agent.aggregate:
         sources["aggregated"] = [each for each in scope.ancestors() if each.status != "skipped"]
-        fields["aggregated"] = {each.step.id: scope.seen(each) for each in sources["aggregated"]}
+        view = scope.told if agent.uses_model else scope.seen
+        fields["aggregated"] = {each.step.id: view(each) for each in sources["aggregated"]}
     withheld = {}
     for name, states in sources.items():
         if not agent.uses_model and (why := wholeness.why_withheld(states)):
@@ -115,14 +125,27 @@ def _surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Port
         environment=ports.environment(run) if agent.uses_environment and spec.has_environment else None,
         withheld=withheld,
         author=state.step.author,
-        query=spec.query or spec.request,
+        query=_users_words(run, state),
         brief=_brief(run, state) if agent.uses_model else "",
-        preferences=ports.preferences(agent.id),
+        preferences=ports.preferences(agent.id, with_planners=bool(spec.query) and agent.uses_model),
+        result_schema=state.step.result_schema,
+        model=as_text(render(state.step.model, scope)),
     )
     return fields
 
 
+def _users_words(run: Run, state: StepState) -> str:
+    """For a step that serves another's `request`, those of that request."""
+    owner = (state.parent if state.item and state.parent else state).owner
+    return as_text(owner.input["request"]) if owner else run.spec.query or run.spec.request
+
+
 def _brief(run: Run, state: StepState) -> str:
+    known = [f"{title}:\n{text}" for title, text in run.spec.background().items() if text]
+    return "\n\n".join(filter(None, [*known, _shared_notes(run, state)]))
+
+
+def _shared_notes(run: Run, state: StepState) -> str:
     if not run.has_notes and not run.spec.inherited:
         return ""
     owner = state.parent if state.item and state.parent else state
@@ -157,8 +180,8 @@ def items_of(run: Run, state: StepState) -> list[Any] | str:
     value = render(source, scope)
     if isinstance(value, str) and whole:
         with suppress(ValueError):
-            if isinstance(items := parse_json(value), list):
-                spelled = zip(items, read_json(value), strict=True)
+            if isinstance(items := parse_json(unfenced(value)), list):
+                spelled = zip(items, read_json(unfenced(value)), strict=True)
                 return [spelling if isinstance(item, float) else item for item, spelling in spelled]
         if whole.kind == "param":
             return value

@@ -45,11 +45,13 @@ def overspent(run: Run, now: float) -> str | None:
 
 def gives_answer(run: Run, state: StepState) -> bool:
     """Whether the step's result is to be the run's answer."""
-    if not run.complete:
+    if not run.conversation.complete:
         return False
     if run.spec.answer:
         return run.spec.answer == f"{{{{step:{state.step.id}.result}}}}"
-    return state is run.plan[-1]
+    turns = run.conversation.turns
+    goes_on = turns and (turns[-1].more or turns[-1].finish)
+    return state is run.plan[-1] and not goes_on
 
 
 def advise(spec: RunSpec, steps: list[Step], recent_failures: int) -> Advice:

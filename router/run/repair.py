@@ -1,4 +1,4 @@
-"""A run that has nothing left to do ends, or climbs the ladder of retry, patch and replan."""
+"""A pipeline that has nothing left to do ends, or climbs the ladder of retry, patch and replan."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ from switchboard.common.protocol.views import RepairAction
 from switchboard.common.text import clip, one_line
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.templates import render
-from switchboard.router.run import endings, policy
+from switchboard.router.run import endings, policy, turns
 from switchboard.router.run.export import pipeline_source
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
@@ -32,10 +32,8 @@ def conclude(run: Run, now: float) -> Iterator[e.Event]:
         yield e.Finished("failed", message=f"These steps did not run: {clip(', '.join(undone), 300)}.")
     elif spec.goal and spec.mode == "agent" and run.verdict is None:
         yield e.Thinking("judge")
-    elif spec.answer is None:
-        yield e.Thinking("answer")
     else:
-        yield _answered(spec.answer, Scope(run))
+        yield _answered(spec.answer or "", Scope(run))
 
 
 def _answered(template: str, scope: Scope) -> e.Finished:
@@ -53,8 +51,7 @@ def failure(run: Run) -> str:
     failed = list(run.broken.values())
     if not failed:
         return f"The goal is not met: {run.verdict[1] if run.verdict else run.spec.goal}"
-    others = f"\nAlso failed: {clip(', '.join(s.step.id for s in failed[1:]), 300)}." if failed[1:] else ""
-    return f"Step '{failed[0].step.id}' failed: {clip(failed[0].error or '', 4000).rstrip()}{others}"
+    return turns.failure(failed)
 
 
 def _repair(run: Run, now: float) -> Iterator[e.Event]:

@@ -56,6 +56,8 @@ def retry(
     fresh = dict.fromkeys([*(state for state in named if _is_done(state) and not state.item), *stale])
     fresh |= dict.fromkeys(_descendants([*fresh, *again, *parents]))
     unfinished = [state for state in run.plan if not state.clears and not state.replaced_by]
+    if spec.has_turns:  # what an earlier turn left undone, the model has chosen to leave
+        unfinished = [state for state in unfinished if state.turn == max(len(run.conversation.turns) - 1, 0)]
     if command.step or command.stage:
         unfinished = [state for state in unfinished if state.status == "skipped" and state not in parents]
     whole = [state for state in dict.fromkeys((*unfinished, *again)) if state not in fresh]
@@ -146,7 +148,9 @@ def _named(run: Run, command: Retry) -> list[StepState]:
         if (state := run.steps.get(command.step)) is None:
             hint = did_you_mean(command.step, run.steps)
             raise InputError(f"The run has no step '{command.step}'. {hint}", status=404)
-        while state.parent and not state.item:  # a tool call can only be made again by its caller
+        while state.parent and not (
+            state.item and not state.parent.parent
+        ):  # only its caller can make it again
             state = state.parent
         named.append(state)
     if command.stage:

@@ -11,7 +11,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Report, Usage, WorkflowLog
-from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.protocol.plan import RunSpec, Step, Turn
 from switchboard.common.protocol.views import WaitKind
 from switchboard.common.text import as_text
 from switchboard.router.plan.templates import render
@@ -24,6 +24,7 @@ from switchboard.router.run import (
     policy,
     repair,
     retry,
+    turns,
     wholeness,
 )
 from switchboard.router.run.ports import Ports
@@ -32,6 +33,7 @@ from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import OPEN, StepState
 
 _MAX_CRASHES = 5
+_REMEMBER = "Keep this as a preference for later requests?"
 _UNKNOWN = "This step may or may not have taken effect: {}. Approve to run it again, or reject to fail it."
 
 
@@ -56,9 +58,9 @@ class Scheduler:
         run = self.run
         if run.ended is not None:
             return
-        if not (run.complete or run.thinking or run.stopping):
-            self._carry_out([e.Thinking("plan")])
-        if run.complete and run.advice is None:
+        if not (run.conversation.complete or run.thinking or run.stopping):
+            self._carry_out([turns.Request(run).thinking()])
+        if run.conversation.complete and run.advice is None:
             steps = [state.step for state in run.plan]
             self.emit(e.Advised(**policy.advise(run.spec, steps, self._ports.recent_failures(run))))
         while run.ended is None:
@@ -73,7 +75,10 @@ class Scheduler:
                 if run.status != "waiting":
                     self.emit(e.Paused())
                 return
-            self._carry_out(repair.conclude(run, self._ports.now()))
+            if run.spec.has_turns and not run.stopping:
+                self._after_turn(turns.Request(run))
+            else:
+                self._carry_out(repair.conclude(run, self._ports.now()))
 
     def stop(self, status: e.Outcome, reason: str) -> None:
         """The run ends once its running steps have."""
@@ -85,7 +90,8 @@ class Scheduler:
     def heed_budgets(self) -> bool:
         """Stops a run that is past one. Returns whether it may go on."""
         if reason := policy.overspent(self.run, self._ports.now()):
-            self.stop("failed", reason)
+            done = f" {turns.Request(self.run).done()}" if self.run.spec.has_turns else ""
+            self.stop("failed", reason + done)
         return self.run.stopping is None
 
     def finish(self, event: e.Finished) -> None:
@@ -114,10 +120,13 @@ class Scheduler:
     def take_thought(self, step_id: str | None, value: Any, error: str | None, usage: Usage) -> None:
         run, phase = self.run, self.run.thinking[step_id]
         self.emit(model_replies.thought(phase, step_id, value, error, usage))
-        if error is None:
+        owner = run.steps[step_id] if step_id else None
+        if error is None and isinstance(value, Turn):
+            self._after_reply(turns.Request(run, owner), value)
+        elif error is None:
             self._carry_out(model_replies.outcome(run, phase, step_id, value, self._ports.catalog))
-        elif step_id and phase == "compose":
-            self.end(run.steps[step_id], error=error)
+        elif owner and phase != "patch":
+            self.end(owner, error=error)
         else:
             self.stop("failed", model_replies.failure(run, phase, error))
 
@@ -267,6 +276,47 @@ class Scheduler:
                 case _:
                     self.emit(event)
 
+    # The turns of a request in words.
+
+    def _after_turn(self, request: turns.Request) -> None:
+        self._carry_out(request.close_turn())
+        if conclusion := request.after_steps(self._ports.catalog):
+            return self._conclude(request, conclusion)
+        if request.owner is None and self.run.draft:
+            self.emit(e.Drafted("", restart=True))
+        self._carry_out([request.thinking()])
+
+    def _after_reply(self, request: turns.Request, turn: Turn) -> None:
+        conclusion = request.after_reply(turn)
+        if conclusion and self.run.spec.plan_only and not conclusion.error:
+            self.stop(
+                "failed", f"This request needs no step, so there is no pipeline. The answer: {turn.answer}"
+            )
+        elif conclusion:
+            self._conclude(request, conclusion)
+
+    def _conclude(self, request: turns.Request, conclusion: turns.Conclusion) -> None:
+        answer, error = conclusion
+        if request.owner:
+            self.end(request.owner, answer, error or None)
+        elif self._has_work_under_way():  # steps of a turn that is given up
+            self.stop("failed", error)
+        else:
+            self.finish(e.Finished("failed" if error else "succeeded", answer, error))
+
+    def _begin_request(self, state: StepState) -> None:
+        input = {"request": inputs.request_of(self.run, state)}
+        self.emit(e.Started(state.step.id, input, state.attempts + 1, state.risk, worker="", incarnation=""))
+
+    def _continue_request(self, owner: StepState) -> None:
+        is_busy = (child.status in OPEN and not child.unmet for child in owner.children)
+        if owner.step.id in self.run.thinking or any(is_busy):
+            return
+        if self.run.stopping:
+            self.end(owner, error=self.run.stopping.message)
+        else:
+            self._after_turn(turns.Request(self.run, owner))
+
     # A step's way from ready to its agent.
 
     def _has_work_under_way(self) -> bool:
@@ -277,7 +327,7 @@ class Scheduler:
     def _may_start(self, state: StepState) -> bool:
         run = self.run
         if state.parent:
-            is_held_back = run.stopping or (run.halted and state.item)
+            is_held_back = state.unmet or run.stopping or (run.halted and state.item)
             return not is_held_back and state.parent.status in ("running", "waiting")
         return not (state.unmet or run.stopping or run.halted or run.spec.plan_only)
 
@@ -290,6 +340,8 @@ class Scheduler:
             elif state.status == "running":
                 if state.step.for_each is not None and not state.open:
                     self._join_items(state)
+                elif state.step.for_each is None and state.step.request is not None:
+                    self._continue_request(state)
             elif state.parent and state.status != "waiting":
                 self._child_ended(state.parent, state)
         except InputError as error:
@@ -298,7 +350,10 @@ class Scheduler:
     def _prepare(self, state: StepState) -> None:
         """Takes a step whose dependencies are done through every gate, to its agent's queue."""
         run, step = self.run, state.step
-        awaits_whole_plan = not run.complete and step.risk != "read" and not state.parent
+        is_planned = state.owner or not state.parent
+        awaits_whole_plan = (
+            step.risk != "read" and is_planned and not (state.owner or run).conversation.complete
+        )
         if awaits_whole_plan or not self.heed_budgets():
             return
         if step.when is not None and not wholeness.holds(step.when, Scope(run, state)):
@@ -310,6 +365,13 @@ class Scheduler:
         elif step.question is not None:
             question = step.question if step.literal else render(step.question, Scope(run, state))
             self._wait(state, "question", as_text(question))
+        elif not step.agent and step.approve and not state.approved:
+            self._wait(state, "approval", _REMEMBER if step.remember else "This step asks for approval.")
+        elif step.request is not None:
+            self._begin_request(state)
+        elif step.remember is not None:
+            self._ports.remember(step.remember)
+            self.end(state, "Remembered.")
         elif not step.agent:
             self._join(state)
         elif step.compose is not None and state.composed is None:
@@ -352,13 +414,13 @@ class Scheduler:
             self._ports.cancel(self.run, state, reason)
         elif state.status == "waiting" or (state.status == "pending" and state.parent):
             self.emit(e.Cancelled(state.step.id, message=reason))
+        elif state.status == "running":
+            self.run.changed.append(state)  # it ends once its children have
 
     # Steps that no agent runs, and children.
 
     def _join(self, state: StepState) -> None:
         """A step that only joins others has the last one's result, and what is wrong with it."""
-        if state.step.approve and not state.approved:
-            return self._wait(state, "approval", "This step asks for approval.")
         scope = Scope(self.run, state)
         last = [] if state.item else scope.dependencies()[-1:]
         report = Report(inexact=last[0].inexact) if last and last[0].inexact else None
@@ -379,6 +441,8 @@ class Scheduler:
             self.run.changed.extend(self._items.release(parent, child))
             if not parent.open:
                 self.run.changed.append(parent)
+        elif child.owner:
+            self.run.changed.append(parent)
         elif self.run.holds(child):
             self._answer_call(parent, child)
 

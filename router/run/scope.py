@@ -7,6 +7,7 @@ from typing import Any
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.text import as_text, parse_json
 from switchboard.common.values.scalars import read_json
+from switchboard.common.values.validation import unfenced
 from switchboard.router.plan.templates import NoSuchPart, Reference, descend, references, render, tail
 from switchboard.router.run.shared_state import output_of, summary_of
 from switchboard.router.run.state import Run
@@ -98,6 +99,12 @@ class Scope:
                 return self.state.item[1]
         return {"error": ancestor.error, "result": ancestor.result} if ancestor.error else ancestor.result
 
+    def told(self, ancestor: StepState) -> Any:
+        """The same for a model, to which a reply means nothing without its question."""
+        if ancestor.step.question is not None and isinstance(ancestor.input, dict):
+            return ancestor.input | {"reply": ancestor.result}
+        return self.seen(ancestor)
+
     def ancestors(self) -> list[StepState]:
         found = set(todo := self.dependencies())
         while todo:
@@ -117,7 +124,7 @@ class Scope:
     def _parsed(self, parse: Callable[[str], Any], text: str) -> Any:
         """Every item of a step may have a path into the same long text."""
         if (parse, text) not in self.run.parsed:
-            self.run.parsed[parse, text] = parse(text)
+            self.run.parsed[parse, text] = parse(unfenced(text))
         return self.run.parsed[parse, text]
 
     def _of_step(self, reference: Reference) -> Any:

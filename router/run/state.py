@@ -6,9 +6,9 @@ from typing import Any, assert_never
 
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Inexact, Report, Usage, WorkflowLog
-from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.protocol.plan import RunSpec, Step, Turn
 from switchboard.common.protocol.views import Advice, Phase, RoundView, RunStatus, StepStatus
-from switchboard.router.run.step_state import OPEN, TURNED_DOWN, StepState, Wait
+from switchboard.router.run.step_state import OPEN, TURNED_DOWN, Conversation, StepState, Wait
 
 
 class Run:
@@ -19,7 +19,7 @@ class Run:
         self.status: RunStatus = "running"
         self.created = 0.0
         self.ended: float | None = None
-        self.complete = False  # the plan is whole
+        self.conversation = Conversation()
         self.steps: dict[str, StepState] = {}
         self.running: dict[str, StepState] = {}
         self.waiting: dict[str, StepState] = {}
@@ -56,6 +56,10 @@ class Run:
         """The steps without their items and children."""
         return [state for state in self.steps.values() if not state.parent]
 
+    def conversation_of(self, step_id: str | None) -> Conversation:
+        """The run's own, or that of a step's `request`."""
+        return self.steps[step_id].conversation if step_id else self.conversation
+
     def holds(self, state: StepState) -> bool:
         """False for a step that has left the run, though its agent may still speak of it."""
         return self.ended is None and self.steps.get(state.step.id) is state
@@ -82,7 +86,7 @@ class Run:
             case e.Accepted():
                 self.spec = event.spec
                 self.created = self.since = time
-                self.complete = not self.spec.query
+                self.conversation.complete = not self.spec.query
             case e.Planned():
                 self._plan(event)
             case e.Advised():
@@ -93,6 +97,8 @@ class Run:
                 self.draft = []
             case e.Thinking():
                 self.thinking[event.step_id] = event.phase
+                if event.phase in ("plan", "answer"):
+                    self.conversation_of(event.step_id).complete = False
             case e.Thought():
                 self._take_thought(event)
             case e.Drafted():
@@ -111,6 +117,7 @@ class Run:
             case e.Reopened():
                 self.spec = event.spec
                 self.status, self.answer, self.error, self.ended = "running", None, None, None
+                self.conversation.reopen()
                 self._begin_try(time)
             case _:
                 assert_never(event)
@@ -121,6 +128,8 @@ class Run:
                 state.begin(event, time)
                 self._move(state, "running")
                 self.changed.extend(state.children)  # those of an attempt that was lost
+                if state.step.request is not None:
+                    self.changed.append(state)
             case e.Completed():
                 self._end(state, event, time, "succeeded", clears=True)
             case e.Failed():
@@ -168,6 +177,7 @@ class Run:
             state.parent = self.steps[step.parent]
             state.parent.children.append(state)
             state.parent.open += 1
+        state.turn = (state.owner or self).conversation.current
         return state
 
     def _wire(self, states: Iterable[StepState]) -> None:
@@ -244,8 +254,8 @@ class Run:
         for name in event.steps:
             state = self.steps[name]
             state.reset(event.why, closes_loop=name == event.step_id)
-            keeps_items = state.step.for_each is not None and not is_fresh
-            if event.why != "lost" and not keeps_items:  # a step that was lost gets its children back
+            goes_on = (state.step.for_each is not None or state.step.request is not None) and not is_fresh
+            if event.why != "lost" and not goes_on:  # a step that was lost gets its children back
                 self._drop_children(state, is_fresh)
             self._move(state, "pending")
         for old, new in event.replaced.items():
@@ -276,9 +286,15 @@ class Run:
         self.usage.add(event.usage)
         if event.failed:
             return
-        if event.phase == "plan":
-            self.complete = True
-            self.changed.extend(self.steps.values())
+        if event.phase in ("plan", "answer"):
+            conversation = self.conversation_of(event.step_id)
+            conversation.complete = True
+            turn = event.turn or Turn(goes_on=event.phase == "plan")  # as version 0.1 stored it
+            if turn.goes_on:
+                conversation.turns.append(turn)
+            self.changed.extend(state for state in self.steps.values() if state.status == "pending")
+            if event.step_id:
+                self.changed.append(self.steps[event.step_id])
         elif event.phase == "compose" and event.step_id:
             state = self.steps[event.step_id]
             state.composed = event.output

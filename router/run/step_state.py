@@ -5,7 +5,7 @@ from typing import Any
 
 from switchboard.common.protocol.events import Cause, Reason, Started
 from switchboard.common.protocol.messages import Entry, Inexact, Report, Risk, Usage
-from switchboard.common.protocol.plan import Step
+from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.protocol.views import StepStatus, WaitKind
 
 OPEN = ("pending", "running", "waiting")
@@ -23,6 +23,24 @@ class Wait:
     ref: str = ""  # set when a running agent asked
 
 
+@dataclass(slots=True)
+class Conversation:
+    """The model's turns at one request."""
+
+    turns: list[Turn] = field(default_factory=list)  # those that went on
+    turns_before: int = 0  # the latest retry
+    complete: bool = False  # no plan is being written
+
+    @property
+    def current(self) -> int:
+        """The index of the turn that a new step belongs to."""
+        return max(len(self.turns) - 1, 0) if self.complete else len(self.turns)
+
+    def reopen(self) -> None:
+        self.turns_before = len(self.turns)
+        self.complete = self.complete or bool(self.turns)
+
+
 @dataclass(slots=True, eq=False)
 class StepState:
     step: Step
@@ -32,6 +50,8 @@ class StepState:
     risk: Risk
     parent: "StepState | None" = None
     item: tuple[int, Any] | None = None  # position and value, for an item of `for_each`
+    turn: int = 0  # of the request that it was written for
+    own_conversation: Conversation | None = None
     status: StepStatus = "pending"
     clears: bool = False  # its dependents may start
     unmet: int = 0  # dependencies that do not clear
@@ -62,6 +82,18 @@ class StepState:
     brief: str | None = None  # shared by the items of a `for_each` step
 
     @property
+    def conversation(self) -> Conversation:
+        """That of a step with a `request`."""
+        self.own_conversation = self.own_conversation or Conversation()
+        return self.own_conversation
+
+    @property
+    def owner(self) -> "StepState | None":
+        """The step whose `request` this one serves."""
+        is_delegated = self.parent and not self.item and self.parent.step.request is not None
+        return self.parent if is_delegated else None
+
+    @property
     def has_effects(self) -> bool:
         """Whether it has been sent, and may have changed something."""
         return self.attempts > 0 and (self.risk != "read" or any(each.has_effects for each in self.children))
@@ -69,7 +101,7 @@ class StepState:
     @property
     def is_with_agent(self) -> bool:
         """Whether an agent holds it: at work, or waiting for the answer to a request of its own."""
-        if self.step.for_each is not None:
+        if self.step.for_each is not None or self.step.request is not None:
             return False
         return self.status == "running" or bool(self.wait and self.wait.ref)
 
@@ -109,6 +141,10 @@ class StepState:
             self.loops = self.loops + 1 if closes_loop else 0
         else:
             self.resets = (*self.resets, why)
+        if why in ("loop", "fresh"):
+            self.own_conversation = None
+        elif self.own_conversation:
+            self.own_conversation.reopen()
         if why in ("fresh", "person"):
             self.result, self.error, self.inexact = None, None, {}
         if why != "lost":  # a step that was lost gets its earlier replies back

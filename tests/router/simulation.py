@@ -108,7 +108,10 @@ class Simulation:
     def workspace(self, run):
         return run.spec.workspace
 
-    def preferences(self, agent):
+    def remember(self, preference):
+        self.replies.append(preference)
+
+    def preferences(self, agent, with_planners):
         return []
 
     def recent_failures(self, run):

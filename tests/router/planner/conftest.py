@@ -3,6 +3,7 @@ from importlib import import_module
 
 import pytest
 
+from switchboard import StepError
 from switchboard.common.config.settings import ModelSettings
 from switchboard.common.llm import LLM
 from switchboard.common.protocol.plan import RunSpec
@@ -29,7 +30,10 @@ class Bench:
         """The steps of a plan; `answer` has the direct answer."""
         self.model.on("plan", *replies)
         self.steps = []
-        self.answer = asyncio.run(self.planner(**options).plan(self.steps.append))
+        turn = asyncio.run(self.planner(**options).plan(self.steps.append))
+        if turn.problem:
+            raise StepError(turn.problem)
+        self.answer = turn.answer
         return self.steps
 
 

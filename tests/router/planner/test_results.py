@@ -3,9 +3,8 @@
 import asyncio
 
 from switchboard.common.llm import count_tokens
-from switchboard.common.protocol.plan import RunSpec, Step
-from switchboard.router.planner import is_answer
-from switchboard.router.planner.context import Outcome, Situation, Verdict
+from switchboard.common.protocol.plan import Step
+from switchboard.router.planner.context import Outcome, PastTurn, Verdict
 from tests.scripted_model import plan, step
 
 
@@ -23,10 +22,11 @@ BUILD = Outcome(
 
 
 def test_the_answer_streams_and_says_what_did_not_fit(bench, model):
-    model.context, pieces = 2048, []
+    model.context, model.parameters, pieces = 2048, 360_000_000, []
     model.on("answer", "It is long.")
-    planner = bench.planner(steps=[read("big", "word " * 50_000), read("small", "kept whole")])
-    answer = asyncio.run(planner.answer(pieces.append))
+    steps = [read("big", "word " * 50_000), read("small", "kept whole")]
+    planner = bench.planner(steps=steps, turns=[PastTurn("", [1, 2], 3)])
+    answer = asyncio.run(planner.go_on(None, pieces.append, None)).answer
     assert answer == "".join(pieces)
     assert answer.startswith("It is long.") and "results of big was left out" in answer
     assert "kept whole" in model.requests[0].text and count_tokens(model.requests[0].text) < 1600
@@ -39,16 +39,6 @@ def test_of_very_many_steps_the_failed_one_is_shown(bench, model):
     assert asyncio.run(planner.judge()) == Verdict(False, "It never built.")
     assert all(text in model.requests[0].last for text in ("no out/", "It builds", "steps left out"))
     assert count_tokens(model.requests[0].text) < 3100
-
-
-def test_prose_that_drew_on_every_step_is_the_answer(bench):
-    def stands(*steps):
-        return is_answer(Situation(RunSpec(), bench.catalog, list(steps)))
-
-    assert stands(read("a"), read("b"), written("a", "b"))
-    assert not stands(read("a"), read("b"), written("a"))
-    assert not stands(read("a", status="failed"), written("a"))
-    assert not stands(read("a"))
 
 
 def test_an_input_is_composed_under_its_schema_from_the_step_s_dependencies(bench, model):

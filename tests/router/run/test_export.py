@@ -34,10 +34,11 @@ STRATEGIES = {
     Loop: {"condition": STRUCTURE, "repeat": STRUCTURE, "max": counts},
     Stage: {"name": STRUCTURE, "steps": STRUCTURE, "mode": st.sampled_from(["sequential", "parallel"])},
     StepFile: {
-        **dict.fromkeys(("id", "agent", "run", "question", "after", "until"), STRUCTURE),
+        **dict.fromkeys(("id", "agent", "run", "question", "request", "after", "until"), STRUCTURE),
         **dict.fromkeys(("prompt", "compose", "cwd", "stdin", "model"), texts),
         **dict.fromkeys(("literal", "approve", "continue_on_failure", "login"), st.booleans()),
         "input": st.dictionaries(st.sampled_from(["a", "<<", "null"]), values),
+        "result_schema": st.just({"type": "object", "properties": {"on": {"const": True}}}),
         "timeout": seconds,
         "retries": counts,
         "for_each": st.lists(values, max_size=2) | texts,
@@ -65,7 +66,11 @@ STRATEGIES = {
 
 
 def fields(model):
-    drawn = {name: strategy for name, strategy in STRATEGIES[model].items() if strategy is not STRUCTURE}
+    drawn = {
+        model.model_fields[name].alias or name: strategy
+        for name, strategy in STRATEGIES[model].items()
+        if strategy is not STRUCTURE
+    }
     return st.fixed_dictionaries({}, optional=drawn)
 
 
@@ -77,7 +82,7 @@ def pipelines(draw):
             st.lists(st.sampled_from([step["id"] for step in steps]), max_size=2) if steps else st.just([])
         )
         step = draw(fields(StepFile)) | {"id": f"s{number}"}
-        kind = draw(st.sampled_from(["agent", "run", "question"]))
+        kind = draw(st.sampled_from(["agent", "run", "question", "request"]))
         step[kind] = "look" if kind == "agent" else draw(texts)
         if "prompt" in step:
             step["input"] = {"text": "{{prompt}}"}
@@ -122,6 +127,7 @@ def test_every_field_of_a_plan_is_exported_or_known_not_to_be_the_files():
         "risk",
         "replaces",
         "repairs",
+        "remember",
         "parent",
     }
     assert Until.model_fields.keys() == Loop.model_fields.keys()

@@ -1,0 +1,48 @@
+"""What a new run is told beside its request: the workspace's instructions, and the conversation so far."""
+
+from pathlib import Path
+from typing import Any
+
+from switchboard.common.errors import InputError
+from switchboard.common.llm import fit_text
+from switchboard.common.protocol.messages import Entry
+from switchboard.common.text import as_text, read_text
+from switchboard.router.journal.views import title
+from switchboard.router.node.situation import outcome_of
+from switchboard.router.planner.digest import digest
+from switchboard.router.run import shared_state
+from switchboard.router.run.state import Run
+
+_REQUESTS = 10  # earlier ones that a follow-up knows of
+_LAST_ANSWER_TOKENS = 30_000  # "translate that" needs all of it
+_OLDER_ANSWER_TOKENS = 2_000
+_RESULT_TOKENS = 4_000
+_INSTRUCTION_TOKENS = 8_000
+
+
+def instructions(workspace: Path) -> str:
+    """`AGENTS.md`. A link may lead to another page, but not to a key file or out of the workspace."""
+    file = (workspace / "AGENTS.md").resolve()
+    if not file.is_file():
+        return ""
+    root = workspace.resolve()
+    if not file.is_relative_to(root) or file.suffix.lower() != ".md":
+        raise InputError(
+            f"{workspace / 'AGENTS.md'} leads to {file}, which is no Markdown file of the workspace."
+        )
+    return fit_text(read_text(file).replace("\r\n", "\n").strip(), _INSTRUCTION_TOKENS)
+
+
+def following(before: Run) -> dict[str, Any]:
+    """The fields of a RunSpec that carry an earlier run on."""
+    spec = before.spec
+    older = [(request, fit_text(answer, _OLDER_ANSWER_TOKENS)) for request, answer in spec.history]
+    said = "\n".join(filter(None, [as_text(before.answer), before.error and f"(It failed: {before.error})"]))
+    worked = [outcome_of(state) for state in before.plan if state.result != before.answer]
+    results = [fit_text(spec.earlier_results, _RESULT_TOKENS // 2), digest(worked, _RESULT_TOKENS).text]
+    return {
+        "follows": before.id,
+        "history": [*older, (spec.query or title(before), fit_text(said, _LAST_ANSWER_TOKENS))][-_REQUESTS:],
+        "earlier_results": "\n\n".join(filter(None, results)),
+        "inherited": [Entry.model_validate(entry) for entry in shared_state.merge(before, before.plan)],
+    }

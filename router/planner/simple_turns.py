@@ -1,0 +1,28 @@
+"""The later turns of a small model, which cannot follow a conversation. Each prompt stands on its own."""
+
+from switchboard.common.llm import Message, count_tokens, fit_text
+from switchboard.common.text import clip
+from switchboard.router.planner.context import Situation
+from switchboard.router.planner.digest import background, digest, lines_of
+
+MOST_TURNS = 4
+
+
+def report(situation: Situation) -> str:
+    """After a change, the results themselves are the answer: a small model that retells them alters them."""
+    steps = situation.steps
+    if steps[-1].step.risk == "read" or any(each.status != "succeeded" for each in steps):
+        return ""
+    used = {id for each in steps for id in each.step.after}
+    shown = (each for each in steps if each.step.id not in used or each.step.risk != "read")
+    return "\n\n".join(lines_of(each.result) for each in shown).strip()
+
+
+def answer_prompt(situation: Situation, room: int) -> tuple[list[Message], str]:
+    """The results and then the request, as if pasted in, with a note for the reader if some did not fit."""
+    request = fit_text(situation.request, room // 3)
+    known = background(situation, room // 3 - count_tokens(request))
+    results = digest(situation.steps, room - count_tokens(known + request), plain=True)
+    names = clip(", ".join(results.cut), 200)
+    note = f"\n\n(Part of the results of {names} was left out to fit the model's context.)" if names else ""
+    return [{"role": "user", "content": f"{known}{results.text}\n\n{request}"}], note
