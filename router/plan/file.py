@@ -67,7 +67,7 @@ class StepFile(_Part):
     prompt: Text | None = Field(None, description="The agent's main text input.")
     question: Text | None = Field(None, description="Asks a person; the reply is the result.")
     request: Text | None = Field(None, description="Has the model carry this out, in child steps.")
-    result_schema: dict[str, Any] | None = Field(
+    result_schema: Annotated[dict[str, Any], BeforeValidator(scalars.meant)] | None = Field(
         None, alias="schema", description="For a step that uses a model: the JSON Schema of its result."
     )
     compose: str | None = Field(

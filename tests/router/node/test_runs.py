@@ -106,12 +106,12 @@ def test_an_unmet_goal_leads_to_a_replan(flow):
     assert "no notes yet" in flow.model.calls("replan")[0].text
 
 
-def test_the_replan_sees_why_a_step_was_rejected(flow):
+def test_the_next_turn_sees_why_a_step_was_rejected(flow):
     flow.model.on("plan", plan(step("shell", command="rm -r old")))
-    flow.model.on("replan", plan(step("file_op.list", path="."))).on("answer", "Listed.")
+    flow.model.on("answer", plan(step("file_op.list", path=".")), "Listed.")
     run = post(flow, flow.run("Clean up"), "reject", reason="only list the files")
     assert run["status"] == "succeeded"
-    assert "only list the files" in flow.model.calls("replan")[0].text
+    assert "only list the files" in flow.model.calls("answer")[0].text
 
 
 def test_a_planned_write_waits_for_the_whole_plan(flow):

@@ -9,7 +9,7 @@ from switchboard.common.errors import ModelError, StepError
 from switchboard.common.protocol.messages import NodeDescriptor
 from switchboard.common.protocol.plan import Step
 from switchboard.router.planner import wording
-from switchboard.router.planner.context import Outcome
+from switchboard.router.planner.context import Outcome, PastTurn
 from tests.scripted_model import plan, step
 
 READ = step("read", path="a.txt")
@@ -66,14 +66,17 @@ def test_text_that_the_grammar_cut_off_is_not_saved(bench):
         bench.plan(plan(step("write", path="a.txt", content="x" * 600)), query="Write a story to a.txt")
 
 
-def test_a_command_s_results_are_shown_as_they_are_unless_more_was_asked(bench, model):
-    listed = [
-        Outcome(Step(id="list-1", agent="file_op", input={"op": "list"}), "succeeded", ["a.txt", "b.txt"])
-    ]
+def test_a_changes_results_are_shown_as_they_are_and_what_was_read_is_worked_on(bench, model):
+    def answer(step):
+        planner = bench.planner(
+            steps=[Outcome(step, "succeeded", ["a.txt", "b.txt"])], turns=[PastTurn("", [1], 2)]
+        )
+        return asyncio.run(planner.go_on(None, print, None)).answer
+
     model.on("answer", "Two.")
-    assert asyncio.run(bench.planner("List my files", steps=listed).answer(print)) == "- a.txt\n- b.txt"
+    assert answer(Step(id="run-1", agent="shell", risk="execute")) == "- a.txt\n- b.txt"
     assert not model.requests
-    assert asyncio.run(bench.planner("List my files and count them", steps=listed).answer(print)) == "Two."
+    assert answer(Step(id="list-1", agent="file_op", input={"op": "list"})) == "Two."
 
 
 @pytest.mark.parametrize(

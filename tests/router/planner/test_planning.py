@@ -92,7 +92,7 @@ def test_a_plan_can_repeat_ask_and_compose(bench, model):
         step("web_search.search", compose="a query about the choice", after=[2, 3]),
         step("rss", topic="$3", limit="$1[0]"),
     ]
-    _, each, ask, composed, _ = bench.plan(plan(*written))
+    _, each, ask, composed, _ = bench.plan(plan(*written), spec={"plan_only": True})
     assert (each.for_each, each.after, each.literal) == ("{{step:list-1.result}}", ["list-1"], False)
     assert (ask.agent, ask.question) == ("", "Which of {{step:list-1.result}}?")
     assert (composed.compose, composed.after) == ("a query about the choice", ["read-2", "ask-3"])

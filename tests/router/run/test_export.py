@@ -142,7 +142,7 @@ def test_no_field_of_a_step_is_dropped_by_loading(name):
         return load({"params": {"p": "x"}, "steps": [{"agent": "look", **fields}]})[1]
 
     value = find(STRATEGIES[StepFile][name], bool, settings=seeded)
-    assert loaded(**{name: value}) != loaded()
+    assert loaded(**{StepFile.model_fields[name].alias or name: value}) != loaded()
 
 
 @settings(seeded, max_examples=300)

@@ -251,9 +251,9 @@ def test_a_turn_resumes_after_a_crash_and_repeats_no_change(project):
 
 def test_retry_goes_on_from_the_last_turn_alone(flow, model):
     model.queue(
-        plan(step("shell", command="echo x >> tried; false")), plan(CHECK | {"replaces": 1}), "It fails."
+        plan(step("shell", command="echo x >> once; false")), plan(CHECK | {"replaces": 1}), "It fails."
     )
     run = flow.run("Check", allow=ALLOW)
     flow.write("code.txt", "fixed")
     model.queue("It passes.")
-    assert post(flow, run, "retry")["status"] == "succeeded" and (flow.dir / "tried").read_text() == "x\n"
+    assert post(flow, run, "retry")["status"] == "succeeded" and (flow.dir / "once").read_text() == "x\n"
