@@ -1,8 +1,10 @@
 import os
+import signal
 
 import pytest
 
 os.environ["DORA_ZENOH_MULTICAST"] = "off"
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the commands that tests start would ignore it
 pytest.register_assert_rewrite("tests.project")
 
 

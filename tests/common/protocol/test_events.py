@@ -5,8 +5,6 @@ import subprocess
 import sys
 from typing import get_args
 
-import pytest
-
 from switchboard.common.protocol import commands
 from switchboard.common.protocol.events import KINDS, Logged, event_of, log_fields
 from switchboard.common.protocol.messages import WorkflowLog
@@ -49,21 +47,19 @@ def test_every_command_can_be_received():
     assert written == set(get_args(get_args(commands.Command)[0]))
 
 
-@pytest.mark.parametrize(
-    "file, old, new, complaint",
-    [
-        ("common/protocol/events.py", "\nRunEvent = (", NEW_EVENT, r'state\.py.*"assert_never".*"Napped"'),
-        ("router/run/scheduler.py", "e.Paused()", "e.Pasued()", r'scheduler\.py.*no attribute "Pasued"'),
-        ("router/run/scheduler.py", 'e.Reset("lost"', 'e.Reset("lots"', r"scheduler\.py.*'lots'"),
-    ],
-    ids=["unfolded", "misspelt", "reason"],
-)
-def test_mypy_finds_a_mistake_with_events(tmp_path_factory, file, old, new, complaint):
-    folder = tmp_path_factory.getbasetemp() / "typed"  # shared, for mypy's cache
-    source = folder / "switchboard"
-    shutil.copytree(
-        ROOT / "src/switchboard", source, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True
-    )
-    (source / file).write_text((source / file).read_text("utf-8").replace(old, new, 1), "utf-8")
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "switchboard/router/run"]
-    assert re.search(complaint, subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout)
+MISTAKES = [
+    ("common/protocol/events.py", "\nRunEvent = (", NEW_EVENT, r'state\.py.*"assert_never".*"Napped"'),
+    ("router/run/scheduler.py", "e.Paused()", "e.Pasued()", r'scheduler\.py.*no attribute "Pasued"'),
+    ("router/run/scheduler.py", 'e.Reset("lost"', 'e.Reset("lots"', r"scheduler\.py.*Reset.*lots"),
+]
+
+
+def test_mypy_finds_an_unfolded_event_a_misspelt_one_and_a_misspelt_reason(tmp_path):
+    source = tmp_path / "switchboard"
+    shutil.copytree(ROOT / "src/switchboard", source, ignore=shutil.ignore_patterns("__pycache__"))
+    for file, old, new, _ in MISTAKES:
+        (source / file).write_text((source / file).read_text("utf-8").replace(old, new, 1), "utf-8")
+    options = ["--config-file", ROOT / "pyproject.toml", "--follow-imports=silent"]
+    command = [sys.executable, "-m", "mypy", *options, "switchboard/router/run"]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert [complaint for *_, complaint in MISTAKES if not re.search(complaint, said)] == []
