@@ -45,7 +45,7 @@ async def _add_text(hit: Hit, settings: WebSettings) -> None:
     ],
 )
 async def open_page(url: str, links: Annotated[bool, ADVANCED] = True) -> Page:
-    """Get the text of one web page."""
+    """Get the text of one web page or document."""
     async with Reader(web_settings()) as reader:
         page = await reader.open(url)
     return page if links else page.model_copy(update={"links": []})

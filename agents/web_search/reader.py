@@ -3,8 +3,10 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from switchboard import StepError
-from switchboard.agents.shared.fetch import WebSettings, fetch
+from switchboard import InputError, StepError
+from switchboard.agents.shared.documents.document import HEAD_BYTES, is_document
+from switchboard.agents.shared.documents.reader import DocumentReader
+from switchboard.agents.shared.fetch import Fetched, WebSettings, fetch
 from switchboard.agents.web_search.browser import Browser, find_browser, open_browser
 from switchboard.agents.web_search.page import Link, Page, read
 
@@ -21,6 +23,8 @@ class Reader(AsyncExitStack):
 
     async def open(self, url: str) -> Page:
         fetched = (await fetch(url, self.settings)).checked()
+        if is_document(fetched.body[:HEAD_BYTES]):
+            return await _read_document(fetched)
         page = await asyncio.to_thread(read, fetched, self.whole)
         program = find_browser(self.settings) if page.scripted else None
         if program and (self.whole or len(page.text) < _SHELL_CHARS):
@@ -41,3 +45,12 @@ class Reader(AsyncExitStack):
         if link.control is not None and self.browser:
             return await self.browser.click(link)
         return await self.open(link.url)
+
+
+async def _read_document(fetched: Fetched) -> Page:
+    try:
+        with DocumentReader() as documents:
+            document = await asyncio.to_thread(documents.parse, fetched.body)
+    except InputError as error:
+        raise StepError(f"{fetched.url}: {error}", retryable=False) from None
+    return Page(url=fetched.url, text=document.text())

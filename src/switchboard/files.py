@@ -4,5 +4,17 @@ from switchboard.common.config.yaml import parse_yaml
 from switchboard.common.errors import explained
 from switchboard.common.files import globs, textfile
 from switchboard.common.files.saving import append_to_file, make_folders, replace_file
+from switchboard.common.paths import state_dir
+from switchboard.common.protocol.messages import Inexact
 
-__all__ = ["append_to_file", "explained", "globs", "make_folders", "parse_yaml", "replace_file", "textfile"]
+__all__ = [
+    "Inexact",
+    "append_to_file",
+    "explained",
+    "globs",
+    "make_folders",
+    "parse_yaml",
+    "replace_file",
+    "state_dir",
+    "textfile",
+]

@@ -11,6 +11,7 @@ from switchboard.agents.shared.fetch import Fetched, WebSettings
 from switchboard.agents.web_search import agent, reader
 from switchboard.agents.web_search.browser import find_browser
 from switchboard.agents.web_search.page import extract, read
+from tests import documents
 from tests.website import ALLOW_LOOPBACK, DATA, Answer, Site, Steps, redirect
 
 pytest_plugins = ["tests.website"]
@@ -99,7 +100,7 @@ def test_plain_text_comes_as_it_is(web, site):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (Answer(b"%PDF-1.7 plain", type="application/pdf"), r"binary file \(application/pdf\)"),
+        (Answer(b"%PDF-1.7 plain", type="application/pdf"), "broken or cut short"),
         (Answer(b"PK\3\4\0\0", type="text/html"), "binary file"),
         (Answer(b"\xff\xd8\xff\xe1\x12\x34", type="image/jpeg"), "binary file"),
         (Answer(""), "has no text"),
@@ -296,3 +297,13 @@ def test_markdown_that_starts_with_a_comment_is_not_taken_for_html():
     text = "<!-- badges -->\n# Title\n\n    List<int> indented\n"
     fetched = Fetched("https://a.example", 200, {"content-type": "text/plain"}, text.encode())
     assert read(fetched, whole=False).text == text
+
+
+def test_a_document_is_read_by_its_content_whatever_its_type_says(web, site):
+    site["/a"] = Answer(documents.pdf("one", "two"), type="text/html")
+    site["/b"] = Answer(documents.xlsx(Costs=[["tea", 3]]), type="application/octet-stream")
+    site["/scan"] = Answer(documents.pdf(documents.SCAN), type="application/pdf")
+    assert web(op="open", url=f"{site.url}/a")["text"].endswith("[Page 2 of 2]\ntwo\n")
+    assert web(op="open", url=f"{site.url}/b")["text"] == "[Sheet Costs]\ntea | 3\n"
+    with pytest.raises(StepError, match="scanned"):
+        web(op="open", url=f"{site.url}/scan")

@@ -1,0 +1,1 @@
+"""The text of PDF, Word, Excel and PowerPoint files."""
