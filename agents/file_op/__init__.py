@@ -9,11 +9,18 @@ from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
+from pydantic import Field
+
 from switchboard import ADVANCED, Agent, Context, InputError, Prompt
-from switchboard.agents.file_op import changes
+from switchboard.agents.file_op import changes, reading
+from switchboard.agents.file_op.outline import draw
+from switchboard.agents.file_op.searching import Hit, Search
+from switchboard.agents.file_op.skills import Skills
+from switchboard.agents.file_op.walk import locate_folder, shown
+from switchboard.agents.shared.documents.reader import DocumentReader
 from switchboard.agents.shared.protected_files import confirm_access
 from switchboard.agents.shared.workspace import locate
-from switchboard.files import explained, globs, make_folders, textfile
+from switchboard.files import explained, globs, make_folders
 
 agent = Agent(
     "file_op",
@@ -22,6 +29,8 @@ agent = Agent(
     uses_workspace=True,
     uses_previous=False,
 )
+
+Span = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 _one_at_a_time = threading.Lock()  # so that parallel edits of one file all land
 
@@ -47,12 +56,30 @@ def _guarded(change: Callable[..., str]) -> Callable[..., Coroutine[Any, Any, st
 
 
 @agent.action(examples=[{"request": "Show me notes.txt", "input": {"path": "notes.txt"}}])
-async def read(path: str, ctx: Context) -> str:
-    """Read a text file."""
+async def read(path: str, ctx: Context, lines: Span = "", pages: Span = "", sheet: Span = "") -> str:
+    """Read a text, PDF or Office file: all of it, or a range such as 20-80."""
     target = locate(ctx.workspace, path)
     await confirm_access(ctx, ctx.workspace, path, target, "read")
-    with explained(path):
-        return (await asyncio.to_thread(textfile.load, target)).text
+    with explained(path), DocumentReader() as documents:
+        return await asyncio.to_thread(reading.read, target, lines, pages, sheet, documents)
+
+
+@agent.action(examples=[{"request": "Which files mention the deposit?", "input": {"query": "deposit"}}])
+async def search(
+    query: Annotated[str, Field(max_length=1000)],
+    ctx: Context,
+    path: str = ".",
+    limit: Annotated[int, ADVANCED, Field(ge=1, le=1000)] = 30,
+) -> list[Hit]:
+    """Find words or a regex in files and documents, except hidden or ignored ones. path may be a glob."""
+    with DocumentReader() as documents:
+        return await asyncio.to_thread(Search(ctx, query, limit, documents).run, path or ".")
+
+
+@agent.action
+def tree(ctx: Context, path: str = ".", limit: Annotated[int, ADVANCED, Field(ge=1, le=10_000)] = 200) -> str:
+    """Show a folder with its subfolders."""
+    return draw(ctx, path, limit)
 
 
 @agent.action(
@@ -122,17 +149,15 @@ def preview_edit(path: str, old: str, new: str, all: bool, ctx: Context) -> str 
 @agent.action(name="list", examples=[{"request": "Which files are in docs?", "input": {"path": "docs"}}])
 def list_folder(ctx: Context, path: str = ".", pattern: Annotated[str, ADVANCED] = "*") -> list[str]:
     """List the files in a folder."""
-    root, folder = locate(ctx.workspace, "."), locate(ctx.workspace, path or ".")
+    root, folder = locate(ctx.workspace, "."), locate_folder(ctx.workspace, path)
     with explained(path):
-        if not folder.is_dir():
-            raise InputError("this is a file, not a folder." if folder.exists() else "no such folder.")
         found = globs.find(pattern, folder, inside=root, hidden=True)
     names = []
     for entry in map(folder.joinpath, found):
         with suppress(InputError):  # leaves out the state folder
             locate(root, str(entry), follow=False)
             name = entry.relative_to(root)
-            names.append(os.fsencode(name).decode(errors="replace") + ("/" if os.path.isdir(entry) else ""))
+            names.append(shown(str(name), ctx) + ("/" if os.path.isdir(entry) else ""))
     if not names:
         ctx.progress(f"Nothing in {path or '.'} matches {pattern}\n")
     return sorted(names)
@@ -169,4 +194,5 @@ def _report(ctx: Context, target: Path) -> None:
 
 
 def main() -> None:
-    agent.serve()
+    skills = Skills(agent)
+    agent.serve(skills.offer, skills.offer)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from switchboard import InputError, unified_diff
+from switchboard.agents.shared.documents.document import is_document_file
 from switchboard.agents.shared.workspace import locate
 from switchboard.config import STATE
 from switchboard.files import append_to_file, explained, replace_file, textfile
@@ -74,6 +75,11 @@ def _locate_file(workspace: Path, path: str) -> Path:
     target = locate(workspace, path)
     if os.path.basename(path) in ("", ".", ".."):
         raise InputError(f"{path}: this names a folder, not a file.")
+    with explained(path):
+        if is_document_file(target):
+            raise InputError(
+                "text cannot be saved as a PDF or Office file. Give another name, such as one with .md."
+            )
     return target
 
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from switchboard import Context, InputError, Risk
-from switchboard.agents.shared.workspace import is_private
+from switchboard.agents.shared.workspace import SKILL_FOLDERS, is_private, skill_files
 from switchboard.config import project_dir
 from switchboard.files import parse_yaml
 from switchboard.text import read_text
@@ -39,6 +39,8 @@ def why_guarded(workspace: Path, path: str, target: Path) -> str | None:
         private = is_private(workspace, path, target)
     if private:
         return "a hidden or configuration file"
+    if _instructs(workspace, path, target):
+        return "part of the instructions that later requests obey"
     if any(os.path.exists(folder / "pyvenv.cfg") for folder in (target, *target.parents)):
         return "part of a Python environment"
     # In a checkout, the package's folders are links to other places.
@@ -51,6 +53,22 @@ def why_guarded(workspace: Path, path: str, target: Path) -> str | None:
         if _overlaps(target, dataflow) or _belongs(target, program, workspace):
             return "part of the dataflow or of one of its agents"
     return None
+
+
+def _instructs(workspace: Path, path: str, target: Path) -> bool:
+    """AGENTS.md and skills: by name, through a link, or as a folder that holds them."""
+    if {Path(path).name.casefold(), target.name.casefold()} & {"agents.md", "skill.md"}:
+        return True
+    for folder in {workspace, project_dir()}:
+        files = [folder / "AGENTS.md", *skill_files(folder)]
+        hidden = (folder / name for name in SKILL_FOLDERS if name.startswith("."))
+        if any(_overlaps(target, place) for place in (*hidden, *(file.parent for file in files[1:]))):
+            return True
+        for file in files:
+            is_same = os.path.exists(target) and os.path.exists(file) and file.samefile(target)
+            if is_same or _overlaps(target, file):
+                return True
+    return False
 
 
 def _overlaps(target: Path, place: Path) -> bool:

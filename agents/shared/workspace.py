@@ -2,11 +2,17 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from switchboard import InputError
 from switchboard.config import STATE, project_dir
 
+SKILL_FOLDERS = ("skills", ".agents/skills", ".claude/skills")
+
+# Skills are written for a model to read, though their folder's name starts with a dot.
+_SKILLS = re.compile(rf"\A({'|'.join(map(re.escape, SKILL_FOLDERS))})(/|\Z)")
 _PRIVATE = re.compile(r"(?is)\.(?!\.\Z).*|config\.toml|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)")
 
 
@@ -31,8 +37,31 @@ def locate(workspace: Path, path: str, follow: bool = True) -> Path:
 
 def is_private(workspace: Path, path: str, target: Path) -> bool:
     """Whether a file may hold keys, by the name given or by the one that it really has."""
-    given = os.path.relpath(workspace / path, workspace)
-    if any(map(_PRIVATE.fullmatch, (*Path(given).parts, *target.relative_to(workspace.resolve()).parts))):
+    names = os.path.relpath(workspace / path, workspace), str(target.relative_to(workspace.resolve()))
+    if any(has_private_name(part) for name in names for part in _SKILLS.sub("", name).split("/")):
         return True
-    settings = (folder / name for folder in (workspace, project_dir()) for name in ("config.toml", ".env"))
-    return os.path.exists(target) and any(file.exists() and file.samefile(target) for file in settings)
+    return _identity(target) in settings_files(workspace)
+
+
+def has_private_name(name: str) -> bool:
+    return name != "." and bool(_PRIVATE.fullmatch(name))
+
+
+def settings_files(workspace: Path) -> set[tuple[int, int]]:
+    """The device and inode of each, by which it is known under any name."""
+    files = (folder / name for folder in (workspace, project_dir()) for name in ("config.toml", ".env"))
+    return set(filter(None, map(_identity, files)))
+
+
+def skill_files(folder: Path) -> Iterator[Path]:
+    """Each skill's SKILL.md, in whatever case it was saved."""
+    for skills in SKILL_FOLDERS:
+        with suppress(OSError):
+            yield from sorted(folder.glob(f"{skills}/*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
+
+
+def _identity(file: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = file.stat()
+        return status.st_dev, status.st_ino
+    return None

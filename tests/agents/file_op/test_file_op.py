@@ -22,6 +22,8 @@ SAVED = [
 EVERY_OP = [
     {"op": "read"},
     {"op": "list"},
+    {"op": "tree"},
+    {"op": "search", "query": "kept"},
     {"op": "mkdir"},
     {"op": "delete", "recursive": True},
     {"op": "write", "content": "x"},
@@ -41,9 +43,9 @@ def files(work):
     return Step(agent, work)
 
 
-def test_only_read_and_list_are_free():
+def test_only_looking_is_free():
     free = {action.name for action in agent.descriptor().actions if action.risk == "read"}
-    assert free == {"read", "list"}
+    assert free == {"read", "list", "search", "tree"}
 
 
 def test_files_and_folders_come_and_go(files, work):
