@@ -9,6 +9,7 @@ A request's `phase` is plan, compose, patch, replan, judge or answer for the rou
 `queue` replies are used once each, in order, and come first. The last reply given to `on` repeats.
 A reply is text, a Reply, a JSON value, or a function from the Request to one of these.
 
+A request's first turn has the phase `plan`, and its later ones `answer`.
 Plans, patches and replans are all written with `plan`. `$N` is the result of the run's Nth step, and a
 planned step's id is `ACTION-N`, such as `read-1`. A judge's reply is `{"reason": ..., "met": ...}`, and a
 composed input is the input itself.

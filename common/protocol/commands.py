@@ -35,7 +35,11 @@ class StartBody(PipelineBody):
     umask: int | None = Field(
         None, ge=0, le=0o777, strict=True, description="For new files, as a number: 63 is octal 077."
     )
-    follows: str | None = Field(None, alias="continue", description="The run that this one follows up.")
+    follows: str | None = Field(
+        None,
+        alias="continue",
+        description="The run that this one follows up, or `last` for the workspace's latest request.",
+    )
     plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
     max_rounds: int | None = Field(None, ge=1, le=100)
     max_tokens: int | None = Field(None, gt=0)

@@ -28,7 +28,8 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
     if is_data and not run["inexact"] and MARKER_START in as_text(run["answer"]):
         run["answer"] = api.get(route("runs", run["id"], "answer"))
     if not as_json:
-        progress.finish(run["answer"] if run["status"] == "succeeded" else None, is_prose=bool(run["query"]))
+        has_answer = run["status"] == "succeeded" or (run["status"] == "failed" and run["query"])
+        progress.finish(run["answer"] if has_answer else None, is_prose=bool(run["query"]))
     return conclude(api, run, as_json)
 
 

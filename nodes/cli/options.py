@@ -72,13 +72,23 @@ mode = click.option(
 pairs = click.option(
     "--set", "pairs", multiple=True, metavar="NAME=VALUE", help="a parameter of the pipeline"
 )
+follows = click.option(
+    "--continue",
+    "follows",
+    type=Identifier(),
+    metavar="RUN",
+    shell_complete=complete_run,
+    help="follow up an earlier run; `last` is the workspace's latest request",
+)
 workspace = click.option(
     "--workspace", type=PATH, metavar="DIR", help="the folder that steps work in; by default this one"
 )
 _allow = click.option(
     "--allow", multiple=True, metavar="LIST", help="write, execute or agents' ids, to run unasked"
 )
-_max_rounds = click.option("--max-rounds", type=Count(), metavar="N", help="the most rounds in agent mode")
+_max_rounds = click.option(
+    "--max-rounds", type=Count(), metavar="N", help="the most turns, or rounds of repair"
+)
 
 
 def starting(function: F) -> F:

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError, did_you_mean
@@ -13,37 +13,41 @@ from switchboard.common.paths import current_umask
 from switchboard.common.secrets.known import without_ours
 from switchboard.common.text import read_text, well_formed
 from switchboard.nodes.cli.follow import follow
-from switchboard.nodes.dataflow.api import route
+from switchboard.nodes.dataflow.api import Api, route
 from switchboard.nodes.dataflow.launcher import attached
 from switchboard.nodes.dataflow.terminal import note, tell
 
+if TYPE_CHECKING:
+    from switchboard.common.protocol.views import RunView
 
-def start(
-    work: dict[str, Any],
-    *,
-    allow: Sequence[str],
-    mode: str | None,
-    max_rounds: int | None,
-    workspace: str | None,
-    as_json: bool,
-) -> int:
+
+def start(work: dict[str, Any], *, as_json: bool, **starting: Any) -> int:
     """Starts a request or a pipeline, and follows it. The keywords are those of `options.starting`."""
-    body = work | {
+    body = work | run_settings(**starting)
+    with attached() as api:
+        return follow(api, submit(api, body), 0, as_json)
+
+
+def run_settings(*, allow: Sequence[str], workspace: str | None, **as_given: Any) -> dict[str, Any]:
+    return as_given | {
         "allow": [word.strip() for words in allow for word in words.split(",") if word.strip()],
-        "mode": mode,
-        "max_rounds": max_rounds,
         "workspace": workspace_folder(workspace),
         "environment": _environment(),
         "umask": current_umask(),
     }
-    with attached() as api:
-        started = api.post(route("runs"), **body)
-        note(f"Run {started['id']}")
-        return follow(api, started, 0, as_json)
+
+
+def submit(api: Api, body: dict[str, Any]) -> "RunView":
+    started: RunView = api.post(route("runs"), **body)
+    note(f"Run {started['id']}")
+    return started
 
 
 def request_text(words: tuple[str, ...]) -> str:
-    text = sys.stdin.read(limits.QUERY_CHARS + 1) if words == ("-",) else " ".join(words)
+    return checked_request(sys.stdin.read(limits.QUERY_CHARS + 1) if words == ("-",) else " ".join(words))
+
+
+def checked_request(text: str) -> str:
     if not text.strip():
         raise InputError("The request is empty.")
     if re.search("[\udc80-\udcff]", text):  # Python's stand-ins for bytes that it could not decode

@@ -48,6 +48,7 @@ COMMIT;
 """
 _SUMMARY = "id, status, title, mode, created, ended, error, step_count, tokens"
 _EVENTS = "SELECT row, value FROM events LEFT JOIN outputs ON hash = output"
+_REQUESTS = "FROM runs CROSS JOIN events ON run = number AND seq = 1 WHERE json_extract(row, '$.input') != ''"
 _PAGE_BYTES = 8 << 20
 
 
@@ -117,6 +118,20 @@ class History:
             raise InputError(f"There is no run '{name}'. `switchboard runs` lists them.", status=404)
         if len(ids) > 1 and ids[0] != name:
             raise InputError(f"Several runs start with '{name}'. Give more of the id.")
+        return ids[0]
+
+    def requests(self, limit: int) -> list[str]:
+        """The words of the latest requests, newest first."""
+        sql = f"SELECT json_extract(row, '$.input') {_REQUESTS} ORDER BY number DESC LIMIT ?"
+        return [request for (request,) in self.query(sql, limit)]
+
+    def last_request(self, workspace: str) -> str:
+        """The newest run that began as a request in words, in this stored workspace."""
+        here = "json_extract(row, '$.data.spec.workspace') = ?"
+        sql = f"SELECT id {_REQUESTS} AND {here} ORDER BY number DESC LIMIT 1"
+        ids: list[str] = [id for (id,) in self.query(sql, workspace)]
+        if not ids:
+            raise InputError("continue: nothing has been asked in this workspace yet.", status=404)
         return ids[0]
 
     def status(self, id: str) -> str | None:

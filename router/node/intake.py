@@ -55,7 +55,8 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
     if command.query or any(step.request for step in steps):
         changes["instructions"] = background.instructions(Path(workspace_path(changes["workspace"])))
     if command.follows:
-        changes |= background.following(history.fold(command.follows))
+        before = history.last_request(changes["workspace"]) if command.follows == "last" else command.follows
+        changes |= background.following(history.fold(before))
     return spec.model_copy(update=changes), steps
 
 

@@ -1,8 +1,6 @@
-"""Plan a request and run it."""
+"""Have a model carry out a request."""
 
 from typing import Any
-
-import click
 
 from switchboard.nodes.cli import options
 from switchboard.nodes.cli.command import command
@@ -12,12 +10,6 @@ from switchboard.nodes.cli.submit import request_text, start
 @command('"Read README.md and summarize it"')
 @options.request
 @options.starting
-@click.option(
-    "--continue",
-    "follows",
-    metavar="RUN",
-    shell_complete=options.complete_run,
-    help="follow up an earlier run",
-)
+@options.follows
 def ask(request: tuple[str, ...], follows: str | None, **starting: Any) -> int:
     return start({"query": request_text(request), "continue": follows}, **starting)

@@ -14,6 +14,7 @@ _THINKING = {
     "patch": "Looking for a fix",
     "replan": "Planning again",
     "judge": "Checking the goal",
+    "answer": "Reading the results",
 }
 _LINE_CHARS = 2000
 

@@ -1,10 +1,7 @@
 """The commands that run things, on one shared dataflow."""
 
 import json
-import os
-import pty
 import re
-import select
 import signal
 import sqlite3
 import subprocess
@@ -15,6 +12,7 @@ import pytest
 
 from tests.project import SWITCHBOARD, TOY, Project, eventually
 from tests.scripted_model import Reply, ScriptedModel, plan, step
+from tests.terminal import Terminal, read_until
 
 
 @pytest.fixture(scope="module")
@@ -44,35 +42,6 @@ def toy(id, op, **input):
 
 def run_id(output):
     return re.search(r"Run (\S+)", output)[1]
-
-
-def read_until(stream, text):
-    """What a process has written, up to and including `text`."""
-    seen = b""
-    while text.encode() not in seen:
-        assert select.select([stream], [], [], 120)[0], f"No {text!r} in {seen!r}"
-        piece = os.read(stream.fileno(), 1)
-        assert piece, f"No {text!r} in {seen!r}"
-        seen += piece
-    return seen.decode()
-
-
-class Terminal:
-    def __init__(self, project, *args, env=None):
-        ours, theirs = pty.openpty()
-        self.process = project.spawn(*args, env=env, stdin=theirs, stdout=theirs, stderr=theirs)
-        os.close(theirs)
-        self.screen = os.fdopen(ours, "r+b", buffering=0)
-
-    def expect(self, text, then=None):
-        shown = read_until(self.screen, text)
-        if then is not None:
-            self.screen.write(f"{then}\n".encode())
-        return shown
-
-    def exit_code(self):
-        with self.screen:
-            return self.process.wait(120)
 
 
 def test_the_answer_goes_to_stdout_and_progress_to_stderr_in_any_locale(project):

@@ -45,7 +45,7 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
           name: "reason",
           autofocus: true,
           "aria-label": "Reason",
-          placeholder: "Reason (optional); a replan will see it",
+          placeholder: "Reason (optional); the model will see it",
         }),
         submit("Reject", "danger"),
         back(),

@@ -20,7 +20,7 @@ const THINKING = {
   patch: "Writing a repair step",
   replan: "Planning again",
   judge: "Checking the goal",
-  answer: "Writing the answer",
+  answer: "Reading the results",
 };
 const MOST_CARDS = 3;
 
