@@ -227,9 +227,10 @@ class FlowMessage(Row):
     context: StepContext | None = None
     report: Report | None = None
     secrets: dict[str, str] | None = None  # those in this row, by label, for the receiver to hide
+    incarnation: str = ""  # of the process that a step is meant for; no other may run it
 
 
-_BLANK = {name: field.default for name, field in FlowMessage.model_fields.items()}
+_BLANK = {name: field.default for name, field in FlowMessage.model_fields.items() if name != "incarnation"}
 
 
 def flow_row(**fields: Any) -> str:
@@ -242,6 +243,11 @@ def control_row(**fields: Any) -> str:
     row = flow_row(**fields)
     secrets = secrets_in(row)
     return flow_row(**fields, secrets=secrets) if secrets else row
+
+
+def addressed(row: str, incarnation: str) -> str:
+    """A step's row for one process alone. The row may be large, so it is not parsed again."""
+    return f'{row.removesuffix("}")},"incarnation":{json.dumps(incarnation)}}}'
 
 
 class WorkflowLog(Row):

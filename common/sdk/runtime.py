@@ -160,7 +160,8 @@ class Runtime:
         key = _key(message)
         attempt = self.attempts.get(key)
         if attempt is None:
-            if message.kind == "step":
+            # A step that was meant for this process's predecessor may already have run there.
+            if message.kind == "step" and message.incarnation in ("", self.agent.info.incarnation):
                 attempt = self.attempts[key] = _Attempt()
                 attempt.task = self.loop.create_task(self.run(message, attempt))
         elif message.kind == "cancel" and attempt.task and not attempt.cancelled:

@@ -1,8 +1,10 @@
 """Flow control: queues steps for each agent, and follows every attempt until it is answered or lost."""
 
+import heapq
 import math
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +13,7 @@ from switchboard.common.protocol.events import Cause
 from switchboard.common.protocol.messages import FlowMessage, Kind
 from switchboard.common.protocol.views import AgentLoad
 from switchboard.router.dispatch.registry import Registry
-from switchboard.router.dispatch.workers import Flight, Key, Worker
+from switchboard.router.dispatch.workers import REMEMBERED, Flight, Key, Worker
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.step_state import StepState
 
@@ -99,8 +101,7 @@ class Dispatcher:
                 return
             scheduler, state = _next_in_turn(queue)
             if (row := scheduler.start(state, worker.node, worker.descriptor.incarnation)) is not None:
-                self._launch(scheduler, state, worker).row = "" if worker.descriptor.control else row
-                worker.outbox.append(row)
+                worker.send(self._launch(scheduler, state, worker), row)
 
     def _launch(self, scheduler: Scheduler, state: StepState, worker: Worker) -> Flight:
         timeout = state.step.timeout or worker.descriptor.timeout or self._timeout
@@ -148,7 +149,9 @@ class Dispatcher:
             worker.busy -= 1
         if not flight.abandoned:
             del self._flights[flight.state]
-        elif worker.down_since is None:
+            return
+        self._registry.store(worker)
+        if worker.down_since is None:
             self._registry.mark(worker, worker.descriptor.error)
 
     # Restarts, of the router and of agents.
@@ -165,10 +168,25 @@ class Dispatcher:
                 continue
             flight = self._launch(scheduler, state, worker)
             flight.resumed = True
+            if not worker.descriptor.control:
+                with suppress(InputError):
+                    worker.expect(flight, scheduler.row_again(state))
             if state.wait:
                 self.hold(flight, state.wait.ref)
             if run.stopping:
                 self.cancel(scheduler, state, run.stopping.message)
+        for worker in self._registry.workers.values():
+            if not worker.descriptor.control:
+                self._recall(scheduler, worker)
+
+    def _recall(self, scheduler: Scheduler, worker: Worker) -> None:
+        """What an earlier router last sent to a plain agent or its replicas, whose answers may still come."""
+        replicas = {each.node for each in self._registry.serving[worker.descriptor.id]}
+        sent = [state for state in scheduler.run.steps.values() if state.worker in replicas]
+        latest = heapq.nlargest(REMEMBERED, sent, key=lambda each: each.started or 0)
+        for state in reversed(latest):
+            with suppress(InputError):  # the step could not be sent now, and is then known by its run alone
+                worker.remember(scheduler, FlowMessage.model_validate_json(scheduler.row_again(state)))
 
     def register(self, worker: Worker, row: Any) -> None:
         """A registration tells the attempts that run from those that were lost or never arrived."""
@@ -183,7 +201,8 @@ class Dispatcher:
     def gone(self, worker: Worker, error: str | None = None) -> None:
         """The node's process has ended. With an error, it will not be back."""
         worker.down_since = worker.down_since or self._clock()
-        worker.outbox = []
+        worker.outbox, worker.overdue = [], []
+        self._registry.store(worker)
         if worker.false_starts is not None:
             worker.false_starts += 1
         for flight in list(worker.flights.values()):
@@ -202,7 +221,7 @@ class Dispatcher:
             self._lose(flight, flight.cancelled)
         elif not is_held and was_resumed:  # it holds every attempt until acknowledged, so this never came
             try:
-                worker.outbox.append(flight.scheduler.row_again(flight.state))
+                worker.send(flight, flight.scheduler.row_again(flight.state))
             except InputError as error:
                 self._lose(flight, str(error))
 
@@ -228,32 +247,53 @@ class Dispatcher:
                 self._abandon(flight)
 
     def heed_deadlines(self) -> None:
-        self._registry.heed_silence()
         now = self._clock()
         for worker in self._registry.workers.values():
+            if worker.down_since is not None and not worker.flights:
+                self._on_silence(worker, now - worker.down_since)
             for flight in list(worker.flights.values()):
                 if flight.deadline < now:
                     self._on_late(flight)
+        self._registry.heed_silence()
 
     def postpone(self, seconds: float) -> None:
         for flight in self._flights.values():
             flight.deadline += seconds
 
+    def _on_silence(self, worker: Worker, seconds: float) -> None:
+        longest_step = worker.descriptor.timeout or self._timeout
+        if worker.overdue and seconds > _HUNG_SECONDS:
+            self._end_hang(worker, worker.overdue[0])
+        elif worker.should_answer and not worker.descriptor.control and seconds > longest_step:
+            # A plain agent may have taken up an attempt that counts as lost, and hang on that.
+            worker.should_answer = False
+            self._restart(worker.node)
+
     def _on_late(self, flight: Flight) -> None:
         if flight.abandoned:
-            flight.deadline = math.inf
-            if not self._restart(flight.worker.node):
-                run, step, _ = flight.key
-                self._registry.mark(flight.worker, f"it hangs on step {step} of run {run}.")
+            self._end_hang(flight.worker, flight.key)
         elif flight.cancelled:
             self._abandon(flight)
         elif not flight.requests:
             reason = f"timed out after {flight.timeout:g} s. Raise the step's `timeout`."
             self.cancel(flight.scheduler, flight.state, reason)
 
+    def _end_hang(self, worker: Worker, key: Key) -> None:
+        """Once for all that it holds, or its successor would be ended too."""
+        worker.overdue = []
+        for flight in worker.flights.values():
+            if flight.abandoned:
+                flight.deadline = math.inf
+        if self._restart(worker.node):
+            worker.down_since = self._clock()  # nothing more is sent until its successor registers
+        else:
+            run, step, _ = key
+            self._registry.mark(worker, f"it hangs on step {step} of run {run}.")
+
     def _abandon(self, flight: Flight) -> None:
         del self._flights[flight.state]
         flight.abandoned, flight.deadline = True, self._clock() + _HUNG_SECONDS
+        self._registry.store(flight.worker)
         flight.scheduler.end(flight.state, error=flight.cancelled, cause=_unanswered(flight))
 
 

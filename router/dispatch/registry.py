@@ -35,7 +35,8 @@ class Registry:
         for node in (name.removeprefix("register_") for name in inputs if name.startswith("register_")):
             known = self._stored.get(node)
             descriptor = NodeDescriptor.model_validate_json(known) if known else NodeDescriptor(id=node)
-            self.workers[node] = Worker(node, descriptor, clock())
+            self.workers[node] = Worker(node, descriptor, clock(), overdue=descriptor.holding)
+            self.workers[node].should_answer = bool(known)
             if node not in outputs or f"result_{node}" not in inputs:
                 line = f"the output `{node}`" if node not in outputs else f"the input `result_{node}`"
                 self._miswired[node] = (
@@ -65,11 +66,19 @@ class Registry:
         hung = worker.error if any(flight.abandoned for flight in worker.flights.values()) else None
         worker.descriptor, worker.down_since, worker.false_starts = descriptor, None, None
         worker.error = self._miswired.get(worker.node) or descriptor.error or hung
-        stored = descriptor.model_copy(update={"holding": [], "incarnation": ""}).row()
-        if not descriptor.error and self._stored.get(worker.node) != stored:
+        worker.overdue, worker.should_answer = [], True
+        self.store(worker)
+        self._index()
+
+    def store(self, worker: Worker) -> None:
+        """With the attempts that it may hang on, so that the next router restarts it if it does."""
+        has_spoken = worker.down_since is None or worker.node in self._stored
+        abandoned = [key for key, flight in worker.flights.items() if flight.abandoned]
+        update = {"holding": [*worker.overdue, *abandoned], "incarnation": ""}
+        stored = worker.descriptor.model_copy(update=update).row()
+        if has_spoken and not worker.descriptor.error and self._stored.get(worker.node) != stored:
             self._stored[worker.node] = stored
             self._save(worker.node, stored)
-        self._index()
 
     def mark(self, worker: Worker, error: str | None) -> None:
         if error != worker.error:

@@ -3,13 +3,29 @@
 import math
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
-from switchboard.common.protocol.messages import FlowMessage, Kind, NodeDescriptor, control_row, flow_row
+from switchboard.common.protocol.messages import (
+    FlowMessage,
+    Kind,
+    NodeDescriptor,
+    addressed,
+    control_row,
+    flow_row,
+)
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.step_state import StepState
 
 Key = tuple[str, str, int]  # run, step, attempt
+REMEMBERED = 16  # of a run's latest attempts with a plain agent
+
+
+class Echo(NamedTuple):
+    """All that tells a plain agent's results apart, if they do not name their attempt."""
+
+    input: Any
+    prev_result: Any
 
 
 @dataclass(slots=True, eq=False)
@@ -22,7 +38,7 @@ class Flight:
     worker: "Worker"
     timeout: float
     deadline: float
-    row: str = ""  # for a plain agent, whose results are known only by what they echo
+    echo: Echo | None = None
     resumed: bool = False  # sent by an earlier router, so it may never have arrived
     requests: set[str] = field(default_factory=set)  # while any is open, the slot is free and the clock stops
     left: float = math.inf
@@ -47,13 +63,27 @@ class Worker:
     outbox: list[str] = field(default_factory=list)
     echoes: bool = False  # it is known to send `prev_result` back
     acks: list[Key] = field(default_factory=list)
-    answered: deque[tuple[Any, ...]] = field(default_factory=lambda: deque(maxlen=8))
+    earlier: WeakKeyDictionary[Scheduler, deque[Echo]] = field(default_factory=WeakKeyDictionary)
+    overdue: list[Key] = field(default_factory=list)  # abandoned by an earlier router, and not heard of since
+    should_answer: bool = False  # it has registered before, and has not been restarted for its silence
 
     @property
     def free(self) -> int:
         if self.down_since is not None or self.error:
             return 0
         return (self.descriptor.concurrency if self.descriptor.control else 1) - self.busy
+
+    def send(self, flight: Flight, row: str) -> None:
+        if self.descriptor.control:
+            self.outbox.append(addressed(row, self.descriptor.incarnation))
+        else:
+            self.expect(flight, row)
+            self.outbox.append(row)
+
+    def expect(self, flight: Flight, row: str) -> None:
+        sent = FlowMessage.model_validate_json(row)
+        flight.echo = Echo(sent.input, sent.prev_result)
+        self.remember(flight.scheduler, sent)
 
     def tell(self, key: Key, kind: Kind, **fields: Any) -> None:
         self.outbox.append(
@@ -82,13 +112,25 @@ class Worker:
             or message.step_id not in (None, flight.key[1])
         ):
             return None
-        echo = (message.workflow_id, message.input, message.prev_result, message.result, message.error)
-        if flight.row and echo in self.answered:
-            sent = FlowMessage.model_validate_json(flight.row)
-            if message.input not in (None, sent.input) or (
-                message.prev_result != sent.prev_result and self.echoes
-            ):
-                return None
-        self.answered.append(echo)
+        if self._is_anothers(message, flight):
+            return None
         self.echoes |= message.prev_result is not None
         return flight
+
+    def remember(self, scheduler: Scheduler, message: FlowMessage) -> None:
+        echo = Echo(message.input, message.prev_result)
+        self.earlier.setdefault(scheduler, deque(maxlen=REMEMBERED)).append(echo)
+
+    def _is_anothers(self, message: FlowMessage, flight: Flight) -> bool:
+        """An attempt that was given up for lost may still be answered, and any may be answered twice.
+
+        An echo that fits no attempt is this one's: its agent has changed the input while working on it.
+        """
+        if flight.echo is None or self._repeats(message, flight.echo):
+            return False
+        return any(self._repeats(message, echo) for echo in self.earlier.get(flight.scheduler, ()))
+
+    def _repeats(self, message: FlowMessage, echo: Echo) -> bool:
+        omits_previous = message.prev_result is None and not self.echoes
+        has_same_previous = omits_previous or message.prev_result == echo.prev_result
+        return has_same_previous and message.input in (None, echo.input)

@@ -11,12 +11,11 @@ MOVES = 200
 DEEDS = {"succeed": 12, "fail": 2, "ask": 3, "hang": 1, "linger": 2}
 
 
-def new_world(rng, has_deaths):
+def new_world(rng):
     world = World()
     for agent, risk in ("look", "read"), ("change", "write"):
         control, concurrency = rng.random() < 0.65, rng.randint(1, 3)
-        # After a death, a result that names no attempt can go to the wrong step: see the tests at the end.
-        echoes_attempt = control or has_deaths or rng.random() < 0.5
+        echoes_attempt = control or rng.random() < 0.5
         for replica in range(rng.choice([1, 1, 2])):
             descriptor = {"id": agent, "risk": risk, "control": control, "concurrency": concurrency}
             world.add(f"{agent}{replica}", echoes_attempt, **descriptor)
@@ -154,10 +153,6 @@ def check_every_attempt_arrives(world):
 
 def check_every_slot_is_free(world):
     for node in world.nodes.values():
-        worker = world.registry.workers[node.name]
-        if node.held and worker.down_since is not None:  # it hangs, unseen: see the tests at the end
-            node.restart()
-            calm_down(world)
         assert all(work.state == "hung" and work.cancelled for work in node.held.values())
     for node in world.nodes.values():
         world.accept([{"agent": node.descriptor.id, "for_each": list(range(node.slots))}])
@@ -168,7 +163,7 @@ def check_every_slot_is_free(world):
 def play(trouble, seed):
     rng = random.Random(seed)
     moves = USUAL | TROUBLES[trouble]
-    world = new_world(rng, has_deaths=router_dies in moves or agent_dies in moves)
+    world = new_world(rng)
     start_run(world, rng)
     for move in rng.choices([*moves], moves.values(), k=MOVES):
         move(world, rng)
@@ -209,10 +204,8 @@ def results_of(world, id):
 
 
 TWO_STEPS = [{"id": id, "agent": "look", "input": {"name": id}} for id in ("first", "second")]
-WRONG_STEP = pytest.mark.xfail(strict=True, reason="A result is taken although it echoes another input.")
 
 
-@WRONG_STEP
 def test_a_registration_from_before_the_routers_restart_does_not_shift_a_plain_agents_results():
     world, _ = plain_world()
     world.send_init()
@@ -222,7 +215,6 @@ def test_a_registration_from_before_the_routers_restart_does_not_shift_a_plain_a
     assert results_of(world, id) == {"first": "first", "second": "second"}
 
 
-@WRONG_STEP
 def test_a_step_sent_before_the_news_of_a_plain_agents_restart_does_not_shift_its_results():
     world, node = plain_world()
     node.restart()
@@ -232,7 +224,6 @@ def test_a_step_sent_before_the_news_of_a_plain_agents_restart_does_not_shift_it
     assert results_of(world, id) == {"first": "first", "second": "second"}
 
 
-@pytest.mark.xfail(strict=True, reason="Only the router that gave up on the attempt would restart its agent.")
 def test_a_plain_agent_that_hangs_across_the_routers_restart_is_restarted():
     world, node = plain_world()
     world.accept(TWO_STEPS[:1])
@@ -244,7 +235,32 @@ def test_a_plain_agent_that_hangs_across_the_routers_restart_is_restarted():
     assert node.restarts == 1
 
 
-@pytest.mark.xfail(strict=True, reason="An attempt that is sent again can reach the agent's successor.")
+def test_an_agent_that_hangs_on_several_steps_is_restarted_once():
+    world = World()
+    world.add("look", id="look", control=True, concurrency=2)
+    world.start_router()
+    deliver_all(world)
+    world.accept(TWO_STEPS)
+    deliver_all(world)
+    node = world.nodes["look"]
+    for work in node.active():
+        node.act(work, "hang")
+    calm_down(world)
+    assert node.restarts == 1
+
+
+def test_a_plain_agent_may_change_the_input_that_it_echoes():
+    world, node = plain_world()
+    id = world.accept(TWO_STEPS)
+    for _ in TWO_STEPS:
+        node.read()
+        [work] = node.active()
+        work.step.input.clear()
+        node.act(work, "succeed")
+        deliver_all(world)
+    assert results_of(world, id) == {"first": "first", "second": "second"}
+
+
 def test_a_registration_from_before_the_death_of_both_sides_does_not_repeat_a_write():
     world = World()
     world.add("change", id="change", risk="write", control=True)

@@ -46,7 +46,7 @@ class Node:
         if message.kind == "ack":
             for key in message.input:
                 self.held.pop(tuple(key), None)
-        elif message.kind == "step" and work is None:
+        elif message.kind == "step" and work is None and message.incarnation in ("", str(self.restarts)):
             self.held[key_of(message)] = Work(message)
             self.world.began.append(key_of(message))
         elif message.kind == "cancel" and work:
@@ -281,6 +281,9 @@ class World:
             self.open[key] = Attempt(node, self.clock)
             if "restarted" in node.outbox:  # the router does not yet know
                 self.excused.add(key)
+            # The attempt before may yet be answered, in words that fit this one just as well.
+            if not node.echoes_attempt and (run.id, log.step_id, state.attempts - 1) in self.excused:
+                self.excused.add(key)
 
     def revisit(self, run):
         self.touched[run.id] = None
@@ -300,7 +303,7 @@ class World:
     def workspace(self, run):
         return ""
 
-    def preferences(self, agent):
+    def preferences(self, agent, with_planners):
         return []
 
     def recent_failures(self, run):
