@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.planning import bfcl, everyday
+from benchmarks.tasks import command as tasks
 from switchboard.common.config.settings import load_config
 from switchboard.common.errors import SwitchboardError
 from switchboard.common.llm import LLM
@@ -19,8 +20,12 @@ from switchboard.nodes.model.host import hosting
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["tasks"]:
+        return tasks.main(sys.argv[2:])
     parser = argparse.ArgumentParser(
-        "xtask.py eval", description="Measures the planner on the configured model."
+        "xtask.py eval",
+        description="Measures the planner on the configured model.",
+        epilog="For open-ended tasks: xtask.py eval tasks --help",
     )
     parser.add_argument(
         "--cases", type=Path, help="BFCL-format JSON Lines; without it, the everyday requests"

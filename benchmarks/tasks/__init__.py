@@ -1,0 +1,1 @@
+"""Open-ended tasks, done by the configured model and judged by their effects."""
