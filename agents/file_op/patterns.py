@@ -1,17 +1,19 @@
 """Regular expressions and globs whose time grows only with the text, whatever a model or a file wrote."""
 
 import re
+import time
 from collections.abc import Callable
-from functools import cache
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from switchboard import InputError
+from switchboard import InputError, StepError
 
 Matcher = Callable[[str], bool]
 
 _ALTERNATIVES = 100
 _WINDOW = 8000  # characters
+_SECONDS = 2.0
+_SECONDS_PER_CHAR = 2e-7  # many times what a usual pattern takes
 _PIECE = re.compile(r"(?<![^/])\*\*+(?:/|\Z)|\*|\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|.", re.DOTALL)
 
 
@@ -24,22 +26,32 @@ def regex(pattern: str) -> Matcher:
         raise InputError(f"it is not a valid pattern: {cause.rstrip('.')}.") from None
 
 
-def in_lines(pattern: str) -> Matcher:
-    """A very long line is matched in overlapping windows, since no other thread runs during a match."""
-    whole = regex(pattern)
+class LinePattern:
+    """Linear time can still be long, as for `a[ab]{2000}c`, so a pattern also has an allowance of time."""
 
-    @cache
-    def window(is_first: bool, is_last: bool) -> Matcher:
-        """A character more on each inner side keeps an anchor from matching at a cut."""
-        return regex(f"{'' if is_first else '(?s:.)'}(?:{pattern}){'' if is_last else '(?s:.)'}")
+    def __init__(self, pattern: str) -> None:
+        self.whole = regex(pattern)
+        # A character more on each inner side of a window keeps an anchor from matching at the cut.
+        self.first, self.middle, self.last = (
+            regex(form.format(pattern)) for form in ("(?:{})(?s:.)", "(?s:.)(?:{})(?s:.)", "(?s:.)(?:{})")
+        )
+        self.seconds = _SECONDS
 
-    def matches(line: str) -> bool:
+    def __call__(self, line: str) -> bool:
+        """A very long line is matched in overlapping windows, since no other thread runs during a match."""
         if len(line) <= _WINDOW:
-            return whole(line)
-        starts = range(0, len(line) - _WINDOW // 2, _WINDOW // 2)
-        return any(window(at == 0, at == starts[-1])(line[at : at + _WINDOW]) for at in starts)
+            return self._timed(self.whole, line)
+        _, *inner, last = range(0, len(line) - _WINDOW // 2, _WINDOW // 2)
+        windows = [(self.first, 0), *((self.middle, at) for at in inner), (self.last, last)]
+        return any(self._timed(matches, line[at : at + _WINDOW]) for matches, at in windows)
 
-    return matches
+    def _timed(self, matches: Matcher, text: str) -> bool:
+        began = time.thread_time()
+        found = matches(text)
+        self.seconds += (len(text) + 10) * _SECONDS_PER_CHAR - (time.thread_time() - began)
+        if self.seconds < 0:
+            raise StepError("The pattern is too slow. Give it fewer or smaller repeats.", retryable=False)
+        return found
 
 
 def glob(pattern: str) -> Matcher:

@@ -44,7 +44,7 @@ class Query:
         self.words = [self.phrase]
         if _PATTERN_SIGN.search(self.text):
             try:
-                self.pattern = patterns.in_lines(f"(?i){text}")
+                self.pattern = patterns.LinePattern(f"(?i){text}")
             except InputError as error:
                 self.problem = str(error)
         elif len(self.phrase) > 2 and self.phrase[0] == self.phrase[-1] == '"':

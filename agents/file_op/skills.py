@@ -83,7 +83,8 @@ def load(project: Path, file: str) -> Skill:
         text = re.sub(r"\r\n?", "\n", textfile.load(target).text)
         if not (front := _FRONT.match(text)):
             raise InputError("it must start with `name` and `description` between two lines of ---.")
-    quoted = _BARE_COLON.sub(lambda line: line[1] + json.dumps(line[2], ensure_ascii=False), front[1])
+    spaced = front[1].replace("\xa0", " ")  # as text that was copied from a web page has
+    quoted = _BARE_COLON.sub(lambda line: line[1] + json.dumps(line[2], ensure_ascii=False), spaced)
     data = parse_yaml("\n" * text.count("\n", 0, front.start(1)) + quoted, file).data
     fields = {key.lower(): value for key, value in data.items()} if isinstance(data, dict) else {}
     description = fields.get("description")

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from switchboard import InputError
-from switchboard.agents.file_op import ranking, searching
+from switchboard import InputError, StepError
+from switchboard.agents.file_op import patterns, ranking, searching
 from switchboard.common.secrets.known import keep_secret
 
 pytest_plugins = ["tests.workspace"]
@@ -65,6 +65,13 @@ def test_a_pattern_that_would_backtrack_ends(space):
     space["a" * 200] = "x"
     assert space.search("(a+)+$") == []
     assert "no file" in space.search("x", path="*a" * 40 + "b")[0]["text"]
+
+
+def test_a_pattern_that_uses_up_its_time_fails_the_step(space, monkeypatch):
+    monkeypatch.setattr(patterns, "_SECONDS", -1)
+    space["a"] = "abab"
+    with pytest.raises(StepError, match="too slow"):
+        space.search("a[ab]{2000}c")
 
 
 def test_anchors_hold_in_a_very_long_line(space):

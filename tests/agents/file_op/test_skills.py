@@ -46,6 +46,7 @@ def test_a_skill_is_offered_by_description_and_read_unasked_while_it_exists(spac
     [
         SKILL.replace("\n", "\r\n").encode("utf-8-sig"),
         SKILL.encode("utf-16"),
+        SKILL.replace(": ", ":\xa0"),
         "\n" + SKILL.replace("---\n", "--- \n"),
         SKILL.replace("description: ", "Description: >\n  "),
         SKILL.replace("name: notes\n", ""),
