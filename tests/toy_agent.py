@@ -39,5 +39,12 @@ async def append(path: str, line: str) -> str:
     return line
 
 
+@agent.preview(append)
+def preview_append(context: Context, line: str) -> str | None:
+    if not line:
+        raise StepError("no line")
+    return context.prev_result and f"+{line} after {context.prev_result}"
+
+
 if __name__ == "__main__":
     agent.serve()

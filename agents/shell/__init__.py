@@ -11,7 +11,7 @@ from typing import Annotated
 from switchboard import ADVANCED, Agent, Context, InputError, Prompt, StepError, Template
 from switchboard.agents.shell.outbox import collect
 from switchboard.agents.shell.script import to_script, with_values
-from switchboard.config import load_config
+from switchboard.config import dotenv_of, load_config
 from switchboard.process import ProcessResult, check_exit, run_process, step_environment, step_file
 from switchboard.text import hide
 
@@ -127,7 +127,7 @@ async def _keys(names: list[str], ctx: Context) -> dict[str, str]:
         return {}
     if ctx.author == "model":
         await ctx.confirm(f"Give this command {', '.join(names)}?")
-    known = load_config().dotenv | ctx.environment
+    known = load_config().dotenv | dotenv_of(ctx.workspace) | ctx.environment
     if missing := [name for name in names if name not in known]:
         raise InputError(f"keys: {missing[0]} is not set. Export it or put it in .env.")
     keys = {name: known[name] for name in names}

@@ -212,16 +212,16 @@ def learn_configured_secrets(workspace: Path | None = None) -> None:
     """The files may have gained one. A mistake in them is reported by whoever needs a setting."""
     with suppress(InputError):
         load_config()
-    if workspace and workspace != project_dir() and (workspace / ".env").is_file():
+    if workspace and workspace != project_dir():
         with suppress(InputError):
-            for name, value in _read_dotenv(workspace / ".env").items():
+            for name, value in dotenv_of(workspace).items():
                 if _may_be_secret(name, value):
                     hide(value, name)
 
 
 @lru_cache(maxsize=1)
 def _read(toml: Path, dotenv: Path, _stamps: object) -> Config:
-    variables = _read_dotenv(dotenv) if dotenv.is_file() else {}
+    variables = dotenv_of(dotenv.parent)
     _note_variables(variables)  # first, so that a mistake in config.toml does not leave them in view
     try:
         tables = tomllib.loads(read_text(toml)) if toml.is_file() else {}
@@ -249,8 +249,10 @@ def _may_be_secret(name: str, value: str) -> bool:
     return (is_secret_name(name) or looks_random(value)) and not names_file(value)
 
 
-def _read_dotenv(path: Path) -> dict[str, str]:
+def dotenv_of(folder: Path) -> dict[str, str]:
+    if not (file := folder / ".env").is_file():
+        return {}
     from dotenv import dotenv_values
 
-    values = dotenv_values(stream=io.StringIO(read_text(path), newline=None))
+    values = dotenv_values(stream=io.StringIO(read_text(file), newline=None))
     return {name: value for name, value in values.items() if value is not None}

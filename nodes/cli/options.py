@@ -46,8 +46,8 @@ def complete_run(_context: click.Context, _param: click.Parameter, start: str) -
 
     from switchboard.router.journal.reader import History
 
-    enter_project()
     try:
+        enter_project()
         runs = History(project_dir()).runs(q=start, limit=50)
     except SwitchboardError:  # the command will say what is wrong with the journal
         return []

@@ -56,6 +56,8 @@ def checked_request(text: str) -> str:
 
 
 def workspace_folder(given: str | None) -> str:
+    if given == "":
+        raise InputError("--workspace is empty. Write . for the current folder.")
     folder = os.path.abspath(given or ".")
     if not os.path.isdir(folder):
         raise InputError(f"The workspace {folder} is not a folder.")

@@ -95,7 +95,7 @@ async def get_run(request: Request, run: str, wait: Wait = 0) -> Response:
 @api.get(
     "/runs/{run}/answer",
     response_class=Response,
-    responses={200: {"content": {"application/json": {}, "application/octet-stream": {}}}},
+    responses={200: {"content": {"application/json": {"schema": {}}, "application/octet-stream": {}}}},
 )
 async def exact_answer(request: Request, run: str) -> Response:
     """The answer as data, with nothing hidden: as JSON or, where the run says `inexact`, as bytes."""

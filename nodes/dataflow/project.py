@@ -1,6 +1,7 @@
 """Finds the project that a command means. Nodes never search: they are told theirs, or start in it."""
 
 import os
+import re
 import stat
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,10 @@ from switchboard.common.text import read_text
 
 def enter_project() -> None:
     """Makes `project_dir` the nearest project, unless the user has named one. The current folder stays."""
-    if not os.environ.get("SWITCHBOARD_PROJECT"):
+    if not (named := os.environ.get("SWITCHBOARD_PROJECT")):
         os.environ["SWITCHBOARD_PROJECT"] = str(find_project(Path.cwd()))
+    elif not os.path.isdir(named):
+        raise InputError(f"SWITCHBOARD_PROJECT names {named}, which is not a folder.")
 
 
 def find_project(start: Path) -> Path:
@@ -46,19 +49,26 @@ def _is_project(folder: Path) -> bool:
 
     dataflow, config = folder / "dataflow.yml", folder / "config.toml"
     try:
-        if dataflow.is_file() and "router" in read_text(dataflow):  # any dora project has a dataflow.yml
+        if dataflow.is_file() and _is_our_dataflow(read_text(dataflow)):
             return True
         return config.is_file() and _is_our_config(tomllib.loads(read_text(config)))
     except (InputError, tomllib.TOMLDecodeError):
         return True  # the command then names the mistake, and does not go on without the user's settings
 
 
+def _is_our_dataflow(text: str) -> bool:
+    """Any dora project has a dataflow.yml. Ours is known by its router, even with a mistake elsewhere."""
+    return re.search(r"""\bid["']?\s*:\s*["']?router(?![\w-])""", text) is not None
+
+
 def _is_our_config(config: dict[str, Any]) -> bool:
-    """Hugo, Cargo and others use the name too. Ours has only sections, which are named after nodes."""
+    """Hugo, Cargo and others use the name too. Ours has only sections, named after nodes or nearly so."""
+    from difflib import get_close_matches
+
     from switchboard.nodes.dataflow.wiring import Dataflow, bundled_file
 
-    if not config:
-        return True
     known = {"llm", "web", *Dataflow(read_text(bundled_file())).nodes}
-    has_only_sections = all(isinstance(value, dict | list) for value in config.values())
-    return has_only_sections and not known.isdisjoint(config)
+    return all(
+        isinstance(value, dict | list) and get_close_matches(name.lower(), known, cutoff=0.75)
+        for name, value in config.items()
+    )

@@ -80,9 +80,8 @@ class Commands:
                 self._follow(command, self.journal.find(command.run))
             case c.ShowChange():
                 scheduler = self.runs.get(id := self.journal.find(command.run))
-                self.previews.request(
-                    command.id, scheduler.run if scheduler else self.journal.exact(id), command.step
-                )
+                shown = scheduler.run if scheduler else self.journal.exact(id)
+                self.previews.request(command.id, shown, command.step, self.runs)
             case c.Feedback() | c.Prefer() | c.Forget():
                 if self._is_new(command):
                     feedback.take(command, self.preferences, self.runs.catalog, self.journal)

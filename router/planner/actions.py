@@ -34,6 +34,8 @@ OWN_VERBS = {
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[^\W\d_a-zA-Z\u2e80-\ud7ff]+|[\u2e80-\ud7ff]")
 _STEM = 5
 
+_ABOUT_CHARS = 1024  # as long as a skill's description may be
+
 
 def compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
@@ -72,7 +74,7 @@ class Verb:
     def entry(self) -> str:
         """Its lines in the prompt."""
         action, agent = self.capability.action, self.capability.agent
-        about = one_line(action.description or agent.description, 400)
+        about = one_line(action.description or agent.description, _ABOUT_CHARS)
         if self.op is None and action.description and agent.description not in ("", action.description):
             about = f"{about} {one_line(agent.description, 200)}"
         notes = (

@@ -81,7 +81,7 @@ def request_of(run: Run, state: StepState) -> str:
 
 def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, ports: Ports) -> str:
     agent = resolved.capability.agent
-    told = _surroundings(run, state, agent, ports) if agent.uses_context else {}
+    told = surroundings(run, state, agent, ports) if agent.uses_context else {}
     row = (control_row if agent.control else flow_row)(
         workflow_id=run.id,
         node_id=agent.id,
@@ -100,7 +100,7 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, po
     return row
 
 
-def _surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports) -> dict[str, Any]:
+def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports) -> dict[str, Any]:
     """The fields of a step's message beside its input."""
     scope, spec = Scope(run, state), run.spec
     fields: dict[str, Any] = {}

@@ -1,7 +1,7 @@
 """Settings from config.toml, the project's folder, and the stated limits."""
 
 from switchboard.common import limits
-from switchboard.common.config.settings import Settings, load_config
+from switchboard.common.config.settings import Settings, dotenv_of, load_config
 from switchboard.common.paths import STATE, project_dir
 
-__all__ = ["STATE", "Settings", "limits", "load_config", "project_dir"]
+__all__ = ["STATE", "Settings", "dotenv_of", "limits", "load_config", "project_dir"]

@@ -22,6 +22,9 @@ def below(tmp_path):
         ("config.toml", "# nothing yet", True),
         ("config.toml", "[llm", True),
         ("config.toml", "baseURL = 'x'\n[web]", False),
+        ("dataflow.yml", "# behind the router\nnodes: [{id: camera}]", False),
+        ("config.toml", "[llm]\n[ruoter]", True),
+        ("config.toml", "[model]\nlayers = 12\n[training]", False),
         ("config.toml", "[build]\njobs = 2", False),
     ],
 )

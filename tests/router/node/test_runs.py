@@ -172,6 +172,19 @@ def test_an_answer_that_splits_a_character_between_chunks_arrives_whole(flow):
     assert flow.run("Greet me")["answer"] == "Hi 😀 there"
 
 
+def test_a_preview_has_the_steps_context_and_its_failure_is_told(flow):
+    steps = [
+        {"id": id, "agent": "toy", "input": {"op": "append", "path": "p", "line": line}}
+        | {"after": "first", "approve": True}
+        for id, line in (("good", "new"), ("bad", ""))
+    ]
+    run = flow.run([echo("first", "old"), *steps])
+    good, bad = (flow.http.get(f"/api/runs/{run['id']}/steps/{step['id']}/diff") for step in steps)
+    assert good.json()["diff"] == "+new after old"
+    assert bad.status_code == 502 and "toy's preview failed: no line" in bad.text
+    post(flow, run, "cancel")
+
+
 def test_a_waiting_steps_diff_comes_from_its_agent_and_follows_the_file(flow):
     write = {"op": "write", "path": "previewed.txt", "content": "new\n"}
     run = flow.run(

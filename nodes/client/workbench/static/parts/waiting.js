@@ -3,7 +3,7 @@
 import { get, post, stepPath } from "../core/api.js";
 import { component, h } from "../core/dom.js";
 import { asText } from "../core/format.js";
-import { act, button, field, riskBadge, sendOnEnter, statusIcon, submit } from "./controls.js";
+import { act, button, field, notice, riskBadge, sendOnEnter, statusIcon, submit } from "./controls.js";
 import { diffView, inputView } from "./values.js";
 
 const TITLES = { approval: "Approval needed", question: "Question", unknown: "Outcome unknown" };
@@ -14,7 +14,7 @@ export const waitingCard = (run, step, answered) =>
 
 const card = component("article.card.wait", ({ run, step, answered }, redraw) => {
   const path = stepPath(run, step.id);
-  let [form, diff] = ["", null];
+  let [form, diff, problem] = ["", null, ""];
   const open = (name) => () => {
     form = name;
     redraw();
@@ -30,7 +30,10 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
         diff = reply.diff;
         redraw();
       },
-      () => {},
+      (error) => {
+        problem = `The change cannot be shown: ${error.message}`;
+        redraw();
+      },
     );
   }
 
@@ -103,7 +106,7 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
   const subject = () =>
     diff
       ? [diffView(diff), h("details", {}, h("summary", {}, "Exact input"), inputView(step.input))]
-      : step.agent && inputView(step.input);
+      : [problem && notice("waiting", problem), step.agent && inputView(step.input)];
 
   return () => {
     const asks = step.wait.kind === "question";
