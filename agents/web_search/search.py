@@ -3,15 +3,17 @@
 import asyncio
 from typing import Any
 
-import httpx
+import httpx2
 from pydantic import BaseModel, Field, ValidationError
 
 from switchboard import StepError
 from switchboard.agents.shared.fetch import WebSettings, fetch
+from switchboard.network import proxy_for
 from switchboard.text import clip, one_line
 
 _PAGES = 5
 _SNIPPET_CHARS = 600
+_ENGINE = "https://duckduckgo.com"  # stands for all that ddgs asks, since it takes one proxy
 
 Hit = dict[str, Any]
 
@@ -40,9 +42,11 @@ def _ddgs(query: str, limit: int, settings: WebSettings) -> list[Hit]:
     from ddgs.exceptions import DDGSException
 
     try:
-        found = DDGS(settings.proxy or None, timeout=10).text(
-            query, region=settings.region, max_results=limit
-        )
+        # Its client leaves names to a SOCKS proxy only under this scheme.
+        proxy = proxy_for(_ENGINE, settings.proxy).replace("socks5://", "socks5h://")
+        found = DDGS(proxy or None, timeout=10).text(query, region=settings.region, max_results=limit)
+    except httpx2.ProxyError as error:
+        raise StepError(str(error), retryable=False) from None
     except DDGSException as error:
         # ddgs takes any refusal for an empty page, so the two cannot be told apart here.
         raise StepError(
@@ -56,7 +60,7 @@ def _ddgs(query: str, limit: int, settings: WebSettings) -> list[Hit]:
 async def _searxng(query: str, limit: int, settings: WebSettings) -> list[Hit]:
     url = settings.searxng.rstrip("/").removesuffix("/search") + "/search"
     # The user named this host, and it is most often their own machine.
-    own = settings.model_copy(update={"allow_hosts": [*settings.allow_hosts, httpx.URL(url).host]})
+    own = settings.model_copy(update={"allow_hosts": [*settings.allow_hosts, httpx2.URL(url).host]})
     hits: dict[str, Hit] = {}
     for page in range(1, _PAGES + 1):
         before = len(hits)

@@ -1,8 +1,6 @@
 import asyncio
 import gzip
 import itertools
-import ssl
-import subprocess
 import time
 import tracemalloc
 from ipaddress import ip_address
@@ -13,9 +11,11 @@ from switchboard import StepError
 from switchboard.agents.shared import fetch as fetching
 from switchboard.agents.shared.fetch import WebSettings, fetch, is_allowed, is_public
 from switchboard.common import limits
+from tests.proxies import NAME
 from tests.website import Answer, Site, redirect
 
-pytest_plugins = ["tests.website"]
+pytest_plugins = ["tests.website", "tests.proxies"]
+pytestmark = pytest.mark.usefixtures("names")
 
 
 def get(url, allow=("127.0.0.1",), **settings):
@@ -74,29 +74,65 @@ def test_the_connection_goes_to_the_address_that_was_checked(site, monkeypatch):
     assert site.hits[0].headers["host"] == f"once.invalid:{site.server_port}"
 
 
-def test_a_certificate_is_verified_for_the_name_and_not_the_address(tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
-    subprocess.run([*make.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    monkeypatch.setattr(fetching, "tls", lambda: ssl.create_default_context(cafile=certificate))
-    served = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    served.load_cert_chain(certificate, key)
-    site = Site()
-    site.socket = served.wrap_socket(site.socket, server_side=True)
-    site["/"] = "hello"
-    with site:
-        assert get(f"https://localhost:{site.server_port}/").body == b"hello"
-        with pytest.raises(StepError, match="CERTIFICATE_VERIFY_FAILED"):
-            get(f"https://127.0.0.1:{site.server_port}/")
+def test_a_certificate_is_verified_for_the_name_and_not_the_address(secure_site, names):
+    names[NAME], secure_site["/"] = ["127.0.0.1"], "hello"
+    assert get(secure_site.url).body == b"hello"
+    with pytest.raises(StepError, match="CERTIFICATE_VERIFY_FAILED"):
+        get(f"https://127.0.0.1:{secure_site.server_port}/")
 
 
-def test_a_proxy_carries_public_hosts_only(site, monkeypatch):
-    monkeypatch.setattr(fetching, "is_public", lambda _address: True)
-    site[f"{site.url}/page"] = "by proxy"
-    assert get(f"{site.url}/page", proxy=site.url).body == b"by proxy"
-    monkeypatch.undo()
-    with pytest.raises(StepError, match="not a public address"):
-        get(f"{site.url}/page", allow=[], proxy=site.url)
+@pytest.mark.parametrize("addresses", [None, ["198.18.0.7"], ["fdfe:dcba:9876::7", "198.19.0.7"]])
+def test_a_proxy_carries_a_name_that_has_no_real_address_here(proxy, secure_site, names, addresses):
+    if addresses:
+        names[NAME] = addresses
+    proxy.site, secure_site["/"] = secure_site, "hello"
+    assert get(secure_site.url, allow=[], proxy=proxy.url).body == b"hello"
+    assert proxy.asked == [NAME]
+
+
+def test_a_resolver_that_never_answers_does_not_stop_the_proxy(proxy, site, monkeypatch):
+    monkeypatch.setattr(fetching, "resolve", lambda _host: asyncio.Event().wait())
+    monkeypatch.setattr(fetching, "_LOOKUP_SECONDS", 0.01)
+    proxy.site, site["/"] = site, "hello"
+    assert get(f"http://{NAME}/", proxy=proxy.url).body == b"hello"
+
+
+def test_the_environments_proxy_is_used_but_for_no_proxy(proxy, site, monkeypatch):
+    monkeypatch.setenv("all_proxy", proxy.url)
+    proxy.site, site["/"] = site, "hello"
+    assert get(f"http://{NAME}/").body == b"hello"
+    monkeypatch.setenv("no_proxy", NAME)
+    with pytest.raises(StepError, match="Cannot find the host"):
+        get(f"http://{NAME}/")
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        *["localhost", "a.localhost", "127.1", "10.1.2.3", "0xa010203", "10.1.2.3."],
+        *["[fd00::1]", "198.18.0.7"],
+        *["wiki", "printer.local", "db.internal.", "private.example.com", "mixed.example.com"],
+    ],
+)
+def test_a_proxy_is_no_way_to_a_private_host_even_by_a_redirect(proxy, site, names, host):
+    names |= {"private.example.com": ["10.1.2.3"], "mixed.example.com": ["198.18.0.7", "10.1.2.3"]}
+    proxy.site, site["/"] = site, redirect(f"http://{host}:{site.server_port}/next")
+    with pytest.raises(StepError, match=r"Refused|Cannot find the host a\.localhost"):
+        get(f"http://{NAME}/", allow=[], proxy=proxy.url)
+    assert (proxy.asked, len(site.hits)) == ([NAME], 1)
+
+
+def test_an_allowed_host_goes_by_the_proxy_only_if_it_is_unknown_here(proxy, site, names):
+    proxy.site, site["/"], names["near.lan"] = site, "hello", ["127.0.0.1"]
+    for host in ("near.lan", "far.lan"):
+        assert get(f"http://{host}:{site.server_port}/", allow=[host], proxy=proxy.url).body == b"hello"
+    assert proxy.asked == ["far.lan"]
+
+
+def test_a_fake_address_without_a_proxy_names_the_fix(names):
+    names[NAME] = ["198.18.0.7"]
+    with pytest.raises(StepError, match=r"set \[web\] proxy"):
+        get(f"http://{NAME}/")
 
 
 @pytest.mark.parametrize(

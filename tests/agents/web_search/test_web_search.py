@@ -12,9 +12,10 @@ from switchboard.agents.web_search import agent, reader
 from switchboard.agents.web_search.browser import find_browser
 from switchboard.agents.web_search.page import extract, read
 from tests import documents
+from tests.proxies import NAME
 from tests.website import ALLOW_LOOPBACK, DATA, Answer, Site, Steps, redirect
 
-pytest_plugins = ["tests.website"]
+pytest_plugins = ["tests.website", "tests.proxies"]
 needs_browser = pytest.mark.skipif(not find_browser(WebSettings()), reason="needs Playwright and Chromium")
 
 
@@ -187,6 +188,19 @@ def test_ddgs_hits_and_rate_limits(web, site, monkeypatch):
     site["/engine"] = Answer(status=429)
     with pytest.raises(StepError, match="rate limited"):
         web(op="search", query="tides")
+
+
+def test_ddgs_goes_by_the_proxy_and_trusts_ssl_cert_file(web, proxy, secure_site, configure, monkeypatch):
+    send = ddgs.http_client.HttpClient.request
+    monkeypatch.setattr(
+        ddgs.http_client.HttpClient, "request", lambda self, *_, **__: send(self, "GET", secure_site.url)
+    )
+    configure(f'[web]\nproxy = "{proxy.url}"')
+    hit = '<h2><a href="https://a.example/">Tides</a></h2><a href="https://a.example/">High at noon</a>'
+    page = f'<html><body><div class="result__body">{hit}</div></body></html>'
+    proxy.site, secure_site["/"] = secure_site, Answer(page, headers={"content-length": len(page)})
+    assert web(op="search", query="tides")[0]["title"] == "Tides"
+    assert set(proxy.asked) == {NAME}
 
 
 def test_browse_backs_out_of_dead_ends_and_cites_the_page(web, site, configure, model):
