@@ -26,7 +26,7 @@ class Source(Settings):
 
 
 class RssSettings(Settings):
-    rsshub: str = "https://rsshub.app"
+    rsshub: str = ""  # the public instance is for trying it out, and blocks readers
     rsshub_key: str = Field("", repr=False)
     feeds: dict[str, Source] = Field(default_factory=dict)
 
@@ -35,13 +35,18 @@ class RssSettings(Settings):
 
     def address(self, feed: str) -> str:
         """The URL for a catalogue name, an RSSHub route or a URL."""
-        import httpx
+        import httpx2
 
         if source := self.catalogue().get(feed):
             feed = source.url
         if not feed.startswith(("/", "rsshub://")):
             return feed
-        url = httpx.URL(f"{self.rsshub.rstrip('/')}/{feed.removeprefix('rsshub://').lstrip('/')}")
+        if not self.rsshub:
+            raise StepError(
+                f"'{feed}' is an RSSHub route. Set [rss] rsshub in config.toml to your RSSHub's URL.",
+                retryable=False,
+            )
+        url = httpx2.URL(f"{self.rsshub.rstrip('/')}/{feed.removeprefix('rsshub://').lstrip('/')}")
         return str(url.copy_set_param("key", self.rsshub_key) if self.rsshub_key else url)
 
 

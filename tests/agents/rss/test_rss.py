@@ -2,7 +2,7 @@ import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-import httpx
+import httpx2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -162,7 +162,7 @@ def test_marks_that_the_first_version_stored_still_count():
             entry("later"),
         ).body
         url = "http://feed.example/"
-        stories = merge({url: parse_feed(Fetched(url, 200, httpx.Headers(), body.encode()))})
+        stories = merge({url: parse_feed(Fetched(url, 200, httpx2.Headers(), body.encode()))})
         unseen = {key for story in stories for key in story.marks() + story.former} - stored
         assert [story.item.title for story in stories if story.is_new(unseen)] == ["later"]
 
@@ -275,9 +275,14 @@ def test_the_model_picks_a_topics_feeds_from_the_catalogue(rss, site, configure,
     assert len(model.requests) == 2
 
 
-def test_the_bundled_catalogue_gives_urls():
+def test_a_route_needs_an_rsshub_of_the_users(rss):
+    with pytest.raises(StepError, match=r"RSSHub route. Set \[rss\] rsshub"):
+        rss(url="/github/issue/dora-rs/dora")
+
+
+def test_the_bundled_catalogue_needs_no_rsshub():
     bundled = RssSettings()
-    assert {httpx.URL(bundled.address(name)).scheme for name in bundled.catalogue()} == {"https"}
+    assert {httpx2.URL(bundled.address(name)).scheme for name in bundled.catalogue()} == {"https"}
 
 
 PIECES = [
@@ -314,7 +319,7 @@ fields = st.sampled_from(["id", "title", "url", "summary", "content_html", "date
 )
 def test_any_document_gives_entries_or_a_clear_error(text):
     with suppress(StepError):
-        for item in parse_feed(Fetched("http://feed.example/", 200, httpx.Headers(), text.encode())):
+        for item in parse_feed(Fetched("http://feed.example/", 200, httpx2.Headers(), text.encode())):
             assert item.link == "" or item.link.startswith("http")
             assert item.story and json.dumps(item.shown())
 
