@@ -1,6 +1,6 @@
 """When a pipeline runs by itself: a cron expression in a time zone."""
 
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -69,14 +69,20 @@ class Schedule(BaseModel):
         """The first slot later than `moment`, which is in Unix seconds."""
         from cronsim import CronSim
 
-        return next(CronSim(self.cron, datetime.fromtimestamp(moment, self._zone())))
+        # cronsim goes by the wall clock, so in the repeated hour it starts with slots that have passed.
+        slots = CronSim(self.cron, datetime.fromtimestamp(moment, self._zone()))
+        return next(slot for slot in slots if slot.timestamp() > moment)
 
     def latest(self, moment: float) -> datetime:
         """The last slot that is not later than `moment`."""
         from cronsim import CronSim
 
-        edge = datetime.fromtimestamp(int(moment), UTC) + timedelta(seconds=1)
-        return next(CronSim(self.cron, edge.astimezone(self._zone()), reverse=True))
+        earlier = CronSim(self.cron, datetime.fromtimestamp(int(moment), self._zone()), reverse=True)
+        slot = next(slot for slot in earlier if slot.timestamp() <= moment)
+        # Going back from the repeated hour passes over the slots of its first round.
+        while (following := self.after(slot.timestamp())).timestamp() <= moment:
+            slot = following
+        return slot
 
     def _zone(self) -> tzinfo:
         from tzlocal import get_localzone

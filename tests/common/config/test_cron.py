@@ -26,6 +26,27 @@ def test_a_daily_slot_comes_once_when_the_clocks_change():
     assert schedule.latest(at("2026-10-25T12:00Z")).timestamp() == first.timestamp()
 
 
+@pytest.mark.parametrize("cron", ["30 2 * * *", "15,45 0-3,23 * * *", "*/20 * * * *", "0 30 1,2 * * *"])
+@pytest.mark.parametrize(
+    ("zone", "change"),
+    [
+        ("Europe/Berlin", "2026-10-25T01:00Z"),
+        ("Europe/Berlin", "2026-03-29T01:00Z"),
+        ("America/New_York", "2026-11-01T06:00Z"),
+        ("America/Santiago", "2026-04-05T03:00Z"),
+    ],
+)
+def test_every_moment_around_a_change_of_the_clocks_lies_between_two_slots(cron, zone, change):
+    schedule, change = Schedule(cron=cron, timezone=zone), int(at(change))
+    slots = [change - 3 * 86400]
+    while slots[-1] < change + 86400:
+        slots.append(schedule.after(slots[-1]).timestamp())
+    for minute in range(change - 7200, change + 7200, 300):
+        for now in (minute - 1, minute, minute + 0.5):
+            assert schedule.latest(now).timestamp() == max(slot for slot in slots if slot <= now)
+            assert schedule.after(now).timestamp() == min(slot for slot in slots if slot > now)
+
+
 @pytest.mark.parametrize(
     ("value", "words"),
     [
