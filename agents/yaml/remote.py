@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 from pydantic import AfterValidator
 from pydantic_core import from_json
 
 from switchboard import StepError
 from switchboard.common import limits
-from switchboard.common.config.settings import is_local
+from switchboard.common.network import async_client, is_loopback
 from switchboard.common.secrets.known import is_secret_name, keep_secret
 from switchboard.common.text import one_line
 
@@ -48,18 +48,22 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
+def is_remote(url: str) -> bool:
+    return not is_loopback(urlsplit(url).hostname or "")
+
+
 class Remote:
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         self.name = origin(url)
-        self.local = is_local(url)
-        timeout = httpx.Timeout(None, connect=_CONNECT_SECONDS)  # the step's own timeout ends a slow call
-        self.client = httpx.AsyncClient(headers=headers, timeout=timeout, trust_env=not self.local)
+        self.local = not is_remote(url)
+        timeout = httpx2.Timeout(None, connect=_CONNECT_SECONDS)  # the step's own timeout ends a slow call
+        self.client = async_client(headers=headers, timeout=timeout)
         self.trusted_until = 0.0
 
     @asynccontextmanager
     async def open(
         self, method: str, url: str, check: bool = True, **options: Any
-    ) -> AsyncIterator[httpx.Response]:
+    ) -> AsyncIterator[httpx2.Response]:
         try:
             async with self.client.stream(method, url, **options) as response:
                 if check and not response.is_success:
@@ -67,11 +71,11 @@ class Remote:
                     transient = status >= 500 or status in (408, 429)
                     raise StepError(f"{self.name} answered {status}: {said}", retryable=transient)
                 yield response
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             self.trusted_until = 0
             raise StepError(f"Cannot reach {self.name}: {str(error) or type(error).__name__}") from None
 
-    async def read(self, response: httpx.Response) -> Any:
+    async def read(self, response: httpx2.Response) -> Any:
         """The body as JSON or, if it is not, as text."""
         body = bytearray()
         async for chunk in response.aiter_bytes():

@@ -3,32 +3,38 @@
 import asyncio
 import os
 import tempfile
-from contextlib import AsyncExitStack
+import time
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import IO, Any, Self
 
 import httpx2
-from mcp import Client, MCPError, StdioServerParameters, stdio_client
+from mcp import Client, MCPError, SessionNotFoundError, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import (
     CONNECTION_CLOSED,
+    METHOD_NOT_FOUND,
     CallToolResult,
     Tool,
+    ToolListChangedNotification,
 )
 from pydantic import Field, model_validator
 
 from switchboard import Context, StepError
 from switchboard.agents.yaml.mcp.schemas import SchemaCheck
-from switchboard.agents.yaml.remote import Headers, Url, origin
+from switchboard.agents.yaml.remote import Headers, Url, is_remote, origin
 from switchboard.common import limits
 from switchboard.common.config.agent_file import Command, Section
-from switchboard.common.config.settings import is_local
 from switchboard.common.errors import SwitchboardError, describe
+from switchboard.common.network import async_client
 from switchboard.common.paths import project_dir
 from switchboard.common.process.guard import guarded
 from switchboard.common.secrets.known import child_environment
 from switchboard.common.text import one_line
 
 _ANSWER_SECONDS = 20  # a slower start goes on in the background, as when npx first fetches the server
+_LIST_SECONDS = 60  # not every server says when its tools change
+_REFUSAL_SECONDS = 5
 _PAGES = 100
 
 
@@ -61,12 +67,13 @@ class Session:
         self.settled = asyncio.Event()
         self.failure = ""
         self.calls = 0
+        self.list_at = 0.0
 
     async def health(self) -> None:
         if self.client and not self.calls:  # a server that is busy with a call may not answer another
             try:
                 async with asyncio.timeout(_ANSWER_SECONDS):
-                    self.tools = await _list_tools(self.client)
+                    await self.check(self.client)
             except Exception:
                 if not self.calls:  # one may have begun meanwhile
                     await self.close()
@@ -82,6 +89,25 @@ class Session:
         if not self.client:
             raise SwitchboardError(f"{self.name} failed: {self.failure}")
 
+    async def check(self, client: Client) -> None:
+        """Between two lists of its tools, a server here is pinged, and someone else's is left alone."""
+        if time.monotonic() >= self.list_at:
+            await self.list_tools(client)
+        elif not (self.server.url and is_remote(self.server.url)):
+            try:
+                await client.session.send_ping()
+            except MCPError as error:
+                if error.code != METHOD_NOT_FOUND:  # newer protocols have no ping, but that is an answer too
+                    raise
+
+    async def list_tools(self, client: Client) -> None:
+        self.list_at = time.monotonic() + _LIST_SECONDS
+        self.tools = await _all_tools(client)
+
+    async def hear(self, message: object) -> None:
+        if isinstance(message, ToolListChangedNotification):
+            self.list_at = 0
+
     async def close(self) -> None:
         self.client = None
         if self.holder and (self.holder.cancelling() or self.holder.cancel()):
@@ -91,10 +117,11 @@ class Session:
         with tempfile.TemporaryFile("a+", errors="replace") as log:
             try:
                 async with AsyncExitStack() as stack:
+                    transport = await self.transport(stack, log)
                     client = await stack.enter_async_context(
-                        Client(await self.transport(stack, log), cache=None, middleware=[self.schemas])
+                        Client(transport, cache=None, middleware=[self.schemas], message_handler=self.hear)
                     )
-                    self.tools = await _list_tools(client)
+                    await self.list_tools(client)
                     self.client = client
                     self.settled.set()
                     await asyncio.Future()
@@ -110,9 +137,7 @@ class Session:
         server = self.server
         if server.url:
             timeout = httpx2.Timeout(None, connect=_ANSWER_SECONDS)
-            http = httpx2.AsyncClient(
-                headers=server.headers, timeout=timeout, trust_env=not is_local(server.url)
-            )
+            http = async_client(headers=server.headers, timeout=timeout)
 
             async def note(response: httpx2.Response) -> None:  # the SDK's error leaves the status out
                 if response.is_error and not self.client:
@@ -130,6 +155,17 @@ class Session:
         return stdio_client(parameters, log)  # type: ignore[arg-type]
 
     async def call(self, name: str, arguments: dict[str, Any], ctx: Context) -> CallToolResult:
+        try:
+            with suppress(SessionNotFoundError):  # the server did not take the call, so it can go again
+                return await self.send(name, arguments, ctx)
+            return await self.send(name, arguments, ctx)
+        except MCPError as error:
+            self.list_at = 0
+            raise StepError(f"{self.name} failed: {error}") from None
+
+    async def send(self, name: str, arguments: dict[str, Any], ctx: Context) -> CallToolResult:
+        """Closes a session that turns out to be gone, so that the next call opens another."""
+
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
             ctx.progress(f"{message or f'{progress:g} of {total or 0:g}'}\n")
 
@@ -137,18 +173,32 @@ class Session:
             await self.health()
         client = self.client
         assert client
-        self.calls += 1
         try:
-            return await client.call_tool(name, arguments, progress_callback=on_progress)
+            with self.busy():
+                return await client.call_tool(name, arguments, progress_callback=on_progress)
+        except SessionNotFoundError:
+            # Other calls are about to be refused too. Cut off, they could not know that they never ran.
+            deadline = time.monotonic() + _REFUSAL_SECONDS
+            while self.calls and self.client is client and time.monotonic() < deadline:
+                await asyncio.sleep(0.01)
+            if self.client is client:
+                await self.close()
+            raise
         except MCPError as error:
             if error.code == CONNECTION_CLOSED and self.client is client and not self.server.url:
-                await self.close()  # so that the next call starts the server again
-            raise StepError(f"{self.name} failed: {error}") from None
+                await self.close()
+            raise
+
+    @contextmanager
+    def busy(self) -> Iterator[None]:
+        self.calls += 1
+        try:
+            yield
         finally:
             self.calls -= 1
 
 
-async def _list_tools(client: Client) -> list[Tool]:
+async def _all_tools(client: Client) -> list[Tool]:
     tools, cursor = [], None
     for _ in range(_PAGES):
         page = await client.list_tools(cursor=cursor)

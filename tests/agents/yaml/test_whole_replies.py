@@ -3,7 +3,7 @@
 import asyncio
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import pytest
 
 from switchboard import StepError
@@ -14,7 +14,7 @@ from tests.website import Site
 
 
 def read(body, type, status=200):
-    response = httpx.Response(status, headers={"content-type": type}, content=body)
+    response = httpx2.Response(status, headers={"content-type": type}, content=body)
     return asyncio.run(Remote("http://127.0.0.1", {}).read(response))
 
 
