@@ -7,27 +7,31 @@ characters, cannot sign for Feishu, and lets text from a feed mention everyone o
 
 import asyncio
 import base64
+import hashlib
 import hmac
 import json
 import logging
 import re
 import time
 from bisect import bisect
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from switchboard.common.config.settings import Settings, is_local, load_config
+from switchboard.common.config.settings import Settings, load_config
 from switchboard.common.errors import StepError
+from switchboard.common.paths import STATE, project_dir, state_dir
 from switchboard.common.secrets.markers import marker, redact
 from switchboard.common.text import one_line
 
 if TYPE_CHECKING:
-    import httpx
+    import httpx2
 
 Kind = Literal["slack", "discord", "feishu", "dingtalk", "wecom", "webhook"]
 Outcome = Literal["succeeded", "failed", "cancelled", "waiting"]
@@ -45,9 +49,31 @@ _FEISHU_TABLES = 3  # cards with four or more have been refused
 _LONGEST = 15_000  # characters of any message
 _TABLE_RULE = re.compile(r"^(?=.*\|)[ |:]*-[ |:-]*$", re.MULTILINE)
 _BASE64 = r"|(whsec_)?([A-Za-z0-9+/]{4})+([A-Za-z0-9+/]{2,3}={0,2})?"
-_BAD_MESSAGE = (400, 413, 422)
 _SECONDS = 30
 _RATE_LIMIT_WAITS = 3
+_PER_MINUTE = {"dingtalk": 20, "wecom": 20}  # past that, DingTalk refuses for ten minutes
+_RESUME_SECONDS = 3600  # later, the rest of a text would stand too far from its start
+
+# Services give these codes inside a 200. A rate limit's value is the first pause, in seconds.
+_RATE_LIMITS = {
+    ("feishu", 11232): 1,
+    ("wecom", 45009): 10,
+    ("dingtalk", 130101): 10,
+    ("dingtalk", 410100): 10,
+}
+# A bad key, a bot or group that is gone, or a text that is not allowed: trying again cannot help.
+_FINAL_STATUSES = (400, 401, 403, 410, 413, 422)
+_FINAL_CODES = {
+    "feishu": (19001, 19021, 19022, 19024),
+    "dingtalk": (300001, 300005, 310000, 400013, 400101, 400102, 400106, 430101, 430102, 430103, 430104),
+    "wecom": (93000,),
+}
+
+_sent_at: defaultdict[str, deque[float]] = defaultdict(deque)  # by URL
+
+
+class Gone(StepError):
+    """The target answered 410: it wants no more."""
 
 
 def _fits_request(text: str) -> bool:
@@ -91,32 +117,84 @@ def targets() -> dict[str, Target]:
 
 async def deliver(name: str, target: Target, title: str, text: str, id: str, event: Any = None) -> int:
     """Returns how many messages it took. `id` stays the same across retries; `event` is a webhook's body."""
-    import httpx
+    import httpx2
+
+    from switchboard.common.network import async_client
 
     title, text = one_line(title, 200), redact(text)
     sent, parts = 0, [text]
+    bookmark = _bookmark(target, title, text)
     try:
         if target.kind is None:
             await asyncio.to_thread(_send_by_apprise, target.url, title, text)
             return 1
         if target.kind != "webhook":
             parts = await asyncio.to_thread(_parts, target.kind, title, text)
-        async with httpx.AsyncClient(timeout=_SECONDS, trust_env=not is_local(target.url)) as client:
-            for part in parts:
+        sent = _take_bookmark(bookmark)
+        async with async_client(timeout=_SECONDS) as client:
+            for part in parts[sent:]:
                 for waits in range(_RATE_LIMIT_WAITS + 1):
+                    await _keep_pace(target)
                     request = client.build_request("POST", **_request(target, title, part, id, event))
                     reply = await asyncio.wait_for(client.send(request), _SECONDS)
-                    if not _is_rate_limit(reply) or waits == _RATE_LIMIT_WAITS:
+                    pause = _rate_limit(target, reply)
+                    if not pause or waits == _RATE_LIMIT_WAITS:
                         break
-                    await asyncio.sleep(_retry_after(reply, 2**waits))
+                    await asyncio.sleep(_retry_after(reply, pause * 2**waits))
                 _check_reply(target, reply)
                 sent += 1
         return sent
-    except (StepError, httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+    except (StepError, httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
         cause = _hidden(str(error), target) or f"no answer in {_SECONDS} s"
         done = f" ({sent} of {len(parts)} messages were sent)" if sent else ""
         again = not isinstance(error, StepError) or error.retryable
-        raise StepError(f"Could not deliver to '{name}'{done}: {cause}", retryable=again) from None
+        failure = Gone if isinstance(error, Gone) else StepError
+        raise failure(f"Could not deliver to '{name}'{done}: {cause}", retryable=again) from None
+    finally:
+        if 0 < sent < len(parts):
+            _leave_bookmark(bookmark, sent)
+
+
+def _bookmark(target: Target, title: str, text: str) -> Path:
+    """Holds how many parts of a text went out. It is named by the text, since a retry may be another run."""
+    name = hashlib.sha256(ascii((target.url, target.kind, title, text)).encode()).hexdigest()
+    return project_dir() / STATE / "half-sent" / name
+
+
+def _take_bookmark(bookmark: Path) -> int:
+    with suppress(OSError, ValueError):
+        sent = int(bookmark.read_text()) if _is_recent(bookmark) else 0
+        bookmark.unlink()
+        return sent
+    return 0
+
+
+def _leave_bookmark(bookmark: Path, sent: int) -> None:
+    with suppress(OSError):  # then a retry repeats parts, and loses none
+        state_dir()
+        bookmark.parent.mkdir(exist_ok=True)
+        bookmark.write_text(str(sent))
+        for other in bookmark.parent.iterdir():
+            if not _is_recent(other):
+                other.unlink()
+
+
+def _is_recent(bookmark: Path) -> bool:
+    return time.time() - bookmark.stat().st_mtime < _RESUME_SECONDS
+
+
+async def _keep_pace(target: Target) -> None:
+    """Waits until the service takes another message."""
+    if target.kind not in _PER_MINUTE:
+        return
+    times = _sent_at[target.url]
+    while len(times) >= _PER_MINUTE[target.kind]:
+        wait = times[0] + 61 - time.monotonic()  # a second to spare, for the way there
+        if wait > 0:
+            await asyncio.sleep(wait)
+        else:
+            times.popleft()
+    times.append(time.monotonic())
 
 
 def _hidden(text: str, target: Target) -> str:
@@ -170,9 +248,9 @@ def _parts(kind: Kind, title: str, text: str) -> list[str]:
 
 
 def _request(target: Target, title: str, text: str, id: str, event: Any) -> dict[str, Any]:
-    import httpx
+    import httpx2
 
-    url, now = httpx.URL(target.url), int(time.time())
+    url, now = httpx2.URL(target.url), int(time.time())
     headers = {"content-type": "application/json; charset=utf-8"}
     body: dict[str, Any]
     match target.kind:
@@ -212,31 +290,48 @@ def _sign(key: str, message: str) -> str:
     return base64.b64encode(hmac.digest(key.encode(), message.encode(), "sha256")).decode()
 
 
-def _is_rate_limit(reply: "httpx.Response") -> bool:
-    """Feishu has a code of its own, which it gives mostly on the hour, when schedules run."""
-    return reply.status_code == 429 or bool(re.search(r'"code":\s*11232\b', reply.text))
+def _body(reply: "httpx2.Response") -> Any:
+    with suppress(ValueError):
+        return reply.json()
+    return None
 
 
-def _retry_after(reply: "httpx.Response", default: float) -> float:
+def _code(target: Target, body: Any) -> Any:
+    if not isinstance(body, dict):
+        return None
+    return body.get("code") or body.get("StatusCode") if target.kind == "feishu" else body.get("errcode")
+
+
+def _rate_limit(target: Target, reply: "httpx2.Response") -> int:
+    """The seconds to pause at first, or 0 if the reply is no rate limit."""
+    said = target.kind, _code(target, _body(reply))
+    for limit, seconds in _RATE_LIMITS.items():
+        if said == limit:
+            return seconds
+    return 1 if reply.status_code == 429 else 0
+
+
+def _retry_after(reply: "httpx2.Response", default: float) -> float:
     try:
         return min(_SECONDS, float(reply.headers["retry-after"]))
     except (KeyError, ValueError):
         return default
 
 
-def _check_reply(target: Target, reply: "httpx.Response") -> None:
-    body = None
-    with suppress(ValueError):
-        body = reply.json()
+def _check_reply(target: Target, reply: "httpx2.Response") -> None:
+    body, status = _body(reply), reply.status_code
+    code = _code(target, body)
     if isinstance(body, dict):
-        code = body.get("code") or body.get("StatusCode") if target.kind == "feishu" else body.get("errcode")
         refused = bool(code or body.get("error")) or body.get("ok") is False or body.get("success") is False
     else:
         # A chat service confirms in its own way. Anything else is some other page, such as a proxy's.
         refused = target.kind != "webhook" and reply.text.strip() not in ("", "ok")
     if refused or not reply.is_success:
         said = one_line(body or reply.text or reply.reason_phrase, 300)
-        raise StepError(f"HTTP {reply.status_code} {said}", retryable=reply.status_code not in _BAD_MESSAGE)
+        revoked = status == 404 and target.kind != "webhook"  # a server of one's own may only be restarting
+        final = revoked or status in _FINAL_STATUSES or code in _FINAL_CODES.get(target.kind or "", ())
+        failure = Gone if status == 410 else StepError
+        raise failure(f"HTTP {status} {said}", retryable=not final)
 
 
 def _send_by_apprise(url: str, title: str, text: str) -> None:

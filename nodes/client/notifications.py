@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from switchboard.common.delivery import Target, deliver, targets
+from switchboard.common.delivery import Gone, Target, deliver, targets
 from switchboard.common.errors import InputError, StepError, SwitchboardError, describe
 from switchboard.common.paths import state_dir, write_atomic
 from switchboard.common.protocol.events import Finished, Paused, event_of
@@ -37,6 +37,7 @@ class Webhooks:
         self.looked = history.last_offset()
         self.senders: dict[str, asyncio.Task[None]] = {}
         self.retries: dict[str, tuple[float, float]] = {}  # when, and after how long a pause
+        self.gone: set[str] = set()  # the URLs that asked for no more
 
     def look(self) -> None:
         """Starts a sender for each target that is behind. One that is down holds up only itself."""
@@ -69,6 +70,8 @@ class Webhooks:
             print(f"{describe(error)} The next try is in {pause:g} s.", flush=True)
 
     async def _send(self, name: str, target: Target, event: WorkflowLog) -> None:
+        if target.url in self.gone:
+            return
         body = self._body(event)
         run = body["data"]
         asks = [f"- {step['id']}: {step['message']}" for step in run["waiting"][:10]]
@@ -77,6 +80,9 @@ class Webhooks:
         text = f"{said}\n\n`switchboard show {run['id']}`".strip()
         try:
             await deliver(name, target, title, text, f"msg_{run['id']}_{event.seq}", body)
+        except Gone as error:
+            self.gone.add(target.url)
+            print(f"{error} It gets no more news until its url changes or the dataflow restarts.", flush=True)
         except StepError as error:
             if error.retryable and (time.time() < event.time + _GIVE_UP_SECONDS or name not in self.retries):
                 raise

@@ -4,7 +4,10 @@ import email
 import email.policy
 import hashlib
 import hmac
+import os
 import socket
+import time
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -14,13 +17,16 @@ from hypothesis import strategies as st
 from standardwebhooks import Webhook
 
 from switchboard import StepError
+from switchboard.common import delivery
 from switchboard.common.delivery import Target, deliver, split, targets
 from switchboard.common.errors import InputError
 from switchboard.common.secrets.known import child_environment
 from switchboard.common.secrets.markers import redact
+from tests.proxies import NAME
 from tests.website import Answer
 
-pytest_plugins = ["tests.website"]
+pytest_plugins = ["tests.website", "tests.proxies"]
+pytestmark = pytest.mark.usefixtures("configure")
 
 TEXT_OF = {
     "slack": lambda body: body["text"],
@@ -206,9 +212,94 @@ def test_feishu_gets_no_image_and_few_tables_in_a_card(site):
     assert [text.count(table) for text in texts] == [3, 3, 1]
 
 
-def test_a_target_on_this_machine_is_not_sent_through_the_proxy(site, monkeypatch):
-    for name in ("no_proxy", "NO_PROXY"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
-    site["/"] = {}
-    assert send(site.url) == len(site.hits) == 1
+def test_only_a_target_elsewhere_is_reached_through_the_proxy(site, secure_site, proxy, monkeypatch):
+    monkeypatch.setenv("all_proxy", proxy.url)
+    proxy.site, site["/"], secure_site["/"] = secure_site, {}, {}
+    assert (send(site.url), send(secure_site.url), proxy.asked) == (1, 1, [NAME])
+
+
+def test_apprise_can_use_the_proxy(site, proxy, monkeypatch):
+    monkeypatch.setenv("all_proxy", proxy.url.replace("socks5:", "socks5h:"))
+    proxy.site, site["/hook"] = site, {}
+    assert (send(f"json://{NAME}/hook"), proxy.asked) == (1, [NAME])
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Delivery's pauses move this clock, and take no time."""
+    clock = SimpleNamespace(now=0, time=time.time, monotonic=lambda: clock.now)
+
+    async def sleep(seconds):
+        clock.now += seconds
+
+    monkeypatch.setattr(delivery, "time", clock)
+    monkeypatch.setattr(delivery, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": sleep}))
+    return clock
+
+
+@pytest.fixture(autouse=True)
+def own_pace():
+    delivery._sent_at.clear()
+
+
+@pytest.mark.parametrize(("kind", "code"), [("wecom", 45009), ("dingtalk", 130101), ("dingtalk", 410100)])
+def test_a_minutes_rate_limit_inside_a_200_is_waited_out(site, clock, kind, code):
+    site["/"] = lambda _hit: {"errcode": code if clock.now < 60 else 0}
+    assert send(site.url, kind=kind) == 1
+
+
+def test_a_long_text_keeps_to_twenty_messages_a_minute(site, clock):
+    times = []
+    site["/"] = lambda _hit: times.append(clock.now) or {}
+    assert send(site.url, "word " * 800 * 45, kind="wecom") > 40
+    assert all(later - first > 60 for first, later in zip(times, times[20:], strict=False))
+    assert clock.now < 3 * 60
+
+
+@pytest.fixture
+def half_sent(site):
+    """A text of three parts, whose second was refused once."""
+    text = "\n".join(letter * 1500 for letter in "abc")
+    site["/"] = lambda _hit: Answer({}, 500 if len(site.hits) == 2 else 200)
+    with pytest.raises(StepError, match="1 of 3"):
+        send(site.url, text, "", kind="discord")
+
+    def again():
+        before = len(site.hits)
+        assert send(site.url, text, "", kind="discord") == 3
+        return "".join(hit.json["content"].strip()[0] for hit in site.hits[before:])
+
+    return again
+
+
+def test_a_retry_sends_only_the_rest_and_a_later_post_is_whole(half_sent):
+    assert (half_sent(), half_sent()) == ("bc", "abc")
+
+
+def test_a_retry_much_later_sends_the_whole_text(half_sent, tmp_path):
+    (bookmark,) = tmp_path.rglob("half-sent/*")
+    os.utime(bookmark, (0, 0))
+    assert half_sent() == "abc"
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer", "retryable"),
+    [
+        ("webhook", Answer(status=410), False),
+        ("webhook", Answer(status=401), False),
+        ("webhook", Answer(status=404), True),
+        ("slack", Answer("invalid_token", 403), False),
+        ("discord", Answer({"code": 10015}, 404), False),
+        ("wecom", Answer({"errcode": 93000}), False),
+        ("wecom", Answer({"errcode": -1}), True),
+        ("wecom", Answer({"errcode": 45009}), True),
+        ("dingtalk", Answer({"errcode": 300005}), False),
+        ("dingtalk", Answer({"errcode": [1]}), True),
+        ("feishu", Answer({"code": 19021}), False),
+    ],
+)
+def test_a_bad_key_or_a_target_that_is_gone_is_not_worth_a_retry(site, clock, kind, answer, retryable):
+    site["/"] = answer
+    with pytest.raises(StepError) as raised:
+        send(site.url, kind=kind)
+    assert raised.value.retryable is retryable

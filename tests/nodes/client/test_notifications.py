@@ -19,3 +19,16 @@ def test_a_temporary_dataflow_tells_of_its_run_and_a_dead_target_holds_up_no_oth
     (told,) = eventually(lambda: site.posts("/chat"))
     assert told.json["text"].startswith("*nightly: failed*")
     assert f"switchboard show {json.loads(done.stdout)['id']}" in told.json["text"]
+
+
+def test_a_target_that_answers_410_gets_no_more_news(project, site):
+    site["/gone"], site["/here"] = Answer(status=410), {}
+    targets = (f'[notify.{n}]\nurl = "{site.url}/{n}"\non = ["succeeded"]\n' for n in ("gone", "here"))
+    project.write("config.toml", "".join(targets))
+    project.wire(["shell"], observers=False).start()
+    for _ in range(2):
+        project.run([{"run": "true"}])
+    eventually(lambda: len(site.posts("/here")) == 2)
+    store = project.dir / ".switchboard" / "webhooks.json"
+    eventually(lambda: len(set(json.loads(store.read_text()).values())) == 1)
+    assert len(site.posts("/gone")) == 1
