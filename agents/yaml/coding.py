@@ -54,7 +54,10 @@ class Coding(Driver):
     ) -> Result:
         env = step_environment(ctx) | self.cli.own_variables(ctx.environment) | self.config.env
         session = self.cli(ctx.progress)
-        argv = session.command(self.cli.find(self.config.command, env), access, model or self.file.model)
+        program = self.cli.find(self.config.command, env)
+        command = session.command(
+            program, access, model or self.file.model, ctx.workspace, env, self.config.env
+        )
         prompt = f"{instructions(self.file, ctx)}\n\n{_REPORT}\n\n{assignment(task, ctx, OUTSIDE_TOKENS)}"
         failure = None
         with tempfile.TemporaryDirectory() as scratch:
@@ -62,7 +65,8 @@ class Coding(Driver):
             if access == "write":
                 await changes.begin()
             try:
-                await session.run([*argv, *self.config.args], ctx.workspace, env, prompt, ctx.umask)
+                async with command as argv:
+                    await session.run([*argv, *self.config.args], ctx.workspace, env, prompt, ctx.umask)
             except StepError as error:
                 failure = error
             finally:

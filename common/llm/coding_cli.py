@@ -1,12 +1,13 @@
 """The headless coding programs: their command lines, and what their streams of JSON lines mean."""
 
 import asyncio
+import json
 import os
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -18,7 +19,7 @@ from switchboard.common.errors import StepError, did_you_mean
 from switchboard.common.paths import project_dir
 from switchboard.common.process.spawn import spawn
 from switchboard.common.protocol.messages import Schema, Usage
-from switchboard.common.secrets.known import child_environment
+from switchboard.common.secrets.known import child_environment, is_secret_name, keep_secret
 from switchboard.common.secrets.markers import redact
 from switchboard.common.text import as_text, one_line, well_formed
 
@@ -27,6 +28,13 @@ Event = dict[str, Any]
 
 _COMPLETE_SECONDS = 600
 _TAIL_CHARS = 2000
+# What Claude Code's settings say of where its model is and how to log in. Hooks and permissions stay out.
+_CLAUDE_LOGIN = (
+    *("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
+    *("forceLoginMethod", "forceLoginOrgUUID", "model", "modelOverrides"),
+)
+# Codex runs these outside its sandbox. Unlike --disable, this form passes over a feature that is not known.
+_CODEX_EXTRAS = ("-cnotify=[]", *(f"-cfeatures.{name}=false" for name in ("apps", "hooks", "plugins")))
 
 
 class Session(ABC):
@@ -64,9 +72,27 @@ class Session(ABC):
         variables = load_config().dotenv | dict(environment)
         return {name: text for name, text in variables.items() if name.startswith(cls.variables)}
 
-    def command(self, program: list[str], access: str, model: str) -> list[str]:
-        choice = [f"--model={model}"] if model else []
-        return [*program, *self.flags, *self.sandbox[access], *choice]
+    @asynccontextmanager
+    async def command(
+        self,
+        program: list[str],
+        access: str,
+        model: str,
+        cwd: Path,
+        env: Mapping[str, str],
+        chosen: Collection[str] = (),
+    ) -> AsyncIterator[list[str]]:
+        """The command line, good until the block ends. `chosen` names the variables of an agent file."""
+        with tempfile.TemporaryDirectory() as private:
+            adapted = await self.adapt(program, cwd, env, chosen, Path(private))
+            choice = [f"--model={model}"] if model else []
+            yield [*program, *self.flags, *adapted, *self.sandbox[access], *choice]
+
+    async def adapt(
+        self, program: list[str], cwd: Path, env: Mapping[str, str], chosen: Collection[str], private: Path
+    ) -> list[str]:
+        """Flags that depend on how the user has set the program up."""
+        return []
 
     async def run(
         self, argv: list[str], cwd: Path, env: Mapping[str, str], prompt: str, umask: int = -1
@@ -75,6 +101,8 @@ class Session(ABC):
         self.feed("\n")
         if code or self.error or not self.finished:
             cause = self.error or self.unparsed.strip() or "it ended without a result"
+            if "unknown option '--restricted'" in cause:
+                raise StepError("Claude Code must be 2.1.248 or newer. Run `claude update`.", retryable=False)
             raise StepError(f"{self.name} failed (exit code {code}): {cause}")
 
     def feed(self, piece: str) -> None:
@@ -128,6 +156,18 @@ class Claude(Session):
     }
     editors = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
+    async def adapt(
+        self, program: list[str], cwd: Path, env: Mapping[str, str], chosen: Collection[str], private: Path
+    ) -> list[str]:
+        """Restricted, it ignores the user's settings. Their login goes in a file, since `ps` shows flags."""
+        if "ANTHROPIC_BASE_URL" in chosen:
+            return []  # that login is not meant for the agent file's gateway
+        login = _claude_login(env, chosen)
+        if not login:
+            return []
+        (private / "settings.json").write_text(json.dumps(login))
+        return [f"--settings={private / 'settings.json'}"]
+
     def take(self, event: Event) -> None:
         if event["type"] in ("assistant", "user") and isinstance(blocks := event["message"]["content"], list):
             for block in blocks:
@@ -156,6 +196,27 @@ class Claude(Session):
             self.blocked_edits |= bool(self.edits.pop(block["tool_use_id"], None))
 
 
+def _claude_login(env: Mapping[str, str], chosen: Collection[str]) -> dict[str, Any]:
+    home = Path(env.get("HOME") or Path.home())
+    file = Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude") / "settings.json"
+    try:
+        settings = json.loads(file.read_bytes().strip() or b"{}")
+        login = {name: value for name, value in settings.items() if name in _CLAUDE_LOGIN}
+        variables = {name: value for name, value in login.pop("env", {}).items() if name not in chosen}
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, AttributeError) as error:
+        raise StepError(
+            f"{file} is not a readable JSON object of settings: {error}", retryable=False
+        ) from None
+    for name, value in variables.items():
+        if is_secret_name(name):
+            keep_secret(str(value), name)
+    if variables:
+        login["env"] = variables
+    return login
+
+
 class Cursor(Claude):
     """Its stream is Claude Code's, but for tool calls."""
 
@@ -164,6 +225,7 @@ class Cursor(Claude):
     variables = ("CURSOR_",)
     flags = ("-p", "--output-format", "stream-json", "--trust", "--sandbox", "enabled")
     sandbox: ClassVar[dict[str, tuple[str, ...]]] = {"read": ("--mode", "ask"), "write": ("--force",)}
+    adapt = Session.adapt
 
     def take(self, event: Event) -> None:
         if event["type"] == "tool_call" and event.get("subtype") == "started":
@@ -182,15 +244,27 @@ class Codex(Session):
     sandbox: ClassVar[dict[str, tuple[str, ...]]] = {
         "none": (
             *("-s", "read-only", "--ephemeral", "-c", 'web_search="disabled"'),
-            # Unlike --disable, this form passes over a feature that another version does not know.
-            *(
-                f"-cfeatures.{name}=false"
-                for name in ("shell_tool", "view_image", "multi_agent", "apps", "goals")
-            ),
+            *(f"-cfeatures.{name}=false" for name in ("shell_tool", "view_image", "multi_agent", "goals")),
         ),
         "read": ("-s", "read-only"),
         "write": ("-s", "workspace-write"),
     }
+
+    async def adapt(
+        self, program: list[str], cwd: Path, env: Mapping[str, str], chosen: Collection[str], private: Path
+    ) -> list[str]:
+        """It starts MCP servers outside its sandbox, and they can only be switched off by name."""
+        listed: list[str] = []
+        argv = [*program, "mcp", "list", "--json", *_CODEX_EXTRAS]
+        code = await spawn(argv, cwd, env, "", listed.append, self.note)
+        try:
+            names = [server["name"] for server in json.loads("".join(listed))]
+        except (ValueError, LookupError, TypeError):
+            cause = self.unparsed.strip() or one_line("".join(listed))
+            raise StepError(f"codex could not list its MCP servers (exit code {code}): {cause}") from None
+        self.unparsed = ""
+        off = ",".join(f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in names)
+        return [*_CODEX_EXTRAS, f"-cmcp_servers={{{off}}}"]
 
     def take(self, event: Event) -> None:
         if event["type"] == "item.started" and event["item"]["type"] == "command_execution":
@@ -235,8 +309,12 @@ async def complete(
         turns.append(f"It must be JSON alone, under this schema: {as_text(schema)}")
     session = CLIS[name]()
     env = child_environment() | session.own_variables(os.environ)
-    argv = session.command(session.find([], env), "none", model)
+    program = session.find([], env)
     with tempfile.TemporaryDirectory() as empty, suppress(TimeoutError):
-        await asyncio.wait_for(session.run(argv, Path(empty), env, "\n\n".join(turns)), _COMPLETE_SECONDS)
+        async with (
+            asyncio.timeout(_COMPLETE_SECONDS),
+            session.command(program, "none", model, Path(empty), env) as argv,
+        ):
+            await session.run(argv, Path(empty), env, "\n\n".join(turns))
         return session.text, session.usage
     raise StepError(f"{name} gave no reply in {_COMPLETE_SECONDS} s.")

@@ -1,6 +1,7 @@
 """The coding drivers, against a script that prints what the programs do. tests/external has the real ones."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -26,14 +27,28 @@ SUCCESS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def settings_file(tmp_path, monkeypatch):
+    """Claude Code's settings, in a home of the test's own."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "CLAUDE_")):
+            monkeypatch.delenv(name)
+    (tmp_path / ".claude").mkdir()
+    return tmp_path / ".claude" / "settings.json"
+
+
 @pytest.fixture
 def run(use, tmp_path):
-    def run(driver, events, script="", **input):
+    (tmp_path / ".servers").write_text("[]")
+
+    def run(driver, events, script="", env=(), **input):
         (tmp_path / ".events").write_text("".join(f"{json.dumps(event)}\n" for event in events))
-        command = ["sh", "-c", f'echo "$@" > .argv; cat > .prompt; echo banner; cat .events; {script}', "sh"]
-        return use(
-            f"driver: {driver}\ndriver_config: {json.dumps({'command': command})}", {"task": "Go."} | input
-        )
+        listing = '[ "$1" = mcp ] && exec cat .servers'
+        work = f'echo "$@" > .argv; cat > .prompt; echo banner; cat .events; {script}'
+        command = ["sh", "-c", f"{listing}; {work}", "sh"]
+        config = json.dumps({"command": command, "env": dict(env)})
+        return use(f"driver: {driver}\ndriver_config: {config}", {"task": "Go."} | input)
 
     return run
 
@@ -115,3 +130,50 @@ def test_a_stream_reads_the_same_in_any_pieces_and_after_any_noise(name, noise, 
     for start in range(0, len(stream), size):
         session.feed(stream[start : start + size])
     assert (session.text, session.finished, session.error) == (SAID, True, "")
+
+
+KEEP_SETTINGS = 'for flag; do case $flag in --settings=*) cp "${flag#*=}" .given;; esac; done'
+GATEWAY = {"ANTHROPIC_BASE_URL": "http://gateway.test", "ANTHROPIC_AUTH_TOKEN": "made-up-token-0123"}
+
+
+def test_claude_code_keeps_the_users_login_and_nothing_else_of_their_settings(run, settings_file, tmp_path):
+    login = {"env": GATEWAY, "apiKeyHelper": "print-key", "model": "theirs"}
+    others = {"env": GATEWAY | {"MINE": "1"}, "hooks": {"Stop": []}, "permissions": {"allow": ["Bash"]}}
+    settings_file.write_text(json.dumps(login | others), "utf-8-sig")
+    run("claude", SUCCESS["claude"], KEEP_SETTINGS, env={"MINE": "2"})
+    assert json.loads((tmp_path / ".given").read_text()) == login
+    assert "made-up-token" not in (tmp_path / ".argv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("driver", "env"), [("claude", {"ANTHROPIC_BASE_URL": "http://b.test"}), ("cursor", {})]
+)
+def test_that_login_goes_to_no_other_gateway_or_program(run, settings_file, tmp_path, driver, env):
+    settings_file.write_text(json.dumps({"env": GATEWAY}))
+    run(driver, SUCCESS[driver], env=env)
+    assert "--settings" not in (tmp_path / ".argv").read_text()
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"env": 1}'])
+def test_broken_settings_are_named(run, settings_file, text):
+    settings_file.write_text(text)
+    with pytest.raises(StepError, match=r"settings\.json is not a readable JSON object"):
+        run("claude", SUCCESS["claude"])
+
+
+def test_an_old_claude_code_is_told_to_update(run):
+    with pytest.raises(StepError, match=r"2\.1\.248 or newer"):
+        run("claude", [], """echo "error: unknown option '--restricted'" >&2; exit 1""")
+
+
+def test_codex_has_each_of_its_mcp_servers_switched_off(run, tmp_path):
+    (tmp_path / ".servers").write_text('[{"name": "db"}, {"name": "a.b"}]')
+    run("codex", SUCCESS["codex"])
+    assert '-cmcp_servers={"db"={enabled=false},"a.b"={enabled=false}}' in (tmp_path / ".argv").read_text()
+
+
+def test_codex_does_not_run_if_its_servers_are_unknown(run, tmp_path):
+    (tmp_path / ".servers").write_text("Bad config.")
+    with pytest.raises(StepError, match=r"could not list its MCP servers.*Bad config"):
+        run("codex", SUCCESS["codex"])
+    assert not (tmp_path / ".argv").exists()
