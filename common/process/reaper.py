@@ -19,7 +19,7 @@ _GRACE_SECONDS = 0.8
 
 
 def end_trees(sessions: Collection[int], mark: str) -> None:
-    """Ends the processes in these sessions, those whose mark starts with `mark`, and their descendants."""
+    """Ends these sessions, those of the processes whose mark starts with `mark`, and their descendants."""
     import psutil
 
     members: set[Process] = set()
@@ -42,17 +42,23 @@ def _members(sessions: Collection[int], mark: str, known: set["Process"]) -> set
     born = psutil.Process().create_time()
     found: list[Process] = []
     children: dict[int, list[Process]] = {}
+    by_session: dict[int, list[Process]] = {}
+    marked: set[int] = set()
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             if (process := psutil.Process(pid)).create_time() < born:
                 continue
             children.setdefault(process.ppid(), []).append(process)
-            if (
-                process in known
-                or os.getsid(pid) in sessions
-                or process.environ().get(MARK, "").startswith(mark)
-            ):
+            session = os.getsid(pid)
+            by_session.setdefault(session, []).append(process)
+            if process in known or session in sessions:
                 found.append(process)
+            elif process.environ().get(MARK, "").startswith(mark):
+                marked.add(session)
+    # macOS hides the environment of its own programs, such as sh, so one mark speaks for a whole session.
+    # Every command is given a session of its own, so no stranger is in it.
+    for session in marked:
+        found += by_session[session]
     for process in found:
         found += children.pop(process.pid, [])
     return set(filter(_runs, found))

@@ -20,9 +20,20 @@ def find_nodes(project: Path) -> list[NodeProcess]:
     for process in psutil.process_iter():
         with suppress(psutil.Error):
             if process.cwd() == folder and (hub := _node(process)) and hub.id in ("router", "client"):
-                siblings = map(_node, psutil.Process(process.ppid()).children())
+                siblings = map(_sibling, psutil.Process(process.ppid()).children())
                 return [node for node in siblings if node and node.dataflow == hub.dataflow]
     return []
+
+
+def _sibling(process: psutil.Process) -> NodeProcess | None:
+    """macOS hides the environment of its own programs, so a node run by sh is known by what it started."""
+    if node := _node(process):
+        return node
+    with suppress(psutil.Error):
+        for child in process.children(recursive=True):
+            if node := _node(child):
+                return node._replace(process=process)
+    return None
 
 
 def _node(process: psutil.Process) -> NodeProcess | None:
