@@ -209,7 +209,8 @@ def test_keys_reach_only_a_command_that_names_them_and_never_its_log(shell, tmp_
     assert KEY not in (tmp_path / ".switchboard/runs/run/step.1.stdout").read_text() + shell.said["progress"]
 
 
-def test_the_workspaces_key_comes_before_the_projects(tmp_path):
+def test_the_workspaces_key_comes_before_the_projects(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / ".env").write_text("SITE_TOKEN=production\nOTHER_TOKEN=shared\n")
     (tmp_path / "app").mkdir()
     (tmp_path / "app/.env").write_text("SITE_TOKEN=test\n")
