@@ -3,6 +3,7 @@
 from switchboard.common.protocol.messages import Risk
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Advice
+from switchboard.router.run.inputs import Resolved
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
@@ -21,6 +22,10 @@ def grants(spec: RunSpec, step: Step, risk: Risk) -> bool:
     if risk == "execute" and step.risk != "execute":  # more than whoever allowed the agent had in mind
         return step.author == "person" or risk in spec.allow
     return is_allowed(spec, step, risk)
+
+
+def reason_to_wait(run: Run, state: StepState, resolved: Resolved) -> str | None:
+    return approval_reason(run.spec, state.step, resolved.capability.risk)
 
 
 def approval_reason(spec: RunSpec, step: Step, risk: Risk) -> str | None:
