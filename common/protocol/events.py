@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, get_args
 
 from pydantic import TypeAdapter
 
+from switchboard.common.protocol.calls import KeptCall
 from switchboard.common.protocol.commands import Mode
 from switchboard.common.protocol.messages import Inexact, Report, Risk, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step, Turn
@@ -66,6 +67,16 @@ class Thought:
     output: Any = None  # a composed input, or whether the goal is met
     message: str = ""
     turn: Turn | None = None
+
+
+@dataclass(slots=True)
+class Called:
+    """A model call has ended. Its step may have too."""
+
+    name: ClassVar[str] = "called"
+    call: KeptCall
+    step_id: str | None = None
+    attempt: int | None = None  # none for a call of the router's
 
 
 @dataclass(slots=True)
@@ -243,7 +254,7 @@ RunEvent = (
 StepEvent = (
     Started | Completed | Failed | Skipped | Cancelled | Expanded | Waiting | Approved | Rejected | Replied
 )
-Event = RunEvent | StepEvent | Reset | Progressed | Logged
+Event = RunEvent | StepEvent | Reset | Called | Progressed | Logged
 
 KINDS: dict[str, type[Event]] = {kind.name: kind for kind in get_args(Event)}
 _ROWS_OWN = ("step_id", "input", "output", "message")

@@ -115,24 +115,52 @@ class Usage(Row):
         self.cost += other.cost
         self.unpriced += other.unpriced
 
+    def beyond(self, counted: "Usage | None" = None) -> "Usage":
+        """What is left to count. Tokens that were reported without a cost have an unknown one."""
+        before = dict(counted or Usage())
+        rest = Usage(**{name: max(0, own - before[name]) for name, own in self})
+        if (rest.prompt_tokens or rest.completion_tokens) and not (rest.cost or rest.unpriced):
+            rest.unpriced = rest.calls or 1
+        return rest
 
-class ModelCall(Row):
-    """One request to a model, and what came of it."""
+
+class CallFacts(Row):
+    """All about a model call but its content."""
 
     phase: str = ""
     model: str = ""
     provider: str = ""
+    error: str | None = None
+    prompt_tokens: int = Field(0, ge=0, lt=1 << 40)
+    cached_tokens: int = 0  # of those
+    completion_tokens: int = Field(0, ge=0, lt=1 << 40)
+    started: float = Field(0, allow_inf_nan=False)
+    seconds: float = Field(0, allow_inf_nan=False)
+    cost: float | None = Field(None, ge=0, allow_inf_nan=False)  # none if the price is unknown
+
+    @property
+    def usage(self) -> Usage:
+        """A call that failed before any reply used nothing."""
+        tokens = self.prompt_tokens + self.completion_tokens
+        if self.error is not None and not tokens:
+            return Usage()
+        return Usage(
+            prompt_tokens=self.prompt_tokens,
+            completion_tokens=self.completion_tokens,
+            total_tokens=tokens,
+            calls=1,
+            cost=self.cost or 0,
+            unpriced=int(self.cost is None),
+        )
+
+
+class ModelCall(CallFacts):
+    """One request to a model, and what came of it."""
+
     messages: list[dict[str, Any]] = Field(default_factory=list)
     tools: list[dict[str, Any]] = Field(default_factory=list)
     reply: str = ""
     tool_calls: list[dict[str, Any]] = Field(default_factory=list)
-    error: str | None = None
-    prompt_tokens: int = 0
-    cached_tokens: int = 0  # of those
-    completion_tokens: int = 0
-    started: float = 0
-    seconds: float = 0
-    cost: float | None = None  # none if the price is unknown
 
 
 class Entry(Row):
@@ -166,6 +194,7 @@ class Report(Row):
     summary: str = ""
     entries: list[Entry] = Field(default_factory=list)
     usage: Usage | None = None
+    counted: Usage | None = None  # the part of `usage` that was sent as model calls
     marks: list[str] = Field(default_factory=list)  # count as seen once the run succeeds
     retryable: bool = True
     inexact: dict[str, Inexact] = Field(default_factory=dict)  # by field of the result
@@ -195,6 +224,7 @@ class Preview(Row):
 
 # To an agent: step, ack, cancel, reply. From it: step (the result), progress, stream, and the four
 # that are answered by a reply with the same `ref`: ask, call, unseen, agents.
+# A `model_call` has a PackedCall as its input, and is answered by one with the same `ref` once it is kept.
 # A `preview` has a step's input and context, and is answered by one with the same `ref` and a Preview.
 Kind = Literal[
     "step",
@@ -209,6 +239,7 @@ Kind = Literal[
     "unseen",
     "agents",
     "preview",
+    "model_call",
 ]
 
 

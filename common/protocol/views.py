@@ -23,6 +23,27 @@ class UsageView(TypedDict):
     unpriced: int  # the other calls
 
 
+class CallView(TypedDict):
+    id: str
+    step: str | None
+    attempt: int | None  # null for a call of the router's
+    phase: str  # the router's, or `agent`
+    model: str
+    provider: str
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
+    reply: str
+    tool_calls: list[dict[str, Any]]
+    error: str | None
+    tokens: int
+    prompt_tokens: int
+    cached_tokens: int  # of those
+    completion_tokens: int
+    started: float
+    seconds: float
+    cost: float | None  # in US dollars; null if the price is unknown
+
+
 class WaitView(TypedDict):
     kind: WaitKind  # `unknown`: a crash hid the outcome; approving runs the step again
     message: str
@@ -82,6 +103,7 @@ class RunSummary(TypedDict):
     error: str | None
     step_count: int
     tokens: int
+    cost: float | None  # in US dollars; null if the price of any call is unknown
 
 
 class RunView(RunSummary):

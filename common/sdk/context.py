@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -15,6 +16,7 @@ from switchboard.common.protocol.messages import (
     Entry,
     FlowMessage,
     Kind,
+    ModelCall,
     NodeDescriptor,
     Report,
     Risk,
@@ -42,7 +44,9 @@ class Channel(Protocol):
 
 
 class Context:
-    def __init__(self, message: FlowMessage, channel: Channel) -> None:
+    def __init__(
+        self, message: FlowMessage, channel: Channel, on_call: Callable[[ModelCall], None] | None = None
+    ) -> None:
         told = message.context or StepContext()
         self.run_id = message.workflow_id
         self.step_id = message.step_id or ""
@@ -62,6 +66,7 @@ class Context:
         self._told = told
         self._message = message
         self._channel = channel
+        self._on_call = on_call
         self._requests: Counter[str] = Counter()
 
     @property
@@ -111,7 +116,15 @@ class Context:
 
         if self._told.model:
             settings = override(settings, {"model": self._told.model})
-        return LLM(settings, self.usage, on_status=lambda text: self.progress(f"{text}\n"))
+        return LLM(settings, on_status=lambda text: self.progress(f"{text}\n"), on_call=self.record_call)
+
+    def record_call(self, call: ModelCall) -> None:
+        """Keeps a call with the run, and counts it against the budgets. `llm` does this by itself."""
+        self.usage.add(call.usage)
+        if self._on_call:
+            self.outcome.counted = self.outcome.counted or Usage()
+            self.outcome.counted.add(call.usage)
+            self._on_call(call)
 
     def progress(self, text: str) -> None:
         """Adds to the step's live output. Safe from any thread."""

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 from pydantic import ValidationError
@@ -19,7 +20,15 @@ from switchboard.common import limits
 from switchboard.common.config.settings import learn_configured_secrets
 from switchboard.common.errors import InputError, StepError, SwitchboardError, describe
 from switchboard.common.link import Link, Outbox
-from switchboard.common.protocol.messages import FlowMessage, Kind, NodeDescriptor, Report, control_row
+from switchboard.common.protocol.calls import pack
+from switchboard.common.protocol.messages import (
+    FlowMessage,
+    Kind,
+    ModelCall,
+    NodeDescriptor,
+    Report,
+    control_row,
+)
 from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.handlers import Handler, Setup
 from switchboard.common.sdk.previews import preview
@@ -55,6 +64,8 @@ class _Attempt:
     said: int = 0
     redactors: dict[Kind, StreamRedactor] = field(default_factory=dict)
     requests: dict[str, tuple[str, asyncio.Future[FlowMessage]]] = field(default_factory=dict)
+    calls: dict[str, str] = field(default_factory=dict)  # rows, by ref, until the router has kept them
+    parts: set[str] = field(default_factory=set)  # of calls, which need not be sent again
 
 
 class Runtime:
@@ -72,6 +83,7 @@ class Runtime:
         self.attempts: dict[Key, _Attempt] = {}
         self.previews: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
         self.outbox = Outbox(self.deliver)
+        self.outgoing_calls: set[str] = set()  # the refs of those in the outbox
         self.texts: dict[tuple[Key, Kind], list[str]] = {}
         self.threads = ThreadPoolExecutor(max_workers=1024)  # the router holds the real limit
         self.stuck: list[Future[Any]] = []
@@ -135,6 +147,7 @@ class Runtime:
         shown = redact_value(descriptor, names={self.agent.info.id, *self.agent.handlers})
         self.link.send(f"register_{self.node}", [to_json(shown | {"holding": list(self.attempts)}).decode()])
         for attempt in self.attempts.values():
+            self.send_calls(attempt)
             if attempt.result:
                 self.outbox.put(attempt.result)
             else:
@@ -167,6 +180,8 @@ class Runtime:
         elif message.kind == "cancel" and attempt.task and not attempt.cancelled:
             attempt.cancelled = message.error or "cancelled"
             self.loop.call_soon(attempt.task.cancel)  # after the task's first turn, so that it reports
+        elif message.kind == "model_call":
+            attempt.calls.pop(message.ref, None)
         elif message.kind == "reply" and (request := attempt.requests.get(message.ref)):
             with suppress(asyncio.InvalidStateError):
                 request[1].set_result(message)
@@ -176,7 +191,8 @@ class Runtime:
         retryable = True
         try:
             handler, arguments = self.agent.select(message.input)
-            context = Context(message, self) if handler.wants_context else None
+            if handler.wants_context:
+                context = Context(message, self, partial(self.on_loop, self.keep_call, _key(message)))
             if handler.blocking:
                 attempt.thread = self.threads.submit(handler.call, arguments, context)
                 result = await asyncio.wrap_future(attempt.thread)
@@ -198,6 +214,7 @@ class Runtime:
         for kind, redactor in attempt.redactors.items():
             self.texts.setdefault((_key(message), kind), []).append(redactor.flush())
         self.send_texts()
+        self.send_calls(attempt)  # again, in case the router has died: the result may end the run
         self.outbox.put(attempt.result)
 
     async def answer_preview(self, message: FlowMessage) -> None:
@@ -225,10 +242,32 @@ class Runtime:
             room = limits.PROGRESS_CHARS - attempt.said
             attempt.said += len(text)
             text = text if len(text) <= room else f"{text[:room]}\n[live output stops here]\n"
+        self.on_loop(self.gather, key, kind, text)
+
+    def on_loop(self, function: Callable[..., None], *arguments: Any) -> None:
         if threading.get_ident() == self.thread:
-            self.gather(key, kind, text)
+            function(*arguments)
         else:
-            self.loop.call_soon_threadsafe(self.gather, key, kind, text)
+            self.loop.call_soon_threadsafe(function, *arguments)
+
+    def keep_call(self, key: Key, call: ModelCall) -> None:
+        if (attempt := self.attempts.get(key)) is None:
+            return
+        packed = pack(call, attempt.parts)
+        ref = packed.call.id
+        row = _row(key, kind="model_call", ref=ref, input=packed)
+        if limits.oversize(row):  # it still counts
+            attempt.parts.clear()
+            row = _row(key, kind="model_call", ref=ref, input=packed.model_copy(update={"parts": []}))
+        attempt.calls[ref] = row
+        self.outgoing_calls.add(ref)
+        self.outbox.put(row)
+
+    def send_calls(self, attempt: _Attempt) -> None:
+        for ref, row in attempt.calls.items():
+            if ref not in self.outgoing_calls:
+                self.outgoing_calls.add(ref)
+                self.outbox.put(row)
 
     def gather(self, key: Key, kind: Kind, text: str) -> None:
         if (attempt := self.attempts.get(key)) is None:
@@ -257,6 +296,7 @@ class Runtime:
             del requests[ref]
 
     def deliver(self, rows: list[str]) -> None:
+        self.outgoing_calls.clear()
         if self.ready:
             self.link.send(f"result_{self.node}", rows)
 

@@ -1,5 +1,6 @@
 """The arguments and options that several commands take."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -34,11 +35,24 @@ class Identifier(click.ParamType[str]):
 class Count(click.ParamType[int]):
     name = "number"
 
+    def __init__(self, most: int = 1_000_000) -> None:
+        self.most = most
+
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> int:
         text = str(value)
-        if not (text.isdecimal() and 0 < int(text) <= 1_000_000):
-            self.fail(f"'{text}' is not a whole number from 1 to 1000000", param, ctx)
+        if not (text.isdecimal() and 0 < int(text) <= self.most):
+            self.fail(f"'{text}' is not a whole number from 1 to {self.most}", param, ctx)
         return int(text)
+
+
+class Amount(click.ParamType[float]):
+    name = "amount"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        amount: float = click.FLOAT.convert(value, param, ctx)
+        if not 0 < amount < math.inf:
+            self.fail(f"'{value}' is not a number above 0", param, ctx)
+        return amount
 
 
 def complete_run(_context: click.Context, _param: click.Parameter, start: str) -> list["CompletionItem"]:
@@ -89,10 +103,15 @@ _allow = click.option(
 _max_rounds = click.option(
     "--max-rounds", type=Count(), metavar="N", help="the most turns, or rounds of repair"
 )
+_budgets = (
+    click.option("--max-seconds", type=Amount(), metavar="N", help="stop the run after this long"),
+    click.option("--max-tokens", type=Count(10**12), metavar="N", help="stop it after this many tokens"),
+    click.option("--max-cost", type=Amount(), metavar="USD", help="stop it once its model calls cost this"),
+)
 
 
 def starting(function: F) -> F:
     """The options that `submit.start` takes."""
-    for option in (_max_rounds, workspace, mode, _allow, as_json):
+    for option in (*_budgets, _max_rounds, workspace, mode, _allow, as_json):
         function = option(function)
     return function

@@ -124,6 +124,8 @@ def _task(run: RunView) -> Json:
         "answer": run["answer"],
         "error": run["error"],
         "next": _NEXT.get(run["status"]),
+        "tokens": run["tokens"],
+        "cost": run["cost"],
         "step_count": len(steps),
         "steps": [_step(step, run["id"]) for step in steps[:_STEPS]],
     }

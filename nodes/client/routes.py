@@ -14,6 +14,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.messages import NodeDescriptor, WorkflowLog
 from switchboard.common.protocol.views import (
+    CallView,
     Checked,
     InboxItem,
     Preference,
@@ -129,6 +130,11 @@ def _frame(event: WorkflowLog, id: int) -> bytes:
     # JSON may hold these raw, and some readers take them for line ends.
     row = event.row().replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
     return f"id: {id}\ndata: {row}\n\n".encode()
+
+
+@api.get("/runs/{run}/calls", response_model=list[CallView])
+async def model_calls(request: Request, run: str) -> Response:
+    return reply_with(service_of(request).history.calls(run))
 
 
 @api.get("/runs/{run}/pipeline")

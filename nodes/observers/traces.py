@@ -1,6 +1,7 @@
 """The traces node: exports each run that ends as OpenTelemetry spans. No input or result is in them."""
 
 import os
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ from switchboard.common.config.settings import Settings, load_config
 from switchboard.common.errors import InputError
 from switchboard.common.link import connect
 from switchboard.common.paths import project_dir
+from switchboard.common.protocol import events as e
+from switchboard.common.protocol.calls import KeptCall
 from switchboard.common.protocol.messages import Usage, WorkflowLog
 from switchboard.common.text import one_line
 from switchboard.nodes.observers.feed import Batch, observe
@@ -21,7 +24,16 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.trace import Span, Tracer
 
-_ENDS = ("completed", "failed", "cancelled", "skipped", "thought")
+# Where OpenTelemetry's conventions have another name for a provider than [llm] has.
+_PROVIDERS = {
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "google": "gcp.gemini",
+    "mistral": "mistral_ai",
+    "openai-responses": "openai",
+    "xai": "x_ai",
+}
 
 
 class TraceSettings(Settings):
@@ -59,51 +71,125 @@ def _provider(settings: TraceSettings) -> "TracerProvider":
 
 def _handle(tracer: "Tracer", history: History, batch: Batch) -> None:
     for log in map(WorkflowLog.model_validate_json, batch):
-        if log.status == "finished" and (events := history.events(log.workflow_id)[: log.seq]):
+        if log.status == e.Finished.name and (events := history.events(log.workflow_id)[: log.seq]):
             export(tracer, events)
 
 
-def export(tracer: "Tracer", events: list[WorkflowLog]) -> None:
-    """A span for the run, for each attempt at a step, and for each of the router's model calls."""
-    from opentelemetry.trace import set_span_in_context
-
-    run = Run(events[0].workflow_id, events)
-    # What came before a retry has been exported as a trace of its own.
-    events = events[max(i for i, log in enumerate(events) if log.status in ("accepted", "reopened")) :]
-    own = {"switchboard.run.id": run.id}
-    root = tracer.start_span(f"run {run.spec.name}".strip(), attributes=own, start_time=_nanos(events[0]))
-    spans: dict[tuple[str | None, bool], Span] = {}
-    total = Usage()
-    for log in events:
-        key = (log.step_id, log.status in ("thinking", "thought"))
-        if log.status in ("started", "expanded", "thinking") and key not in spans:
-            state = run.steps.get(log.step_id or "")
-            parent = spans.get((state.parent.step.id, False), root) if state and state.parent else root
-            name = f"model {log.data['phase']}" if log.status == "thinking" else f"step {log.step_id}"
-            attributes: dict[str, Any] = own | {"switchboard.agent": log.node_id}
-            attributes |= {"switchboard.attempt": log.data["attempt"]} if "attempt" in log.data else {}
-            context = set_span_in_context(parent)
-            spans[key] = tracer.start_span(name, context, attributes=attributes, start_time=_nanos(log))
-        elif log.status in _ENDS and key in spans:
-            usage = Usage.model_validate(log.data.get("report", log.data).get("usage") or {})
-            total.add(usage)
-            _end(spans.pop(key), log, log.status, usage)
-    for span in spans.values():
-        _end(span, events[-1], "cancelled", Usage())
-    _end(root, events[-1], run.status, total)
+def export(tracer: "Tracer", logs: list[WorkflowLog]) -> None:
+    """Exports a run's last try. What came before a retry has been exported as a trace of its own."""
+    first = max(i for i, log in enumerate(logs) if log.status in (e.Accepted.name, e.Reopened.name))
+    trace = _Trace(tracer, Run(logs[0].workflow_id, logs), logs[first].time)
+    for log in logs[first:]:
+        trace.take(e.event_of(log), log.node_id, log.time)
 
 
-def _end(span: "Span", log: WorkflowLog, status: str, usage: Usage) -> None:
+@dataclass
+class _Part:
+    """A span that has not ended."""
+
+    span: "Span"
+    usage: Usage = field(default_factory=Usage)
+
+
+class _Trace:
+    """A span for the run, each attempt at a step and each phase of the router, and in those one per call."""
+
+    def __init__(self, tracer: "Tracer", run: Run, time: float) -> None:
+        self._tracer = tracer
+        self._run = run
+        self._root = _Part(self._start(f"run {run.spec.name}".strip(), None, time, {}))
+        self._steps: dict[str | None, _Part] = {}
+        self._phases: dict[str | None, _Part] = {}  # by step
+
+    def take(self, event: e.Event, agent: str, time: float) -> None:
+        match event:
+            case e.Started() | e.Expanded():
+                attempt = {"switchboard.attempt": event.attempt} if isinstance(event, e.Started) else {}
+                attributes = {"switchboard.agent": agent, **attempt}
+                self._open(self._steps, event.step_id, f"step {event.step_id}", time, attributes)
+            case e.Thinking():
+                attributes = {"switchboard.agent": agent}
+                self._open(self._phases, event.step_id, f"model {event.phase}", time, attributes)
+            case e.Called():
+                parts = self._phases if event.attempt is None else self._steps
+                self._add_call(event.call, parts.get(event.step_id, self._root))
+            case e.Thought() if part := self._phases.pop(event.step_id, None):
+                if not part.usage.calls:  # version 0.1 kept no calls
+                    self._count(part, event.usage)
+                _end(part, time, "failed" if event.failed else event.name, event.message)
+            case e.Completed() | e.Failed() | e.Skipped() | e.Cancelled() if part := self._steps.pop(
+                event.step_id, None
+            ):
+                if event.report and event.report.usage:
+                    self._count(part, event.report.usage.beyond(event.report.counted))
+                _end(part, time, event.name, event.message)
+            case e.Finished():
+                for part in [*self._phases.values(), *self._steps.values()]:
+                    _end(part, time, "cancelled", "")
+                _end(self._root, time, event.status, event.message)
+
+    def _open(
+        self, parts: dict[str | None, _Part], step: str | None, name: str, time: float, own: dict[str, Any]
+    ) -> None:
+        if step not in parts:
+            state = self._run.steps.get(step or "")
+            parent = self._steps.get(state.parent.step.id) if state and state.parent else None
+            parts[step] = _Part(self._start(name, parent or self._root, time, own))
+
+    def _add_call(self, call: KeptCall, parent: _Part) -> None:
+        from opentelemetry.trace import SpanKind, StatusCode
+
+        known = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": _PROVIDERS.get(call.provider, call.provider),
+            "gen_ai.request.model": call.model,
+            "gen_ai.usage.cache_read.input_tokens": call.cached_tokens,
+            "switchboard.phase": call.phase,
+        }
+        attributes = {name: value for name, value in known.items() if value} | _tokens(call.usage)
+        if call.cost is not None:
+            attributes["switchboard.cost"] = call.cost
+        span = self._start(
+            f"chat {call.model}".strip(), parent, call.started, attributes, kind=SpanKind.CLIENT
+        )
+        if call.error is not None:  # a provider's own words may quote the prompt
+            span.set_attribute("error.type", "_OTHER")
+            span.set_status(StatusCode.ERROR)
+        span.end(_nanos(call.started + call.seconds))
+        self._count(parent, call.usage)
+
+    def _count(self, part: _Part, usage: Usage) -> None:
+        part.usage.add(usage)
+        if part is not self._root:
+            self._root.usage.add(usage)
+
+    def _start(
+        self, name: str, parent: _Part | None, time: float, own: dict[str, Any], **more: Any
+    ) -> "Span":
+        from opentelemetry.trace import set_span_in_context
+
+        context = set_span_in_context(parent.span) if parent else None
+        attributes = {"switchboard.run.id": self._run.id} | own
+        return self._tracer.start_span(name, context, attributes=attributes, start_time=_nanos(time), **more)
+
+
+def _end(part: _Part, time: float, status: str, message: str) -> None:
     from opentelemetry.trace import StatusCode
 
-    span.set_attribute("switchboard.status", status)
-    if usage.prompt_tokens or usage.completion_tokens:
-        span.set_attribute("gen_ai.usage.input_tokens", usage.prompt_tokens)
-        span.set_attribute("gen_ai.usage.output_tokens", usage.completion_tokens)
+    part.span.set_attributes({"switchboard.status": status} | _tokens(part.usage))
     if status == "failed":
-        span.set_status(StatusCode.ERROR, one_line(log.message, 300))
-    span.end(_nanos(log))
+        part.span.set_status(StatusCode.ERROR, one_line(message, 300))
+    part.span.end(_nanos(time))
 
 
-def _nanos(log: WorkflowLog) -> int:
-    return int(log.time * 1e9)
+def _tokens(usage: Usage) -> dict[str, Any]:
+    if not usage.total_tokens:
+        return {}
+    return {
+        "gen_ai.usage.input_tokens": usage.prompt_tokens,
+        "gen_ai.usage.output_tokens": usage.completion_tokens,
+    }
+
+
+def _nanos(time: float) -> int:
+    return int(time * 1e9)

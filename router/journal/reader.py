@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Generator
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,43 +10,17 @@ from pydantic_core import from_json
 
 from switchboard.common.errors import InputError, SwitchboardError
 from switchboard.common.paths import STATE
+from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import WorkflowLog
-from switchboard.common.protocol.views import RunSummary, RunView
+from switchboard.common.protocol.views import CallView, RunSummary, RunView
 from switchboard.router.journal.damage import Seal, diagnosed
+from switchboard.router.journal.schema import COST_IN_FORMAT_1, VERSION
 from switchboard.router.journal.vault import Vault
-from switchboard.router.journal.views import run_view
+from switchboard.router.journal.views import call_view, run_view
 from switchboard.router.run.export import pipeline_source
 from switchboard.router.run.state import Run
 
 FILE = "journal.db"
-VERSION = 1
-# `events` is the truth. A row of `runs` is that run's fold, written whenever its status changes.
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE runs (
-    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, status TEXT NOT NULL, title TEXT NOT NULL,
-    mode TEXT NOT NULL, created REAL NOT NULL, ended REAL, error TEXT, step_count INTEGER NOT NULL,
-    tokens INTEGER NOT NULL,
-    followed INTEGER,  -- whether the mode was the advised one
-    agents TEXT NOT NULL,  -- JSON: steps, failed, seconds and tokens, by agent
-    dataflow TEXT NOT NULL
-);
-CREATE INDEX open_runs ON runs (status) WHERE ended IS NULL;
-CREATE TABLE events (
-    offset INTEGER PRIMARY KEY, run INTEGER NOT NULL, seq INTEGER NOT NULL, status TEXT NOT NULL,
-    row TEXT NOT NULL,
-    output BLOB  -- the hash in `outputs` of a long output, which the row then lacks
-);
-CREATE UNIQUE INDEX run_events ON events (run, seq);
-CREATE TABLE outputs (hash BLOB PRIMARY KEY, value BLOB NOT NULL);
-CREATE TABLE commands (id TEXT PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID;
-CREATE TABLE marks (scope TEXT, key TEXT, PRIMARY KEY (scope, key)) WITHOUT ROWID;
-CREATE TABLE preferences (id INTEGER PRIMARY KEY, agent TEXT, text TEXT, confidence REAL);
-CREATE TABLE workers (node TEXT PRIMARY KEY, descriptor TEXT NOT NULL);
-CREATE TABLE pruned (offset INTEGER NOT NULL);  -- the last offset when runs were deleted
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
 _SUMMARY = "id, status, title, mode, created, ended, error, step_count, tokens"
 _EVENTS = "SELECT row, value FROM events LEFT JOIN outputs ON hash = output"
 _REQUESTS = "FROM runs CROSS JOIN events ON run = number AND seq = 1 WHERE json_extract(row, '$.input') != ''"
@@ -106,9 +81,13 @@ class History:
             "number < (SELECT number FROM runs WHERE id = ?)": (before,),
         }
         used = {test: values for test, values in tests.items() if values[0]}
-        sql = f"SELECT {_SUMMARY} FROM runs WHERE {' AND '.join(used) or 1} ORDER BY number DESC LIMIT ?"
+        # Asked each time, since a router may upgrade the journal while it is open here.
+        cost = COST_IN_FORMAT_1 if list(self.query("PRAGMA user_version")) == [(1,)] else "cost"
+        where = " AND ".join(used) or 1
+        sql = f"SELECT {_SUMMARY}, {cost} FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
         rows = self.query(sql, *(value for values in used.values() for value in values), limit)
-        return [cast(RunSummary, dict(zip(_SUMMARY.split(", "), row, strict=True))) for row in rows]
+        names = [*_SUMMARY.split(", "), "cost"]
+        return [cast(RunSummary, dict(zip(names, row, strict=True))) for row in rows]
 
     def find(self, name: str) -> str:
         """A run's id, from its start."""
@@ -193,6 +172,19 @@ class History:
 
     def pipeline(self, name: str) -> str:
         return pipeline_source(self.fold(name))
+
+    def calls(self, name: str) -> list[CallView]:
+        """A run's model calls, in the order in which they began."""
+
+        @cache
+        def value_of(part: str) -> Any:
+            rows = list(self.query("SELECT part FROM call_parts WHERE name = ?", part))
+            return from_json(rows[0][0]) if rows else None
+
+        sql = f"{_EVENTS} WHERE run = (SELECT number FROM runs WHERE id = ?) AND status = ? ORDER BY seq"
+        events = map(e.event_of, _events(self.query(sql, self.find(name), e.Called.name), paged=False))
+        calls = [call_view(event, value_of) for event in events if isinstance(event, e.Called)]
+        return sorted(calls, key=lambda call: call["started"])
 
     def output(self, name: str, step: str) -> str:
         """The live output of a step's last attempt."""

@@ -1,10 +1,13 @@
 """Builds the views of a run from its state."""
 
-from typing import cast
+from collections.abc import Callable
+from typing import Any, cast
 
 from switchboard.common.paths import workspace_path
+from switchboard.common.protocol.calls import unpack
+from switchboard.common.protocol.events import Called
 from switchboard.common.protocol.messages import Usage
-from switchboard.common.protocol.views import RunSummary, RunView, StepView, UsageView
+from switchboard.common.protocol.views import CallView, RunSummary, RunView, StepView, UsageView
 from switchboard.common.text import clip
 from switchboard.router.run import shared_state
 from switchboard.router.run.state import Run
@@ -27,6 +30,7 @@ def summary(run: Run) -> RunSummary:
         "error": run.error,
         "step_count": len(run.steps),
         "tokens": run.usage.total_tokens,
+        "cost": None if run.usage.unpriced else run.usage.cost,
     }
 
 
@@ -81,6 +85,12 @@ def step_view(state: StepState) -> StepView:
     }
 
 
+def call_view(event: Called, value_of: Callable[[str], Any]) -> CallView:
+    call = event.call
+    own = {"phase": call.phase or "agent", "tokens": call.usage.total_tokens}
+    return cast(CallView, {"step": event.step_id, "attempt": event.attempt} | unpack(call, value_of) | own)
+
+
 def agent_counts(run: Run) -> dict[str, dict[str, float]]:
     counts: dict[str, dict[str, float]] = {}
     for state in run.steps.values():
@@ -99,6 +109,12 @@ def _usage(usage: Usage) -> UsageView:
 
 
 def _hint(run: Run) -> str:
+    is_unenforced = run.spec.max_cost and run.usage.unpriced
+    budget = "max_cost does not cover the calls whose price is unknown." if is_unenforced else ""
+    return f"{_way_to_retry(run)} {budget}".strip()
+
+
+def _way_to_retry(run: Run) -> str:
     if run.status != "failed" or not run.broken:
         return ""
     hint = f"`switchboard retry {run.id}` reruns what did not succeed."

@@ -10,16 +10,18 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.paths import state_dir
 from switchboard.common.protocol import events as e
+from switchboard.common.protocol.calls import name_of
 from switchboard.common.protocol.messages import WorkflowLog
-from switchboard.common.secrets.markers import holds_secret, redact
+from switchboard.common.secrets.markers import holds_secret, redact, redact_value
 from switchboard.router.journal.damage import Damaged, Seal, diagnosed
-from switchboard.router.journal.reader import SCHEMA, VERSION, History, check_version
+from switchboard.router.journal.reader import History, check_version
+from switchboard.router.journal.schema import VERSION, upgrade
 from switchboard.router.journal.vault import without_secret
 from switchboard.router.journal.views import agent_counts, summary, title
 from switchboard.router.run.state import Run
@@ -27,10 +29,10 @@ from switchboard.router.run.step_state import StepState
 
 _LONG_ROW = 4096
 _SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
-    :error, :step_count, :tokens, :followed, :agents, :dataflow)
+    :error, :step_count, :tokens, :followed, :agents, :dataflow, :cost)
     ON CONFLICT (number) DO UPDATE
-    SET (status, title, mode, ended, error, step_count, tokens, followed, agents, dataflow)
-    = (:status, :title, :mode, :ended, :error, :step_count, :tokens, :followed, :agents, :dataflow)"""
+    SET (status, title, mode, ended, error, step_count, tokens, followed, agents, dataflow, cost)
+    = (:status, :title, :mode, :ended, :error, :step_count, :tokens, :followed, :agents, :dataflow, :cost)"""
 
 
 class Journal(History):
@@ -39,8 +41,7 @@ class Journal(History):
         self.run_folders = state_dir(project) / "runs"
         self.fault: InputError | None = None  # why the last commit failed
         self._db = self.db = sqlite3.connect(self.path, isolation_level=None, timeout=30)
-        if not check_version(self.db, self.path):
-            self.db.executescript(f"PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; {SCHEMA}")
+        upgrade(self.db, check_version(self.db, self.path))
         self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")
         self.db.execute("PRAGMA wal_autocheckpoint = 4000")  # under steady work; otherwise see `tidy`
         self.vault.open()
@@ -76,12 +77,20 @@ class Journal(History):
 
     def append(self, run: Run, event: e.Event, log: WorkflowLog) -> None:
         self._pending.append((run, log))
-        if self._statuses.get(run.id) != run.status:
+        if self._statuses.get(run.id) != run.status or isinstance(event, e.Called):
             self._changed[run.id], self._statuses[run.id] = run, run.status
         if isinstance(event, e.Approved) or (isinstance(event, e.Started) and event.risk != "read"):
             self._durable = True
         if isinstance(event, e.Finished) and event.status == "succeeded":
             self._mark_as_seen(run)
+
+    def keep_parts(self, id: str, parts: list[str]) -> None:
+        """The content of a run's model calls. It is only ever shown, so its secrets are hidden for good."""
+        for part in parts:
+            name = name_of(part)
+            hidden = to_json(redact_value(from_json(part))).decode() if holds_secret(part) else part
+            self.write("INSERT OR IGNORE INTO call_parts VALUES (?, ?)", name, hidden)
+            self.write("INSERT OR IGNORE INTO call_part_uses VALUES (?, ?)", id, name)
 
     def claim(self, id: str) -> None:
         """The run is this dataflow's from now on."""
@@ -252,6 +261,8 @@ class Journal(History):
         self.write(
             "DELETE FROM outputs WHERE hash NOT IN (SELECT output FROM events WHERE output IS NOT NULL)"
         )
+        self.write("DELETE FROM call_part_uses WHERE run NOT IN (SELECT id FROM runs)")
+        self.write("DELETE FROM call_parts WHERE name NOT IN (SELECT name FROM call_part_uses)")
         self.write("DELETE FROM commands WHERE time < ?", before - 3600)
         self.write("INSERT INTO pruned VALUES (?)", self.offset)
         try:

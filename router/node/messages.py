@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -12,6 +12,7 @@ from switchboard.common import limits
 from switchboard.common.errors import InputError, invalid
 from switchboard.common.link import Event, Link
 from switchboard.common.protocol import events as e
+from switchboard.common.protocol.calls import PackedCall
 from switchboard.common.protocol.messages import FlowMessage, Report, WorkflowLog
 from switchboard.common.secrets.known import learn
 from switchboard.common.text import as_text, check_nesting, one_line
@@ -22,6 +23,8 @@ from switchboard.router.journal.writer import Journal
 from switchboard.router.node.open_runs import OpenRuns, abort
 from switchboard.router.node.previews import Previews
 from switchboard.router.node.replies import Replies
+from switchboard.router.node.spending import keep_call, stop_if_overspent
+from switchboard.router.run.scheduler import Scheduler
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Messages:
     runs: OpenRuns
     replies: Replies
     previews: Previews
+    _spenders: set[Scheduler] = field(default_factory=set)
 
     def take(self, events: list[Event]) -> None:
         # A node's last results come before the news of its death, and that before its successor registers.
@@ -50,6 +54,8 @@ class Messages:
                     self.dispatcher.register(worker, row)
                 elif channel == "log":
                     self._on_log(name, row)
+        while self._spenders:  # only now, since a step's last call and its result come together
+            stop_if_overspent(self._spenders.pop(), self.runs.now())
 
     def _on_restart(self, node: str) -> None:
         for worker in self.registry.workers.values():
@@ -67,6 +73,8 @@ class Messages:
         learn(message.secrets)
         if message.kind == "preview":
             return self.previews.take(message)
+        if message.kind == "model_call":
+            return self._on_model_call(worker, message)
         flight = worker.match(message)
         try:
             if message.kind in ("step", "result"):
@@ -75,6 +83,19 @@ class Messages:
                 self._on_message(flight, message)
         except Exception as error:
             abort(flight.scheduler if flight else None, error)
+
+    def _on_model_call(self, worker: Worker, message: FlowMessage) -> None:
+        """It was paid for, so it counts whatever has become of its attempt."""
+        run, step, attempt = message.workflow_id, message.step_id or "", message.attempt or 1
+        if worker.descriptor.control:
+            worker.tell((run, step, attempt), "model_call", ref=message.ref)
+        try:
+            packed = PackedCall.model_validate(message.input)
+        except ValidationError as error:
+            return print(f"{worker.node} sent a malformed model call: {invalid(error)}", file=sys.stderr)
+        if scheduler := self.runs.get(run):
+            keep_call(self.journal, scheduler, packed, step, attempt)
+            self._spenders.add(scheduler)
 
     def _on_result(self, worker: Worker, flight: Flight | None, message: FlowMessage, size: int) -> None:
         worker.acknowledge((message.workflow_id, message.step_id or "", message.attempt or 0))

@@ -2,19 +2,23 @@
 
 import asyncio
 import traceback
+from collections.abc import Callable
 from typing import Any, assert_never
 
 from switchboard.common.config.settings import load_config, override
 from switchboard.common.errors import SwitchboardError, describe
 from switchboard.common.llm import LLM
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import Usage
+from switchboard.common.protocol.calls import pack
+from switchboard.common.protocol.messages import ModelCall, Usage
 from switchboard.common.protocol.plan import Step
 from switchboard.common.protocol.views import Phase
 from switchboard.common.secrets.markers import redact
 from switchboard.router.journal.preferences import Preferences
+from switchboard.router.journal.writer import Journal
 from switchboard.router.node.settings import RouterSettings
 from switchboard.router.node.situation import situation_of
+from switchboard.router.node.spending import keep_call
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.templates import render
 from switchboard.router.planner import Planner
@@ -25,20 +29,32 @@ from switchboard.router.run.turns import Request
 
 
 class ModelCalls:
-    def __init__(self, catalog: Catalog, preferences: Preferences, wake: asyncio.Event) -> None:
+    def __init__(
+        self, catalog: Catalog, journal: Journal, preferences: Preferences, wake: asyncio.Event
+    ) -> None:
+        self._journal = journal
         self._catalog = catalog
         self._preferences = preferences
         self._wake = wake
         self._jobs: dict[str, set[asyncio.Task[None]]] = {}  # by run
+        self.stopping: dict[str, asyncio.Future[Any]] = {}  # by run, until its cancelled calls are kept
 
     def start(self, scheduler: Scheduler, phase: Phase, step_id: str | None) -> None:
         jobs = self._jobs.setdefault(scheduler.run.id, set())
         jobs.add(job := asyncio.create_task(self._think(scheduler, phase, step_id)))
         job.add_done_callback(jobs.discard)
 
-    def stop(self, run_id: str) -> None:
-        for job in self._jobs.pop(run_id, set()) - {asyncio.current_task()}:
-            job.cancel()
+    def stop(self, run_id: str, then: Callable[[], None]) -> None:
+        def stopped(_jobs: object) -> None:
+            self.stopping.pop(run_id, None)
+            then()
+            self._wake.set()
+
+        if jobs := [job for job in self._jobs.pop(run_id, set()) if job is not asyncio.current_task()]:
+            for job in jobs:
+                job.cancel()
+            self.stopping[run_id] = asyncio.gather(*jobs, return_exceptions=True)
+            self.stopping[run_id].add_done_callback(stopped)
 
     async def _think(self, scheduler: Scheduler, phase: Phase, step_id: str | None) -> None:
         usage, value, error = Usage(), None, None
@@ -60,6 +76,10 @@ class ModelCalls:
                 scheduler.emit(event)
                 self._wake.set()
 
+        def on_call(call: ModelCall) -> None:
+            keep_call(self._journal, scheduler, pack(call, set()), step_id, None)
+            self._wake.set()
+
         def checked(steps: list[Step], parent: str | None = None) -> list[Step]:
             return model_replies.checked(run, steps, self._catalog, parent)
 
@@ -80,7 +100,7 @@ class ModelCalls:
         settings = load_config().llm("router")
         if request.owner and request.owner.step.model:
             settings = override(settings, {"model": render(request.owner.step.model, Scope(run, state))})
-        llm = LLM(settings, usage, on_status=lambda text: emit(e.Logged(text)))
+        llm = LLM(settings, usage, on_status=lambda text: emit(e.Logged(text)), on_call=on_call)
         planner = Planner(llm, situation, load_config().section("router", RouterSettings).briefing)
         match phase:
             case "plan":

@@ -39,7 +39,7 @@ class OpenRuns:
         self._dispatcher = dispatcher
         self._preferences = preferences
         self._wake = wake
-        self._model = ModelCalls(self.catalog, preferences, wake)
+        self._model = ModelCalls(self.catalog, journal, preferences, wake)
         self._searches = FileSearches(wake)
         self._schedulers: dict[str, Scheduler] = {}
         self._environments: dict[str, dict[str, str]] = {}  # of the runs' callers
@@ -98,7 +98,8 @@ class OpenRuns:
             for id in list(self._touched):
                 scheduler = self._schedulers[id]
                 try:
-                    scheduler.advance()
+                    if id not in self._model.stopping:
+                        scheduler.advance()
                 except Exception as error:
                     abort(scheduler, error)
                 del self._touched[id]
@@ -139,7 +140,7 @@ class OpenRuns:
         if isinstance(event, e.Finished | e.Paused):
             self._settled[run.id] = run
         if isinstance(event, e.Finished | e.Stopping):
-            self._model.stop(run.id)
+            self._model.stop(run.id, then=lambda: self.revisit(run))
         if isinstance(event, e.Finished):
             self._recent.appendleft((title(run), run.status == "failed"))
 

@@ -28,6 +28,8 @@ class Run:
         self.thinking: dict[str | None, Phase] = {}  # by step
         self.rounds: list[RoundView] = []
         self.usage = Usage()
+        self.call_ids: set[str] = set()
+        self._counts_own_calls = False  # version 0.1 counted the router's only with each thought
         self.advice: Advice | None = None
         self.answer: Any = None
         self.error: str | None = None
@@ -71,6 +73,8 @@ class Run:
         self.seq = seq
         if isinstance(event, e.Progressed | e.Logged):
             return
+        if isinstance(event, e.Called):
+            return self._count(event)
         if self.status == "waiting":
             self.status = "running"
             self.since += time - self._paused_at
@@ -80,6 +84,14 @@ class Run:
             self._reset(event)
         else:
             self._fold_run(event, time)
+
+    def _count(self, event: e.Called) -> None:
+        self.call_ids.add(event.call.id)
+        self.usage.add(event.call.usage)
+        if event.attempt is None:
+            self._counts_own_calls = True
+        elif state := self.steps.get(event.step_id or ""):
+            state.spend(event.call.usage)
 
     def _fold_run(self, event: e.RunEvent, time: float) -> None:
         match event:
@@ -218,7 +230,9 @@ class Run:
         if event.report or state.entries or state.inexact:
             state.take(event.report or Report())
         if event.report and event.report.usage:
-            self.usage.add(event.report.usage)
+            rest = event.report.usage.beyond(event.report.counted)
+            self.usage.add(rest)
+            state.spend(rest)
         self._move(state, status, clears)
         self.has_notes |= bool(state.error or state.entries)
         if state.error and not clears and not state.parent:
@@ -283,7 +297,8 @@ class Run:
 
     def _take_thought(self, event: e.Thought) -> None:
         del self.thinking[event.step_id]
-        self.usage.add(event.usage)
+        if not self._counts_own_calls:
+            self.usage.add(event.usage.beyond())
         if event.failed:
             return
         if event.phase in ("plan", "answer"):

@@ -130,9 +130,10 @@ class StepState:
         kept = (e for e in self.entries if e.kind != "issue" and e.key not in keys and e not in repeated)
         self.entries, self.summary = (*kept, *report.entries), report.summary
         self.inexact, self.marks = report.inexact, tuple(report.marks)
-        if report.usage:
-            self.usage = self.usage or Usage()
-            self.usage.add(report.usage)
+
+    def spend(self, usage: Usage) -> None:
+        self.usage = self.usage or Usage()
+        self.usage.add(usage)
 
     def reset(self, why: Reason, closes_loop: bool) -> None:
         self.replaced_by = None

@@ -5,10 +5,11 @@ from typing import get_args
 import click
 
 from switchboard.common.paths import project_dir
-from switchboard.common.protocol.views import RunStatus
+from switchboard.common.protocol.views import RunStatus, RunSummary
 from switchboard.common.text import one_line
 from switchboard.nodes.cli import options
 from switchboard.nodes.cli.command import command
+from switchboard.nodes.cli.display.calls import dollars
 from switchboard.nodes.cli.display.output import put_json, put_table
 from switchboard.nodes.cli.display.records import local_time
 from switchboard.nodes.dataflow.terminal import note
@@ -26,8 +27,10 @@ def runs(text: str, status: str | None, limit: int, as_json: bool) -> None:
         return put_json(found)
     if not found:
         return note("No runs.")
-    rows = [
-        [run["id"], run["status"], local_time(run["created"]), run["step_count"], one_line(run["title"], 70)]
-        for run in found
-    ]
-    put_table([["RUN", "STATUS", "STARTED", "STEPS", "TITLE"], *rows])
+    put_table([["RUN", "STATUS", "STARTED", "STEPS", "COST", "TITLE"], *map(_row, found)])
+
+
+def _row(run: RunSummary) -> list[object]:
+    cost = dollars(run["cost"]) if run["tokens"] else "-"
+    started = local_time(run["created"])
+    return [run["id"], run["status"], started, run["step_count"], cost, one_line(run["title"], 70)]

@@ -8,6 +8,7 @@ from switchboard.common.paths import project_dir
 from switchboard.common.text import one_line
 from switchboard.nodes.cli import options
 from switchboard.nodes.cli.command import command
+from switchboard.nodes.cli.display.calls import put_calls
 from switchboard.nodes.cli.display.outcome import outcome
 from switchboard.nodes.cli.display.output import answer_text, put, put_json, put_table
 from switchboard.nodes.cli.display.records import local_time
@@ -27,10 +28,17 @@ _DIFF_SECONDS = 5  # reading the journal should not wait long for a dataflow tha
 @options.run
 @options.as_json
 @click.option("--pipeline", is_flag=True, help="print its steps as a pipeline file")
-def show(run: str, as_json: bool, pipeline: bool) -> None:
+@click.option("--calls", is_flag=True, help="print its model calls, with their messages and cost")
+def show(run: str, as_json: bool, pipeline: bool, calls: bool) -> None:
+    if pipeline and calls:
+        raise click.UsageError("give --pipeline or --calls, not both")
     history = History(project_dir())
     if pipeline:
         put(history.pipeline(run), end="")
+    elif calls and as_json:
+        put_json(history.calls(run))
+    elif calls:
+        put_calls(history.calls(run))
     elif as_json:
         put_json(history.run(run))
     else:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from switchboard.nodes.cli.display.calls import spent
 from switchboard.nodes.cli.display.output import put_json
 from switchboard.nodes.cli.display.waits import describe_wait, waiting
 from switchboard.nodes.dataflow.api import Api
@@ -28,7 +29,7 @@ def conclude(api: Api, run: "RunView", as_json: bool) -> int:
 def outcome(api: Api | None, run: "RunView") -> str:
     id = run["id"]
     took = f" in {run['ended'] - run['created']:.1f} s" if run["ended"] else ""
-    tokens = f", {run['tokens']:,} tokens" if run["tokens"] else ""
+    tokens = f", {spent(run)}" if run["tokens"] else ""
     status = run["status"] if run["ended"] else f"is {run['status']}"
     end = f": {run['error']}" if run["error"] else "."
     lines = [f"Run {id} {status}{took}{tokens}{end}", run["hint"]]

@@ -1,5 +1,7 @@
 """What the released version stored opens whole. `released/make.py` made it with that version."""
 
+import csv
+import io
 import json
 import sqlite3
 import time
@@ -8,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from switchboard.router.journal.reader import History
+from switchboard.router.journal.schema import upgrade
+from switchboard.router.journal.writer import Journal
 from tests.project import TOY, Project, eventually
 from tests.website import feed
 
@@ -61,6 +66,10 @@ def as_then(now, then):
     return now
 
 
+def table(text):
+    return list(csv.reader(io.StringIO(text)))
+
+
 def attempts(run):
     return {step["id"]: step["attempts"] for step in run["steps"]}
 
@@ -73,11 +82,34 @@ def test_a_run_shows_what_it_showed(tmp_path, name):
     assert as_then(json.loads(shown.stdout), stored.views[name]) == stored.views[name]
 
 
+def test_an_untouched_journal_is_read_as_it_is_and_its_readers_follow_the_upgrade(tmp_path):
+    stored = Stored(tmp_path)
+    history = History(stored.dir)
+    before = history.runs()
+    assert {(bool(run["tokens"]), run["cost"]) for run in before} == {(True, None), (False, 0)}
+    assert [history.run(run["id"])["cost"] for run in before] == [run["cost"] for run in before]
+    assert history.calls(IDS["planned"]) == []
+    assert list(history.query("PRAGMA user_version")) == [(1,)]
+    with closing(Journal(stored.dir)), closing(history):
+        assert list(history.query("PRAGMA user_version")) == [(2,)]
+        assert history.runs() == before
+
+
+def test_an_upgrade_that_fails_changes_nothing(tmp_path):
+    with closing(sqlite3.connect(Stored(tmp_path).dir / ".switchboard" / "journal.db")) as db:
+        db.execute("CREATE TABLE call_part_uses (taken)")
+        before = list(db.iterdump())
+        with pytest.raises(sqlite3.OperationalError, match="already exists"):
+            upgrade(db, 1)
+        assert list(db.iterdump()) == before
+
+
 def test_history_insights_and_exports_are_as_they_were(stored):
     stored.resume()
     for path in "runs", "inbox", "export.json", "preferences":
         assert as_then(stored.get(path).json(), stored.replies[path]) == stored.replies[path]
-    assert stored.get("export.csv").text == stored.replies["export.csv"]
+    then = table(stored.replies["export.csv"])
+    assert [row[: len(then[0])] for row in table(stored.get("export.csv").text)] == then
     insights = stored.replies["insights?timezone=UTC"]
     del insights["days"]  # the last seven, counted from today
     assert as_then(stored.get("insights?timezone=UTC").json(), insights) == insights

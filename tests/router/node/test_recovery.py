@@ -11,7 +11,8 @@ import pytest
 from benchmarks.faults import recorded, storm
 from switchboard.common.errors import SwitchboardError
 from switchboard.nodes.dataflow.launcher import DORA
-from switchboard.router.journal.reader import VERSION, History
+from switchboard.router.journal.reader import History
+from switchboard.router.journal.schema import VERSION
 from switchboard.router.journal.writer import Journal
 from tests.project import TOY, Project, eventually
 from tests.scripted_model import ScriptedModel, plan, step
