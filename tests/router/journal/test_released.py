@@ -112,6 +112,10 @@ def test_history_insights_and_exports_are_as_they_were(stored):
     assert [row[: len(then[0])] for row in table(stored.get("export.csv").text)] == then
     insights = stored.replies["insights?timezone=UTC"]
     del insights["days"]  # the last seven, counted from today
+    # The interrupted run's summary was written before its advice, and is written again as the run goes on.
+    eventually(lambda: 2 in attempts(stored.get(f"runs/{IDS['interrupted']}").json()).values())
+    insights["advised"] += 1
+    insights["followed"] += 1
     assert as_then(stored.get("insights?timezone=UTC").json(), insights) == insights
     assert stored.get(f"runs/{IDS['everything']}/steps/sql/output").json() == {"text": "choosing\n"}
     for name in "everything", "repaired", "retried":
