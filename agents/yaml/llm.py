@@ -83,20 +83,25 @@ class Llm(Driver):
                 _with_results_fitted(messages, room), tools=offers or None, on_text=on_text
             )
             ctx.partial = reply.text or ctx.partial
+            if reply.truncated:
+                raise StepError(
+                    "The model's reply was cut off by its token limit. Raise `max_tokens`, or ask for less.",
+                    reply.text,
+                    retryable=False,
+                )
             if not reply.tool_calls and not _WAIT.search(reply.text):
-                return Result(_final(reply.text, reply.truncated, ctx), used)
+                if not reply.text.strip():
+                    raise StepError("The model's reply was empty.")
+                return Result(reply.text, used)
             if turn == 1:
                 break  # the model would never see what came of it
+            messages.append(reply.message())
             if calls := reply.tool_calls:
-                messages.append({"role": "assistant", "content": reply.text, "tool_calls": _recorded(calls)})
                 messages += await _call_all(calls, tools, ctx)
                 used += [call.name for call in calls if call.name in tools]
             else:
                 answer = await ctx.ask(_WAIT.sub("", reply.text).strip() or f"{self.file.name} asks: go on?")
-                messages += [
-                    {"role": "assistant", "content": reply.text},
-                    {"role": "user", "content": answer},
-                ]
+                messages.append({"role": "user", "content": answer})
         raise StepError(
             f"The model gave no answer within the limit of {self.config.max_turns} turns. "
             "Narrow the task, or raise `driver_config.max_turns`.",
@@ -129,25 +134,10 @@ class Llm(Driver):
                 found.append(
                     (label, Tool(agent.id, action, action.description or agent.description, len(offered) > 1))
                 )
-        # Model servers take only such names. On a clash, the agent's own skill stays.
         tools: dict[str, Tool] = {}
         for label, tool in found:
-            tools.setdefault(re.sub(r"[^A-Za-z0-9_-]", "_", label)[:64], tool)
+            tools.setdefault(label, tool)  # on a clash, the agent's own skill stays
         return tools
-
-
-def _final(text: str, truncated: bool, ctx: Context) -> str:
-    if not text.strip():
-        raise StepError("The model's reply was empty.")
-    if truncated:
-        ctx.report("issue", f"The reply of step {ctx.step_id} was cut off by `max_tokens`.")
-    return text
-
-
-def _recorded(calls: list[ToolCall]) -> list[dict[str, Any]]:
-    """Some servers refuse a history that holds the malformed arguments which their model wrote."""
-    functions = ({"name": call.name, "arguments": as_text(_arguments(call) or {})} for call in calls)
-    return [{"id": c.id, "type": "function", "function": f} for c, f in zip(calls, functions, strict=True)]
 
 
 def _arguments(call: ToolCall) -> dict[str, Any] | None:
@@ -185,7 +175,8 @@ def _with_results_fitted(messages: list[Message], tokens: int) -> list[Message]:
     """Tool results share the room that is left, and the newest gets the largest part."""
     fitted = [dict(message) for message in messages]
     results = [message for message in fitted if message["role"] == "tool"]
-    room = tokens - sum(count_tokens(as_text(each)) for each in fitted[2:] if each["role"] != "tool")
+    spoken = [each | {"state": None} for each in fitted[2:] if each["role"] != "tool"]
+    room = tokens - sum(count_tokens(as_text(each)) for each in spoken)
     room -= count_tokens(fitted[1]["content"])
     texts = [message["content"] for message in results]
     weights = [3**position for position in range(len(results))]

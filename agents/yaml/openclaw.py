@@ -71,7 +71,14 @@ def _take(chunk: dict[str, Any], ctx: Context) -> Usage | None:
     if error := chunk.get("error"):  # arrives inside a 200
         raise StepError(f"OpenClaw failed: {error.get('message') if isinstance(error, dict) else error}")
     for choice in chunk.get("choices") or []:
-        if text := (choice.get("delta") or {}).get("content"):
+        delta, reason = choice.get("delta") or {}, choice.get("finish_reason")
+        if text := delta.get("content"):
             ctx.partial += text
             ctx.stream(text)
+        if reason == "length":
+            raise StepError(
+                "OpenClaw's reply was cut off. Raise `max_tokens`, or ask for less.", retryable=False
+            )
+        if reason == "content_filter" or delta.get("refusal"):
+            raise StepError("OpenClaw's reply was filtered or refused. Reword the task.", retryable=False)
     return Usage.model_validate(chunk["usage"]) if chunk.get("usage") else None

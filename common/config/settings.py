@@ -8,12 +8,13 @@ from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from switchboard.common.errors import InputError, Place, dotted, invalid
+from switchboard.common.config.providers import PROVIDERS
+from switchboard.common.errors import InputError, Place, did_you_mean, dotted, invalid
 from switchboard.common.paths import project_dir
 from switchboard.common.secrets.known import (
     hide,
@@ -43,17 +44,54 @@ class Prices(Settings):
     output: float = Field(ge=0)
     cached: float | None = Field(None, ge=0)  # input that the provider had cached; by default as `input`
 
+    def of(self, read: int, cached: int, written: int) -> float:
+        """The cost of a call. The cached tokens are among those read."""
+        cached_price = self.input if self.cached is None else self.cached
+        return ((read - cached) * self.input + cached * cached_price + written * self.output) / 1e6
 
-class ModelSettings(Settings):
-    url: str = ""  # empty means the embedded model
+
+class ModelChoice(Settings):
+    provider: str = ""
+    url: str = ""
     model: str = ""
     key: str = Field("", repr=False)
     context: int | None = Field(None, ge=512)
     temperature: float | None = None
     max_tokens: int | None = Field(None, gt=0)
+    reasoning: Literal[False, True, "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    extra_body: dict[str, Any] = Field(default_factory=dict)
+    prices: Prices | None = None
     timeout: float = Field(120, gt=0)
     retries: int = Field(2, ge=0)
-    prices: Prices | None = None
+
+    @property
+    def is_embedded(self) -> bool:
+        return not self.provider and not self.url
+
+    @field_validator("provider")
+    @classmethod
+    def _known(cls, written: str) -> str:
+        name = written.strip().lower()
+        if name and name not in PROVIDERS:
+            raise ValueError(f"unknown provider '{written}'. {did_you_mean(name, PROVIDERS)}")
+        return name
+
+    @field_validator("reasoning", mode="before")
+    @classmethod
+    def _level(cls, written: Any) -> Any:
+        level = written.strip().lower() if isinstance(written, str) else written
+        return False if level in ("none", "off", "false") else level
+
+
+class ModelSettings(ModelChoice):
+    fallback: list[ModelChoice] = Field(default_factory=list)
+
+    @field_validator("fallback", mode="before")
+    @classmethod
+    def _tables(cls, written: Any) -> Any:
+        entries = written if isinstance(written, list) else [written]
+        return [{"model": each} if isinstance(each, str) else each for each in entries]
 
 
 S = TypeVar("S", bound=BaseModel)
@@ -91,14 +129,54 @@ class Config:
 
     def llm(self, node: str) -> ModelSettings:
         """[llm], then SWITCHBOARD_LLM_*, then the section named after the node."""
-        names = {key: f"SWITCHBOARD_LLM_{key.upper()}" for key in ("url", "model", "key")}
-        overrides = {key: f"${{{name}}}" for key, name in names.items() if self.variables.get(name)}
-        url = self.variables.get(names["url"], "")
-        if url and not is_local(url) and _moves(str(self._table("llm").get("url", "")), url):
-            overrides.setdefault("key", "")
-        shared = self._validate(ModelSettings, self._table("llm") | overrides, "llm")
+        names = {key: f"SWITCHBOARD_LLM_{key.upper()}" for key in ("provider", "url", "model", "key")}
+        exported = {key: f"${{{name}}}" for key, name in names.items() if self.variables.get(name)}
+        table = {key: value for key, value in self._table("llm").items() if key not in exported}
+        shared = self._validate(ModelSettings, table, "llm")
+        if exported:
+            shared = self._exported(shared, self._model_keys(exported, "llm"))
         own = {key: value for key, value in self._table(node).items() if key in ModelSettings.model_fields}
-        return override(shared, self._validate(ModelSettings, own, node).model_dump(exclude_unset=True))
+        if "url" not in own and "provider" not in own:
+            own.pop("headers", None)  # they are for the node's own service, as in [traces]
+        return override(shared, self._model_keys(own, node))
+
+    def located(self, settings: ModelSettings) -> ModelSettings:
+        """Settings with their provider's usual address and key, where they give none."""
+        provider = PROVIDERS[settings.provider]
+        usual = self.variables.get(provider.url_variable) or provider.url
+        url, key = settings.url or usual, settings.key
+        if not url:
+            raise InputError(f"{settings.provider} needs your resource's address. Set `url` under [llm].")
+        homes = [home for home in (usual, provider.url) if home]
+        is_home = is_local(url) or not provider.url or any(not _moves(home, url) for home in homes)
+        if not key and is_home:
+            key = self._usual_key(settings.provider)
+        if not key and provider.keys and not settings.headers and not is_local(url):
+            name = provider.keys[0]
+            raise InputError(
+                f"{settings.provider} needs a key. Export {name}, or put it in .env."
+                if is_home
+                else f'{name} goes only to its own host. To send it to `url`, set key = "${{{name}}}".'
+            )
+        return settings.model_copy(update={"url": url, "key": key})
+
+    def _usual_key(self, provider: str) -> str:
+        """Learns it as a secret too."""
+        found = {name: self.variables[name] for name in PROVIDERS[provider].keys if self.variables.get(name)}
+        for name, key in found.items():
+            keep_secret(key, name)
+        return next(iter(found.values()), "")
+
+    def _exported(self, shared: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
+        """The environment's choice over the file's. The file's key may follow it to this machine."""
+        written = {key: str(self._table("llm").get(key, "")) for key in ("provider", "url", "model")}
+        before = shared.model_copy(update={key: written[key] for key in written if key in changes})
+        if is_local(changes.get("url", "")) and not written["provider"]:
+            changes = shared.model_dump(exclude_unset=True) | changes
+        return override(before, changes)
+
+    def _model_keys(self, table: dict[str, Any], name: str) -> dict[str, Any]:
+        return self._validate(ModelSettings, table, name).model_dump(exclude_unset=True)
 
     def variable(self, name: str, place: Place) -> str:
         if name not in self.variables:
@@ -165,7 +243,9 @@ class Config:
                     self._note_secrets({key: item})
             elif isinstance(value, str):
                 with suppress(InputError):  # reported by whoever reads that section
-                    self.expand(value, (key,))
+                    text = self.expand(value, (key,)).strip().lower()
+                    if key == "provider" and text in PROVIDERS:
+                        self._usual_key(text)
 
 
 def is_local(url: str) -> bool:
@@ -184,12 +264,27 @@ def _moves(old: str, new: str) -> bool:
 
 
 def override(settings: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
-    """Settings with some keys changed. A key is not inherited by another host."""
-    if "url" in changes and _moves(settings.url, changes["url"]):
-        changes = {"key": ""} | changes
-    if changes.get("url", "").startswith("cli:"):  # a CLI knows nothing of an endpoint's model
-        changes = {"model": "", "context": None} | changes
-    return ModelSettings.model_validate(settings.model_dump(exclude_unset=True) | changes)
+    """Settings with some keys changed. What was meant for one host or model is not inherited by another."""
+    url = changes.get("url", settings.url)
+    provider = changes.get("provider", settings.provider if url == settings.url else "")
+    dropped: set[str] = set()
+    if provider != settings.provider:
+        dropped |= {"url", "model", "context"}
+    if url.startswith("cli:") and "url" in changes:  # a CLI knows nothing of an endpoint's model
+        dropped |= {"model", "context"}
+    # With no `url` beside a provider, its key is meant for the provider's own host.
+    has_moved = url != settings.url and (not settings.url or _moves(settings.url, url))
+    is_elsewhere = provider != settings.provider or has_moved
+    if is_elsewhere and not settings.is_embedded:
+        dropped |= {"key", "headers", "extra_body", "prices", "fallback"}
+    if changes.get("model", settings.model) != settings.model:
+        dropped.add("prices")
+    kept = settings.model_dump(exclude_unset=True, exclude=dropped)
+    return ModelSettings.model_validate(kept | changes | {"provider": provider})
+
+
+def fallbacks(settings: ModelSettings) -> list[ModelSettings]:
+    return [override(settings, each.model_dump(exclude_unset=True)) for each in settings.fallback]
 
 
 def load_config(project: Path | None = None) -> Config:

@@ -6,13 +6,25 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
-from switchboard.common.config.settings import ModelSettings
+from switchboard.common.config.settings import ModelSettings, fallbacks
 from switchboard.common.errors import ModelError, describe, dotted
 from switchboard.common.llm import tools as written
 from switchboard.common.llm.backends import backend_for, forget
-from switchboard.common.llm.exchange import Backend, Completion, Ending, Message, Refused, Request, Transient
-from switchboard.common.llm.prices import cost_of
-from switchboard.common.llm.replies import Transcript, find_json
+from switchboard.common.llm.exchange import (
+    Backend,
+    BadToolCall,
+    Completion,
+    Ending,
+    Message,
+    Part,
+    RateLimited,
+    Refused,
+    Request,
+    Transient,
+    Unavailable,
+)
+from switchboard.common.llm.gate import Gate
+from switchboard.common.llm.replies import LimitReached, Transcript, find_json
 from switchboard.common.llm.schemas import portable
 from switchboard.common.llm.tokens import count_tokens
 from switchboard.common.protocol.messages import ModelCall, Schema, Usage
@@ -23,6 +35,7 @@ _SMALL_PARAMETERS = 2e9
 _JSON_TRIES = 3
 _PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE = 60
+_DOWN_SECONDS = 60  # for so long, calls go straight to a fallback
 _EMBEDDED_TOKENS = 1024  # a small model that falls into a loop would fill its whole context
 
 
@@ -40,6 +53,7 @@ class LLM:
         self.usage = usage or Usage()
         self.on_status = on_status
         self.on_call = on_call
+        self._states: dict[str, dict[str, Any]] = {}  # by tool call, for messages that were built by hand
 
     async def chat(
         self,
@@ -52,32 +66,24 @@ class LLM:
         temperature: float | None = None,
         phase: str = "",
     ) -> Completion:
-        """One streamed completion, without any <think> block.
+        """One streamed completion, without the model's thinking.
 
+        `max_tokens` bounds the visible text, roughly. A filtered or refused reply raises.
         If a stream breaks and its retry differs, `on_text` hears no more; the result is always whole.
         `phase` names the call in the X-Switchboard-Phase header, for a proxy's logs.
         """
-        settings = self.settings
-        if temperature is None:
-            temperature = 0 if settings.temperature is None and schema else settings.temperature
-        max_tokens = max_tokens or settings.max_tokens or (None if settings.url else _EMBEDDED_TOKENS)
-        request = Request([_clean(each) for each in messages], schema, tools, max_tokens, temperature, phase)
-        transcript, failures = Transcript(on_text), 0
-        while True:
-            backend = await self._backend()
-            try:
-                return await self._complete(backend, request, transcript)
-            except ModelError as error:
-                if isinstance(error, Refused) and tools and backend.tools and "tool" in error.reason:
-                    backend.tools = False
-                    continue
-                if not isinstance(error, Transient) or error.wait is None:
-                    forget(settings)
-                if not isinstance(error, Transient) or failures >= settings.retries:
-                    raise
-                pause = _PAUSE_SECONDS * 2**failures if error.wait is None else error.wait
-            failures += 1
-            await asyncio.sleep(min(pause, _LONGEST_PAUSE))
+        request = Request(
+            [self._clean(each) for each in messages], schema, tools, max_tokens, temperature, phase
+        )
+        request, names = written.renamed(request)
+        is_unbounded = self.settings.is_embedded and not self.settings.max_tokens
+        transcript = Transcript(on_text, max_tokens or (_EMBEDDED_TOKENS if is_unbounded else None))
+        reply = await self._from_any(request, transcript)
+        for call in reply.tool_calls:
+            call.name = names.get(call.name, call.name)
+            self._states[call.id] = reply.state
+        transcript.finish(reply.text)
+        return reply
 
     async def json(
         self, messages: list[Message], schema: Schema, *, max_tokens: int | None = None, phase: str = ""
@@ -92,12 +98,14 @@ class LLM:
                 [*messages, *correction], schema=schema, max_tokens=max_tokens, phase=phase
             )
             try:
+                if reply.truncated:
+                    raise ValueError("it was cut off by the token limit")
                 value = find_json(reply.text)
                 if (error := next(validator.iter_errors(value), None)) is None:
                     return value
                 problem = f"{dotted(tuple(error.instance_path)) or 'it'}: {clip(error.message, 300)}"
             except ValueError as failure:
-                problem = "it was cut off by the token limit" if reply.truncated else str(failure)
+                problem = str(failure)
             again = f"That reply is not valid: {problem}. Reply with JSON only, under this schema: "
             correction = [
                 {"role": "assistant", "content": clip(reply.text, 1000)},
@@ -110,68 +118,189 @@ class LLM:
 
     async def context_size(self) -> int:
         """The tokens that prompt and reply may take together."""
-        return (await self._backend()).context
+        return (await backend_for(self.settings, self._say)).context
 
     async def is_small(self) -> bool:
         """Whether the server says that the model has under two billion parameters."""
-        return 0 < ((await self._backend()).parameters or 0) < _SMALL_PARAMETERS
+        return _is_small(await backend_for(self.settings, self._say))
 
-    async def _backend(self) -> Backend:
-        return await backend_for(self.settings, self.on_status or (lambda _text: None))
+    def _say(self, text: str) -> None:
+        if self.on_status:
+            self.on_status(text)
 
-    async def _complete(self, backend: Backend, request: Request, transcript: Transcript) -> Completion:
-        sent = request if backend.tools else written.in_prompt(request)
-        transcript.begin(hold_json=bool(request.tools))
-        ending, started, problem = None, time.time(), None
+    def _clean(self, message: Message) -> Message:
+        """No key reaches a prompt, and no half of a surrogate pair the encoder."""
+        clean = message | {
+            "content": map_texts(message.get("content"), lambda text: well_formed(redact(text)))
+        }
+        if calls := message.get("tool_calls"):
+            clean.setdefault("state", self._states.get(calls[0].get("id"), {}))
+        return clean
+
+    async def _from_any(self, request: Request, transcript: Transcript) -> Completion:
+        """From the first model that is not down."""
+        settings, now = self.settings, asyncio.get_running_loop().time
+        for fallback in fallbacks(self.settings):
+            gate = Gate.of(settings)
+            problem = f"{_name(settings)} was down a moment ago."
+            if now() >= gate.down_until:
+                try:
+                    return await self._retried(settings, request, transcript)
+                except Unavailable as error:
+                    gate.down_until, problem = now() + _DOWN_SECONDS, str(error)
+            settings = fallback
+            self._say(f"{problem} Falling back to {_name(settings)}.")
+        return await self._retried(settings, request, transcript)
+
+    async def _retried(self, settings: ModelSettings, request: Request, transcript: Transcript) -> Completion:
+        gate = Gate.of(settings)
+        failures, pauses_before = 0, gate.pauses
+        while True:
+            backend = await backend_for(settings, self._say)
+            try:
+                async with gate.passing(self._say):
+                    return await self._plainer_while_refused(settings, backend, request, transcript)
+            except RateLimited as error:
+                if not settings.retries:
+                    raise
+                gate.pause(error, pauses_before)
+                continue
+            except Transient as error:
+                if error.wait is None:
+                    forget(settings)
+                if failures >= settings.retries:
+                    raise
+                if isinstance(error, BadToolCall):
+                    told = {"role": "user", "content": f"{error} Call the tool again, as its schema says."}
+                    request = replace(request, messages=[*request.messages, told])
+                pause = _PAUSE_SECONDS * 2**failures if error.wait is None else error.wait
+            except ModelError:
+                forget(settings)
+                raise
+            failures += 1
+            await asyncio.sleep(min(pause, _LONGEST_PAUSE))
+
+    async def _plainer_while_refused(
+        self, settings: ModelSettings, backend: Backend, request: Request, transcript: Transcript
+    ) -> Completion:
+        """Gives up one optional part after another. The last to go was at fault, and stays out."""
+        request = _for_model(request, settings, backend)
+        given_up: list[Part] = []
+        refusal = None
+        while True:
+            without = frozenset([*backend.refused, *given_up])
+            sent = written.in_prompt(request) if "tools" in without else request
+            sent = replace(sent, schema=portable(sent.schema), without=without)
+            transcript.begin(hold_json=bool(request.tools))
+            try:
+                ending = await self._recorded(settings, backend, sent, transcript)
+                break
+            except Refused as error:
+                refusal = refusal or error
+                spare = [part for part in backend.optional(sent) if part not in without]
+                if not spare or transcript.size:
+                    raise refusal from None
+                given_up.append(spare[0])
+        # A schema goes just before JSON mode, so if that was refused, both were.
+        guilty = given_up[-2:] if given_up[-1:] == ["JSON mode"] else given_up[-1:]
+        if learned := [part for part in guilty if part not in backend.refused]:
+            backend.refused.update(learned)
+            self._say(
+                f"{backend.model} refuses {' and '.join(learned)} in a request, so it is asked another way."
+            )
+        return _completion(request, sent, ending, transcript.text())
+
+    async def _recorded(
+        self, settings: ModelSettings, backend: Backend, request: Request, transcript: Transcript
+    ) -> Ending:
+        """One request, counted and reported however it ends."""
+        call = ModelCall(
+            phase=request.phase, model=backend.model, provider=backend.provider, started=time.time()
+        )
+        ending = None
         try:
-            ending = await backend.stream(replace(sent, schema=portable(sent.schema)), transcript.add)
+            ending = await backend.stream(request, transcript.add)
+            if ending.withheld:
+                raise ModelError(
+                    f"The model's reply was filtered or refused ({ending.withheld}). "
+                    "Reword the request, or choose another model.",
+                    transcript.text() or None,
+                    retryable=False,
+                )
+        except LimitReached:
+            ending = Ending(truncated=True)
+        except ModelError as error:
+            call.error = str(error)
+            raise
         except BaseException as error:
-            problem = describe(error)
+            call.error = f"Stopped by its caller ({describe(error).rstrip(': ')})."
             raise
         finally:
-            call = ModelCall(
-                phase=sent.phase,
-                model=self.settings.model,
-                messages=sent.messages,
-                tools=sent.tools or [],
-                reply=transcript.text(),
-                tool_calls=[asdict(each) for each in ending.tool_calls] if ending else [],
-                error=problem,
-                started=started,
-                seconds=time.time() - started,
-                cost=0,
-            )
+            call.seconds, call.reply, call.cost = time.time() - call.started, transcript.text(), 0
             if ending or transcript.size:
-                self._count(call, sent, ending or Ending(), transcript)
+                self.usage.add(_counted(call, request, ending or Ending(), settings, backend))
             if self.on_call:
+                call.messages = [{k: v for k, v in each.items() if k != "state"} for each in request.messages]
+                call.tools = request.tools or []
+                call.tool_calls = [asdict(each) for each in ending.tool_calls] if ending else []
                 self.on_call(ModelCall.model_validate(redact_value(call.model_dump())))
-        reply = Completion(transcript.text(), ending.tool_calls, ending.truncated)
-        if request.tools and not reply.tool_calls:
-            reply.tool_calls = written.written_calls(reply.text, request.tools)
-            if reply.tool_calls:
-                reply.text = ""
-            elif sent is not request:
-                written.unwrap(reply)
-        if reply.truncated and not reply.text and not reply.tool_calls:
+        return ending
+
+
+def _name(settings: ModelSettings) -> str:
+    return redact(settings.model or settings.url or settings.provider or "the embedded model")
+
+
+def _is_small(backend: Backend) -> bool:
+    return 0 < (backend.parameters or 0) < _SMALL_PARAMETERS
+
+
+def _for_model(request: Request, settings: ModelSettings, backend: Backend) -> Request:
+    """A server's limit counts thinking, so it gets one only if the user has set one."""
+    temperature = settings.temperature if request.temperature is None else request.temperature
+    if temperature is None and request.schema and _is_small(backend):
+        temperature = 0  # their plans were measured so
+    limit = max(settings.max_tokens, request.max_tokens or 0) if settings.max_tokens else None
+    return replace(request, temperature=temperature, max_tokens=limit)
+
+
+def _completion(request: Request, sent: Request, ending: Ending, text: str) -> Completion:
+    if ending.truncated:
+        if not text or ending.tool_calls:  # half of a call must not run
+            when = "in a tool call" if ending.tool_calls else "while thinking"
             raise ModelError(
-                "The model spent its token limit on thinking. Raise `max_tokens` under [llm] in config.toml.",
+                f"The model reached its token limit {when}. "
+                "Raise `max_tokens` under [llm] in config.toml, or lower `reasoning`.",
+                text or None,
                 retryable=False,
             )
-        transcript.finish(reply.text)
-        return reply
-
-    def _count(self, call: ModelCall, request: Request, ending: Ending, transcript: Transcript) -> None:
-        """A server that gives no counts, or is cut short, still uses up a run's budget."""
-        usage = ending.usage or Usage(
-            prompt_tokens=sum(count_tokens(as_text(message.get("content"))) for message in request.messages),
-            completion_tokens=count_tokens(transcript.text()),
-        )
-        call.prompt_tokens, call.completion_tokens = usage.prompt_tokens, usage.completion_tokens
-        call.cost = cost_of(call, self.settings)
-        priced = {"calls": 1, "cost": call.cost or 0, "unpriced": int(call.cost is None)}
-        self.usage.add(usage.model_copy(update=priced))
+        return Completion(text, truncated=True)
+    reply = Completion(text, ending.tool_calls, state=ending.state)
+    if request.tools and not reply.tool_calls:
+        if calls := written.written_calls(text, request.tools):
+            return Completion("", calls)
+        if not sent.tools:
+            written.unwrap(reply)
+    return reply
 
 
-def _clean(message: Message) -> Message:
-    """No key reaches a prompt, and no half of a surrogate pair the encoder."""
-    return message | {"content": map_texts(message.get("content"), lambda text: well_formed(redact(text)))}
+def _counted(
+    call: ModelCall, request: Request, ending: Ending, settings: ModelSettings, backend: Backend
+) -> Usage:
+    """Fills in a call's tokens and cost. One with no counts, or cut short, still uses up a run's budget."""
+    if not ending.prompt_tokens and not ending.completion_tokens:
+        ending.prompt_tokens = sum(count_tokens(as_text(each.get("content"))) for each in request.messages)
+        ending.completion_tokens = count_tokens(call.reply)
+    call.prompt_tokens, call.completion_tokens = ending.prompt_tokens, ending.completion_tokens
+    call.cached_tokens = ending.cached_tokens
+    if settings.prices:
+        call.cost = settings.prices.of(call.prompt_tokens, call.cached_tokens, call.completion_tokens)
+    else:
+        call.cost = backend.estimate(ending) if ending.cost is None else ending.cost
+    return Usage(
+        prompt_tokens=call.prompt_tokens,
+        completion_tokens=call.completion_tokens,
+        calls=1,
+        cost=call.cost or 0,
+        unpriced=int(call.cost is None),
+    )

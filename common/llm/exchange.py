@@ -1,14 +1,20 @@
 """What passes between the client and whatever serves the model."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal
 
 from switchboard.common.errors import ModelError
-from switchboard.common.protocol.messages import Schema, Usage
+from switchboard.common.protocol.messages import Schema
 
 Message = dict[str, Any]
 OnText = Callable[[str], None]
+# What a request can do without, if its server refuses it.
+Part = Literal[
+    "a strict schema", "a schema", "JSON mode", "max_tokens", "temperature", "stream_options", "tools"
+]
 
 
 @dataclass
@@ -17,12 +23,26 @@ class ToolCall:
     name: str
     arguments: str  # JSON, as the model wrote it
 
+    def entry(self) -> dict[str, Any]:
+        """As it stands in a message. Some servers refuse the malformed arguments that their model wrote."""
+        arguments = "{}"
+        with suppress(ValueError, RecursionError):
+            if isinstance(value := json.loads(self.arguments, strict=False), dict):
+                arguments = json.dumps(value, ensure_ascii=False)
+        return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": arguments}}
+
 
 @dataclass
 class Completion:
     text: str
     tool_calls: list[ToolCall] = field(default_factory=list)
     truncated: bool = False  # stopped by the token limit
+    state: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # the model's thinking
+
+    def message(self) -> Message:
+        """The next message of the conversation, as JSON. Its `state` is what a thinking model needs back."""
+        more = {"tool_calls": [call.entry() for call in self.tool_calls], "state": self.state}
+        return {"role": "assistant", "content": self.text} | {key: more[key] for key in more if more[key]}
 
 
 @dataclass(frozen=True)
@@ -30,9 +50,10 @@ class Request:
     messages: list[Message]
     schema: Schema | None = None
     tools: list[dict[str, Any]] | None = None
-    max_tokens: int | None = None
+    max_tokens: int | None = None  # the user's own limit, which counts thinking too
     temperature: float | None = None
     phase: str = ""
+    without: frozenset[Part] = frozenset()
 
 
 @dataclass
@@ -41,18 +62,41 @@ class Ending:
 
     tool_calls: list[ToolCall] = field(default_factory=list)
     truncated: bool = False
-    usage: Usage | None = None
+    withheld: str = ""  # why, if the reply was filtered or refused
+    state: dict[str, Any] = field(default_factory=dict)
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    cache_writes: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
 
 
-class Backend(Protocol):
-    context: int
-    parameters: int | None  # the model's size, if its server says
-    tools: bool  # takes tools itself; otherwise they go into the prompt
+class Backend:
+    def __init__(self, provider: str, model: str, context: int, parameters: int | None = None) -> None:
+        self.provider = provider
+        self.model = model
+        self.context = context
+        self.parameters = parameters  # the model's size, if its server says
+        self.refused: set[Part] = set()  # tools that it does not take go into the prompt
+        self.is_free = False
 
-    async def stream(self, request: Request, on_text: OnText) -> Ending: ...
+    async def stream(self, request: Request, on_text: OnText) -> Ending:
+        raise NotImplementedError
+
+    def optional(self, request: Request) -> list[Part]:
+        """The parts of a request to give up while it is refused, in order."""
+        return []
+
+    def estimate(self, ending: Ending) -> float | None:
+        """The cost of a call whose server named none."""
+        return 0 if self.is_free else None
 
 
-class Transient(ModelError):
+class Unavailable(ModelError):
+    """The model cannot serve now, and another might."""
+
+
+class Transient(Unavailable):
     """A failure that may pass. `wait` is the pause that the server asked for, in seconds."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
@@ -60,9 +104,13 @@ class Transient(ModelError):
         self.wait = wait
 
 
-class Refused(ModelError):
-    """The server takes no such request. `reason` is in its own words."""
+class RateLimited(Transient):
+    pass
 
-    def __init__(self, message: str, reason: str) -> None:
-        super().__init__(message, retryable=False)
-        self.reason = reason
+
+class BadToolCall(Transient):
+    """The server did not take what its own model wrote."""
+
+
+class Refused(ModelError):
+    """The server takes no such request."""

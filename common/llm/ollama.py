@@ -1,39 +1,70 @@
 """Ollama's own API. Its /v1 cannot set the context size, and cuts a longer prompt without a word."""
 
 import json
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
+import httpx2
+
 from switchboard.common.llm.endpoint import Endpoint
-from switchboard.common.llm.exchange import Ending, Message, OnText, Request
+from switchboard.common.llm.exchange import Backend, Ending, Message, OnText, Request
 from switchboard.common.llm.tokens import count_tokens
-from switchboard.common.llm.tools import new_call
-from switchboard.common.protocol.messages import Usage
+from switchboard.common.llm.tools import asking_for_json, new_call
 from switchboard.common.text import as_text
 
 _CONTEXT = 16_384  # Ollama reserves memory for all of it, and reloads the model when it changes
+# gpt-oss takes only these three levels, and cannot stop thinking.
+_LEVELS = {False: "low", "minimal": "low", True: "medium", "xhigh": "high", "max": "high"}
 
 
-class Ollama:
+class Ollama(Backend):
     def __init__(self, endpoint: Endpoint, model: str, facts: dict[str, Any]) -> None:
+        info, settings = facts["model_info"], endpoint.settings
         self.endpoint = endpoint
-        self.model = model
-        sizes = [size for name, size in facts["model_info"].items() if name.endswith(".context_length")]
+        self.is_cloud = (
+            bool(facts.get("remote_host")) or model.endswith("cloud") or endpoint.host == "ollama.com"
+        )
+        sizes = [size for name, size in info.items() if name.endswith(".context_length")]
         own = [line.split() for line in facts.get("parameters", "").splitlines()]
-        wanted = endpoint.settings.context or next((int(p[1]) for p in own if p[:1] == ["num_ctx"]), _CONTEXT)
-        self.context: int = min([wanted, *sizes])
-        self.parameters: int | None = facts["model_info"].get("general.parameter_count")
-        self.tools = "tools" in facts.get("capabilities", ["tools"])
-        self.thinks = "thinking" in facts.get("capabilities", [])
+        usual = max(sizes) if self.is_cloud and sizes else _CONTEXT
+        wanted = settings.context or next((int(p[1]) for p in own if p[:1] == ["num_ctx"]), usual)
+        super().__init__("ollama", model, min([wanted, *sizes]), info.get("general.parameter_count"))
+        self.is_free = not self.is_cloud
+        if "tools" not in facts.get("capabilities", ["tools"]):
+            self.refused.add("tools")
+        self.think: bool | str | None = None
+        if settings.reasoning is not None and "thinking" in facts.get("capabilities", []):
+            has_levels = info.get("general.architecture") in ("gptoss", "gpt-oss") or "gpt-oss" in model
+            level = _LEVELS.get(settings.reasoning, settings.reasoning)
+            self.think = level if has_levels else bool(settings.reasoning)
 
     @classmethod
     async def find(cls, endpoint: Endpoint, model: str) -> "Ollama | None":
-        if "version" not in await endpoint.probe(_api(endpoint, "version")):
-            return None
-        facts = await endpoint.probe(_api(endpoint, "show"), {"model": model})
+        endpoint.is_ollama = "version" in await endpoint.probe(_api(endpoint, "version"))
+        facts = await endpoint.probe(_api(endpoint, "show"), {"model": model}) if endpoint.is_ollama else {}
         return cls(endpoint, model, facts) if isinstance(facts.get("model_info"), dict) else None
 
     async def stream(self, request: Request, on_text: OnText) -> Ending:
+        headers = self.endpoint.credentials() | (
+            {"X-Switchboard-Phase": request.phase} if request.phase else {}
+        )
+        url, body = _api(self.endpoint, "chat"), self._body(request)
+        try:
+            async with self.endpoint.client.stream("POST", url, json=body, headers=headers) as response:
+                if response.is_success:
+                    return await self._read(response, on_text)
+                said: Any = (await response.aread()).decode(errors="replace")
+        except httpx2.HTTPError as error:
+            raise self.endpoint.lost(error) from None
+        with suppress(ValueError):
+            said = json.loads(said)
+        wait = response.headers.get("retry-after", "")
+        raise self.endpoint.failure(
+            response.status_code, said, self.model, int(wait) if wait.isdecimal() else None
+        )
+
+    def _body(self, request: Request) -> dict[str, Any]:
         # Older versions ignore `truncate`. The estimate errs high, so it gets some room.
         size = sum(count_tokens(as_text(message.get("content"))) for message in request.messages)
         if size > self.context * 1.25:
@@ -43,43 +74,55 @@ class Ollama:
             )
         options = {
             "num_ctx": self.context,
-            "num_predict": request.max_tokens or self.context,
+            "num_predict": request.max_tokens or (None if self.is_cloud else self.context),
             "temperature": request.temperature,
         }
+        ignores_format = self.is_cloud and request.schema is not None
         body = {
             "model": self.model,
-            "messages": _native(request.messages),
+            "messages": _native(asking_for_json(request) if ignores_format else request.messages),
             "tools": request.tools,
             "format": request.schema,
-            # Thinking breaks constrained JSON, and can use up a limit before the answer starts.
-            "think": False if self.thinks and (request.schema or request.max_tokens) else None,
+            "think": self.think,
             "truncate": False,
             "shift": False,
             "options": {name: value for name, value in options.items() if value is not None},
         }
-        body = {name: value for name, value in body.items() if value is not None}
-        ending = Ending()
-        async with self.endpoint.post(_api(self.endpoint, "chat"), body, request.phase) as stream:
-            async for line in stream.response.aiter_lines():
-                try:
-                    chunk = json.loads(line or "{}")
-                except ValueError:
-                    raise self.endpoint.foreign() from None
-                if "error" in chunk:
-                    raise self.endpoint.broken(chunk["error"])
-                message = chunk.get("message", {})
-                on_text(message.get("content", ""))
-                for call in message.get("tool_calls") or []:
-                    ending.tool_calls.append(
-                        new_call(call["function"]["name"], call["function"]["arguments"])
-                    )
-                if chunk.get("done"):
-                    ending.truncated = chunk.get("done_reason") == "length"
-                    read, written = chunk.get("prompt_eval_count", 0), chunk.get("eval_count", 0)
-                    ending.usage = Usage(prompt_tokens=read, completion_tokens=written)
-        if ending.usage is None:
-            raise self.endpoint.broken("the connection closed")
-        return ending
+        return {name: value for name, value in body.items() if value is not None}
+
+    async def _read(self, response: httpx2.Response, on_text: OnText) -> Ending:
+        calls, thinking = [], []
+        async for line in _lines(response):
+            try:
+                chunk = json.loads(line.strip() or "{}")
+            except ValueError:
+                raise self.endpoint.foreign() from None
+            if "error" in chunk:
+                raise self.endpoint.broken(chunk["error"])
+            message = chunk.get("message", {})
+            thinking.append(message.get("thinking", ""))
+            on_text(message.get("content", ""))
+            for call in message.get("tool_calls") or []:
+                calls.append(new_call(call["function"]["name"], call["function"]["arguments"]))
+            if chunk.get("done"):
+                return Ending(
+                    calls,
+                    truncated=chunk.get("done_reason") == "length",
+                    state={"thinking": "".join(thinking)} if any(thinking) else {},
+                    prompt_tokens=chunk.get("prompt_eval_count", 0),
+                    completion_tokens=chunk.get("eval_count", 0),
+                )
+        raise self.endpoint.broken("the connection closed")
+
+
+async def _lines(response: httpx2.Response) -> AsyncIterator[bytes]:
+    """httpx's own would also break at U+0085, which JSON may hold as it is."""
+    rest = b""
+    async for data in response.aiter_bytes():
+        *lines, rest = (rest + data).split(b"\n")
+        for line in lines:
+            yield line
+    yield rest
 
 
 def _api(endpoint: Endpoint, name: str) -> str:
@@ -96,7 +139,11 @@ def _native(messages: list[Message]) -> list[Message]:
             with suppress(ValueError, TypeError):
                 arguments = dict(json.loads(call["function"]["arguments"]))
             calls.append({"function": {"name": call["function"]["name"], "arguments": arguments}})
-        more = {"tool_calls": calls, "tool_name": names.get(message.get("tool_call_id", ""))}
+        more = {
+            "tool_calls": calls,
+            "tool_name": names.get(message.get("tool_call_id", "")),
+            "thinking": message.get("state", {}).get("thinking"),
+        }
         text = {"role": message["role"], "content": as_text(message.get("content"))}
         native.append(text | {name: value for name, value in more.items() if value})
     return native

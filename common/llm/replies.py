@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import math
 import re
 from typing import Any
 
@@ -12,6 +13,11 @@ from switchboard.common.llm.exchange import OnText
 _OPEN, _CLOSE = "<think>", "</think>"
 _FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n\s*(?=[\[{])", re.IGNORECASE)
 _STARTS = 50  # places to try, so that a page of braces costs little
+_TOKEN_BYTES = 4  # about what a token holds, in any script
+
+
+class LimitReached(Exception):
+    """The model goes on past the visible text that its caller wants."""
 
 
 def _no_constant(name: str) -> Any:
@@ -25,8 +31,9 @@ DECODER = json.JSONDecoder(strict=False, parse_constant=_no_constant)
 class Transcript:
     """Gathers a reply and passes its visible part on. Text is passed on once, however often it is retried."""
 
-    def __init__(self, on_text: OnText | None) -> None:
+    def __init__(self, on_text: OnText | None, max_tokens: int | None = None) -> None:
         self.on_text = on_text
+        self.max_bytes = max_tokens * _TOKEN_BYTES if max_tokens else math.inf
         self.shown: list[str] = []
         self.begin(hold_json=False)
 
@@ -36,12 +43,15 @@ class Transcript:
         self.head = ""  # text that is not yet known to be visible
         self.pieces: list[str] = []
         self.size = 0
+        self.visible_bytes = 0
         self.joiner = codecs.getincrementaldecoder("utf-16-le")("replace")  # a chunk may end inside an emoji
         self.repeat = "".join(self.shown)
         self.muted = False
 
     def add(self, piece: str) -> None:
         piece = self.joiner.decode(piece.encode("utf-16-le", "surrogatepass"))
+        if piece and self.visible_bytes > self.max_bytes:
+            raise LimitReached
         self.size += len(piece)
         if self.size > limits.REPLY_CHARS:
             raise ModelError(f"The model wrote over {limits.REPLY_CHARS:,} characters without ending.")
@@ -55,6 +65,7 @@ class Transcript:
             piece, self.head = self.head, ""
             self.muted = self.hold_json and piece[0] in "{[`<"
         self.pieces.append(piece)
+        self.visible_bytes += len(piece.encode())
         self.show(piece)
 
     def show(self, piece: str) -> None:

@@ -7,6 +7,7 @@ from switchboard.common.protocol.messages import Schema
 
 _MAPS = ("properties", "$defs", "definitions")
 _NESTED = ("items", "prefixItems", "anyOf", "oneOf", "allOf", "additionalProperties")
+_STRICT_WORDS = {"type", "enum", "const", "anyOf", "items", "properties", "required", "additionalProperties"}
 _DEPTH = 6
 _REPEATS = 1000  # llama.cpp refuses a grammar that counts much further
 
@@ -46,6 +47,30 @@ def portable(schema: Any) -> Any:
         and not (key in ("maxLength", "maxItems") and value > _REPEATS)
     }
     return mapped(kept, portable)
+
+
+def is_strict(schema: Any) -> bool:
+    """Whether providers can enforce a schema as it stands: all typed, all required, and nothing open."""
+    if not isinstance(schema, dict) or schema.keys() - _STRICT_WORDS - {"title", "description"}:
+        return False
+    if "anyOf" in schema:
+        return all(map(is_strict, schema["anyOf"]))
+    if schema.get("type") == "array":
+        return is_strict(schema.get("items"))
+    if schema.get("type") == "object":
+        fields = schema.get("properties", {})
+        is_closed = schema.get("additionalProperties") is False and {*schema.get("required", ())} == {*fields}
+        return is_closed and all(map(is_strict, fields.values()))
+    return isinstance(schema.get("type"), str)
+
+
+def with_items(schema: Any) -> Any:
+    """A tool's schema whose every array has `items`, without which OpenAI and Gemini refuse it."""
+    if isinstance(schema, list):
+        return [with_items(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return mapped({"items": {}} | schema if schema.get("type") == "array" else schema, with_items)
 
 
 def mapped(schema: Schema, change: Any) -> Schema:

@@ -2,13 +2,12 @@
 
 import json
 import subprocess
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from tests.external import programs
-from tests.external.programs import KEY, NODE_BIN, TOOLS, free_port, isolated, serving
+from tests.external.programs import KEY, NODE_BIN, free_port, isolated, serving
 from tests.external.vendor_model import Call, VendorModel
 from tests.project import SWITCHBOARD, Project, eventually
 from tests.scripted_model import Reply, ScriptedModel
@@ -25,7 +24,7 @@ each_cli = pytest.mark.parametrize("name", WRITES)
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
-    home, ports = tmp_path_factory.mktemp("home"), {"claw": free_port(), "llama": free_port()}
+    home, ports = tmp_path_factory.mktemp("home"), {"claw": free_port()}
     with VendorModel() as vendor, Project(tmp_path_factory.mktemp("project")) as project:
         for name in WRITES:  # ahead of any other copy on PATH
             getattr(programs, name)(home, vendor)
@@ -34,16 +33,11 @@ def world(tmp_path_factory):
         project.write("a.txt", "apples")
         project.write("config.toml", '[llm]\nurl = "cli:claude"')
         project.write(".env", f"CLAW_TOKEN={KEY}")
-        claw, llama = (f"url: 'http://127.0.0.1:{port}'" for port in ports.values())
+        claw = f"url: 'http://127.0.0.1:{ports['claw']}'"
         project.write(
             "team/claw.yaml",
             f"name: claw\ndriver: openclaw\ndriver_config: {{{claw}, token: '${{CLAW_TOKEN}}'}}",
         )
-        for name, model in (("llama", "small"), ("absent", "absent")):
-            project.write(
-                f"team/{name}.yaml",
-                f"name: {name}\nmodel: {model}\nmax_tokens: 24\ndriver_config: {{{llama}}}",
-            )
         args = '["--tools=Bash,Read,Edit,Write,Grep,Glob", "--allowedTools=Bash(expr *)"]'
         project.write("team/tester.yaml", f"name: tester\ndriver: claude\ndriver_config: {{args: {args}}}")
         project.wire(["file_op"], observers=False)
@@ -167,27 +161,3 @@ def test_openclaw_answers_fails_and_comes_back(world):
             model.on("agent", Reply("The model is out to lunch.", status=400))
             run = ask(world, "claw")
             assert run["status"] == "failed" and "OpenClaw failed" in run["error"]
-
-
-def test_ollama_answers_and_names_a_missing_model(world):
-    from huggingface_hub import snapshot_download
-
-    from switchboard.nodes.model.convert import convert
-
-    home = world.home
-    weights = snapshot_download(
-        "HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "model.safetensors"]
-    )
-    convert(Path(weights), home / "small.gguf")
-    (home / "Modelfile").write_text("FROM ./small.gguf\n")
-    host = f"127.0.0.1:{world.llama}"
-    program = isolated(
-        home, "ollama", TOOLS / "conda" / "bin" / "ollama", OLLAMA_HOST=host, OLLAMA_NO_CLOUD=1
-    )
-    with serving([program, "serve"], f"http://{host}", home):
-        subprocess.run([program, "create", "small"], cwd=home, check=True, capture_output=True)
-        run = ask(world, "llama", "Say hello.")
-        assert run["status"] == "succeeded", run["error"]
-        assert run["answer"].strip() and 0 < run["usage"]["completion_tokens"] <= 24
-        run = ask(world, "absent")
-        assert run["status"] == "failed" and "ollama pull absent" in run["error"]

@@ -1,25 +1,22 @@
 """Check the wiring, configuration, model, agents and tools."""
 
-import asyncio
 import shutil
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from switchboard.common.config.settings import Config, ModelSettings, load_config
+from switchboard.common.config.settings import Config, fallbacks, load_config
 from switchboard.common.errors import SwitchboardError, did_you_mean
-from switchboard.common.llm import LLM
 from switchboard.common.paths import project_dir
 from switchboard.nodes.cli.command import command
 from switchboard.nodes.cli.display.output import put
 from switchboard.nodes.cli.display.team import is_faulty
+from switchboard.nodes.cli.model_check import try_model
 from switchboard.nodes.dataflow.api import route
 from switchboard.nodes.dataflow.launcher import Launcher
-from switchboard.nodes.dataflow.waits import announced
 from switchboard.nodes.dataflow.wiring import Dataflow
 
 _TOOLS = ("git", "claude", "codex", "cursor-agent")
-_MODEL_SECONDS = 60
 
 
 class _Findings:
@@ -79,17 +76,15 @@ def _check_models(config: Config, dataflow: Dataflow | None, findings: _Findings
         hint = did_you_mean(name, known)
         if name not in known and hint.startswith("Did you mean"):
             findings.note("note", "configuration", f"no node is named after [{name}]. {hint}")
-    models = {(each.url, each.model, each.key): each for each in map(config.llm, nodes)}
+    choices = [config.llm(node) for node in nodes]
+    choices += [spare for each in choices for spare in fallbacks(each)]
+    models = {(each.provider, each.url, each.model, each.key): each for each in choices}
     findings.note("ok", "configuration", "config.toml" if config.tables else "the defaults")
     for settings in models.values():
         with findings.checking("model"):
-            findings.note("ok", "model", _try_model(settings, embedded="model" in nodes or not dataflow))
-
-
-def _try_model(settings: ModelSettings, embedded: bool) -> str:
-    if not settings.url:
-        return "the embedded one, loaded on first use" if embedded else "none, so only pipelines can run"
-    llm = LLM(settings.model_copy(update={"retries": 0, "timeout": _MODEL_SECONDS}))
-    with announced(f"Waiting for the model, for up to {_MODEL_SECONDS} s."):
-        asyncio.run(llm.chat([{"role": "user", "content": "Say OK."}], max_tokens=16))
-    return f"{settings.model or 'the one'} at {settings.url} answers"
+            if not settings.is_embedded:
+                findings.note("ok", "model", try_model(settings))
+            elif "model" in nodes or not dataflow:
+                findings.note("ok", "model", "the embedded one, loaded on first use")
+            else:
+                findings.note("ok", "model", "none, so only pipelines can run")

@@ -136,6 +136,8 @@ def test_openclaw_succeeds_only_with_a_whole_stream(call, server):
     failures = {
         text: "broke off",
         f'{text}data: {{"error": {{"message": "No credit"}}}}\n\ndata: [DONE]\n\n': "No credit",
+        f'{text}data: {{"choices": [{{"finish_reason": "length"}}]}}\n\ndata: [DONE]\n\n': "cut off",
+        f'{text}data: {{"choices": [{{"finish_reason": "content_filter"}}]}}\n\ndata: [DONE]\n\n': "filtered",
         404: "chatCompletions.enabled",
     }
     for reply, message in failures.items():

@@ -114,7 +114,7 @@ def test_refused_parameters_are_renamed_or_dropped(model):
         names = [name for name in ("max_tokens", "temperature") if name in request.body]
         return Reply(f"Unsupported parameter: '{names[0]}'", status=400) if names else "fine"
 
-    assert chat(client(model.on("agent", picky)), max_tokens=9, temperature=0).text == "fine"
+    assert chat(client(model.on("agent", picky), max_tokens=9, temperature=0)).text == "fine"
     assert model.requests[-1].body["max_completion_tokens"] == 9
 
 
@@ -226,10 +226,9 @@ def test_ollama_is_asked_through_its_own_api():
         with pytest.raises(ModelError, match="Raise `context`"):
             chat(llm, [{"role": "user", "content": "word " * 20_000}])
     [sent] = [hit.json for hit in site.posts("/api/chat")]
-    assert (sent["format"], sent["options"]["num_ctx"], sent["think"], sent["truncate"]) == (
+    assert (sent["format"], sent["options"]["num_ctx"], sent["truncate"]) == (
         CITY,
         8192,
-        False,
         False,
     )
     assert llm.usage.completion_tokens == 5
