@@ -76,7 +76,7 @@ async def search(
         return await asyncio.to_thread(Search(ctx, query, limit, documents).run, path or ".")
 
 
-@agent.action
+@agent.action(examples=[{"request": "How is the folder src laid out?", "input": {"path": "src"}}])
 def tree(ctx: Context, path: str = ".", limit: Annotated[int, ADVANCED, Field(ge=1, le=10_000)] = 200) -> str:
     """Show a folder with its subfolders."""
     return draw(ctx, path, limit)

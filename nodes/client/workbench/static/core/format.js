@@ -2,6 +2,10 @@
 
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const dollars = (cost) =>
+  cost === null
+    ? "Unknown"
+    : cost.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
 export const percent = (part, whole) => (whole ? `${Math.round((100 * part) / whole)}%` : "–");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));

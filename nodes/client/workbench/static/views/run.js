@@ -3,7 +3,7 @@
 import { link, remember, runLink } from "../core/address.js";
 import { post, runPath } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { capital, count, elapsed } from "../core/format.js";
+import { capital, count, dollars, elapsed } from "../core/format.js";
 import { isOpen, watchRun } from "../core/watch.js";
 import { answerCard, followUp } from "../parts/answer.js";
 import { button, empty, loading, notice, statusBadge, tabs, when } from "../parts/controls.js";
@@ -188,6 +188,7 @@ function details(run) {
     Model:
       calls > 0 &&
       `${count(calls, "call")}, ${count(prompt_tokens, "token")} in, ${count(completion_tokens, "token")} out`,
+    Cost: calls > 0 && dollars(run.cost),
   };
   return [
     h(
