@@ -268,7 +268,7 @@ def override(settings: ModelSettings, changes: dict[str, Any]) -> ModelSettings:
     url = changes.get("url", settings.url)
     provider = changes.get("provider", settings.provider if url == settings.url else "")
     dropped: set[str] = set()
-    if provider != settings.provider:
+    if provider != settings.provider and not settings.is_embedded:
         dropped |= {"url", "model", "context"}
     if url.startswith("cli:") and "url" in changes:  # a CLI knows nothing of an endpoint's model
         dropped |= {"model", "context"}

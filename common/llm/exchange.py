@@ -28,7 +28,7 @@ class ToolCall:
         arguments = "{}"
         with suppress(ValueError, RecursionError):
             if isinstance(value := json.loads(self.arguments, strict=False), dict):
-                arguments = json.dumps(value, ensure_ascii=False)
+                arguments = json.dumps(value, ensure_ascii=False, allow_nan=False)
         return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": arguments}}
 
 

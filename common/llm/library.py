@@ -1,6 +1,7 @@
 """Every provider but Ollama, through pydantic-ai's model layer. Importing this takes over a second."""
 
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from typing import Any, cast
 
 import genai_prices
@@ -35,6 +36,7 @@ from switchboard.common.llm.exchange import (
 from switchboard.common.llm.history import history_of, state_of
 from switchboard.common.llm.schemas import is_strict, with_items
 from switchboard.common.llm.tools import asking_for_json
+from switchboard.common.text import as_text
 
 _CONTEXT = 32_768  # if neither the server nor the library says
 # The library reaches these only through further SDKs, or their own API is not the one at a bare `url`.
@@ -87,6 +89,13 @@ class Library(Backend):
         return None
 
     async def stream(self, request: Request, on_text: OnText) -> Ending:
+        async with aclosing(self._pieces(request)) as pieces:
+            while isinstance(piece := await anext(pieces), str):
+                on_text(piece)
+        return piece
+
+    async def _pieces(self, request: Request) -> AsyncGenerator[str | Ending]:
+        """Apart from `stream`, so that an error of its listener is never taken for the server's."""
         form = next((each for each in self._formats(request) if each not in request.without), None)
         is_enforced = request.schema is None or form in ("a strict schema", "a schema")
         history = history_of(request.messages if is_enforced else asking_for_json(request))
@@ -104,11 +113,13 @@ class Library(Backend):
                             m.PartStartEvent(part=m.TextPart(content=text))
                             | m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text))
                         ):
-                            on_text(text)
-                response = stream.get()
+                            yield text
+                ending = self._ending(stream.get())
         except (x.AgentRunError, x.UserError, httpx2.HTTPError) as error:
             raise self._explained(error) from None
-        return self._ending(response)
+        except (AttributeError, TypeError, ValueError) as error:  # the library trusts a reply's shape
+            raise self.endpoint.broken(f"it cannot be read ({error})") from None
+        yield ending
 
     def _formats(self, request: Request) -> list[Part]:
         """The ways to ask for JSON that suit this model and schema, best first."""
@@ -150,7 +161,7 @@ class Library(Backend):
             raise self.endpoint.broken(details.get("finish_reason") or "the connection closed")
         ending = Ending(
             [
-                ToolCall(call.tool_call_id, call.tool_name, call.args_as_json_str())
+                ToolCall(call.tool_call_id, call.tool_name, as_text(call.args) or "{}")
                 for call in response.tool_calls
             ],
             truncated=reason == "length",
