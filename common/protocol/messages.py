@@ -1,6 +1,8 @@
 """The rows that nodes exchange: one JSON object per row of an Arrow Utf8 array."""
 
+import hashlib
 import json
+from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, field_validator, model_validator
@@ -214,18 +216,49 @@ class StepContext(Row):
     preferences: list[str] = Field(default_factory=list)
     result_schema: Schema | None = None  # the result must be a JSON value that fits this
     model: str = ""  # for this step, in place of the agent's
+    approved: str | None = None  # the `state` of the preview that a person agreed to
+
+
+running_step: ContextVar[StepContext | None] = ContextVar("running_step", default=None)
+
+
+class OutdatedError(Exception):
+    """What a step would change is not what was approved. It has changed nothing, and waits again."""
 
 
 class Preview(Row):
     """What a step would change, in its agent's words."""
 
     diff: str | None = None
+    state: str = ""  # differs whenever what the step touches does; by default, a hash of the diff
+    earlier: list[str] = Field(default_factory=list)  # states whose approval still holds
+
+    @model_validator(mode="after")
+    def _default_state(self) -> "Preview":
+        self.state = self.state or hashlib.sha256((self.diff or "").encode(errors="replace")).hexdigest()
+        return self
+
+    @staticmethod
+    def approved() -> str | None:
+        """In an action: the state that a person agreed to, if the step waited for one."""
+        step = running_step.get()
+        return step.approved if step else None
+
+    def is_covered_by(self, approved: str) -> bool:
+        return approved == self.state or approved in self.earlier
+
+    def require_approved(self) -> None:
+        """In an action that has changed nothing yet: has the step wait again, unless this was approved."""
+        approved = self.approved()
+        if approved is not None and not self.is_covered_by(approved):
+            raise OutdatedError
 
 
 # To an agent: step, ack, cancel, reply. From it: step (the result), progress, stream, and the four
 # that are answered by a reply with the same `ref`: ask, call, unseen, agents.
 # A `model_call` has a PackedCall as its input, and is answered by one with the same `ref` once it is kept.
 # A `preview` has a step's input and context, and is answered by one with the same `ref` and a Preview.
+# One without a `ref` stands in place of a step's result: the step is no longer the change that was approved.
 Kind = Literal[
     "step",
     "result",
