@@ -1,4 +1,4 @@
-"""Lets through only requests that carry the token, come from our own origin, and are not too large."""
+"""Lets through only requests that carry a token, come from our own origin, and are not too large."""
 
 import hmac
 
@@ -15,9 +15,11 @@ _TOO_LARGE = f"The request is past the limit of {limits.REQUEST_BYTES:,} bytes."
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, mcp_token: str) -> None:
+        """`mcp_token` is for a model to hold, so it opens `/mcp` alone."""
         self.app = app
         self.token = token.encode()
+        self.mcp_token = mcp_token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: dict[bytes, bytes] = dict(scope["headers"])
@@ -37,13 +39,23 @@ class Guard:
         own_origin = b"http://" + host
         if headers.get(b"origin", own_origin) != own_origin:
             return 403, "Requests from another origin are refused."
-        if scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE):
-            scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-            if scheme.lower() != b"bearer" or not hmac.compare_digest(token.strip(), self.token):
-                return 401, "Send the token from .switchboard/endpoint.json as `Authorization: Bearer`."
+        is_private = scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE)
+        if is_private and (problem := self._token_problem(scope["path"], headers.get(b"authorization", b""))):
+            return 401, problem
         if int(headers.get(b"content-length", 0)) > limits.REQUEST_BYTES:
             return 413, _TOO_LARGE
         return None
+
+    def _token_problem(self, path: str, authorization: bytes) -> str | None:
+        scheme, _, given = authorization.partition(b" ")
+        token = given.strip() if scheme.lower() == b"bearer" else b""
+        if hmac.compare_digest(token, self.token):
+            return None
+        is_mcp = path in ("/mcp", "/mcp/")
+        if hmac.compare_digest(token, self.mcp_token):
+            return None if is_mcp else "This token opens only /mcp."
+        name = "`mcp_token`" if is_mcp else "the token"
+        return f"Send {name} from .switchboard/endpoint.json as `Authorization: Bearer`."
 
 
 def _counted(receive: Receive) -> Receive:

@@ -37,9 +37,9 @@ async def serve(link: Link) -> None:
     service.history.last_offset()  # a corrupt journal ends the node here, in plain words
     review(service.project)
     file = state_dir() / "endpoint.json"
-    listener, token = _listen(file)
+    listener, endpoint = _listen(file)
     fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
-    app = Guard(create_app(service), token)
+    app = Guard(create_app(service), endpoint["token"], endpoint["mcp_token"])
     options: dict[str, Any] = {
         "lifespan": "off",
         "ws": "none",
@@ -56,17 +56,24 @@ async def serve(link: Link) -> None:
         review(service.project)
 
 
-def _listen(file: Path) -> tuple[socket.socket, str]:
-    """Keeps the port and the token that callers have, unless the port is taken or the project is a copy."""
+def _listen(file: Path) -> tuple[socket.socket, dict[str, str]]:
+    """Keeps the port and the tokens that callers have, unless the port is taken or the project is a copy."""
     here = str(project_dir().resolve())
+    listener, kept = _as_before(file, here) or (_socket(0), {})
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    tokens = {name: kept.get(name) or secrets.token_urlsafe(32) for name in ("token", "mcp_token")}
+    endpoint = {"url": url, **tokens, "project": here}
+    if endpoint != kept:
+        write_atomic(file, json.dumps(endpoint).encode())
+    return listener, endpoint
+
+
+def _as_before(file: Path, project: str) -> tuple[socket.socket, dict[str, str]] | None:
     with suppress(OSError, ValueError, KeyError, TypeError):
         known = json.loads(file.read_bytes())
-        if known["project"] == here:
-            return _socket(urlsplit(known["url"]).port), known["token"]
-    listener, token = _socket(0), secrets.token_urlsafe(32)
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    write_atomic(file, json.dumps({"url": url, "token": token, "project": here}).encode())
-    return listener, token
+        if known["project"] == project:
+            return _socket(urlsplit(known["url"]).port), known
+    return None
 
 
 def _socket(port: int | None) -> socket.socket:

@@ -28,9 +28,13 @@ def team(tmp_path_factory):
         yield project.up(["file_op", "shell"], files=files, model=model, observers=False)
 
 
+def endpoint(project):
+    return json.loads((project.dir / ".switchboard/endpoint.json").read_text())
+
+
 @asynccontextmanager
 async def connected(project, transport="http", mode="auto"):
-    headers = {"Authorization": f"Bearer {project.token}"} if transport == "http" else {}
+    headers = {"Authorization": f"Bearer {endpoint(project)['mcp_token']}"} if transport == "http" else {}
     async with httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http:
         if transport == "http":
             server = streamable_http_client(f"{project.url}/mcp", http_client=http)
@@ -125,6 +129,30 @@ def test_the_mcp_driver_reaches_a_server_over_http(team, tmp_path):
 def test_the_endpoint_needs_the_token_and_our_own_origin(team):
     assert httpx.post(f"{team.url}/mcp", json={}, trust_env=False).status_code == 401
     assert team.http.post("/mcp", json={}, headers={"Origin": "http://example.com"}).status_code == 403
+
+
+def test_the_token_for_models_opens_no_other_route(team):
+    task = once(team, "run_pipeline", pipeline={"steps": [{"id": "make", "run": "touch unapproved"}]})
+    headers = {"Authorization": f"Bearer {endpoint(team)['mcp_token']}"}
+    paths = team.http.get("/openapi.json").json()["paths"]
+    calls = [(method, path) for path, methods in paths.items() for method in methods]
+    assert ("post", "/api/runs/{run}/approve") in calls
+    for method, path in [*calls, ("get", "/openapi.json"), ("get", "/mcp/%2e%2e/api/inbox")]:
+        address = path.format(run=task["task_id"], step="make", preference=1)
+        response = team.http.request(method, address, headers=headers)
+        assert (response.status_code, response.json()["detail"]) == (401, "This token opens only /mcp.")
+    assert team.settle(task["task_id"])["status"] == "waiting"
+
+
+def test_an_endpoint_without_a_token_for_models_gains_one_and_keeps_the_rest(project):
+    project.up(["file_op"], observers=False).down()
+    released = {name: value for name, value in endpoint(project).items() if name != "mcp_token"}
+    project.write(".switchboard/endpoint.json", json.dumps(released))
+    project.start()
+    upgraded = endpoint(project)
+    assert upgraded.items() > released.items() and upgraded["mcp_token"] != upgraded["token"]
+    project.restart()
+    assert endpoint(project) == upgraded
 
 
 def test_stdio_starts_a_temporary_dataflow_that_ends_with_it(project):
