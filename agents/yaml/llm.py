@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,11 @@ from switchboard.common.config.agent_file import AgentFile
 from switchboard.common.config.settings import ModelSettings, load_config, override
 from switchboard.common.errors import did_you_mean
 from switchboard.common.llm import LLM, Message, ToolCall, count_tokens, find_json, fit_together
-from switchboard.common.protocol.messages import Action
+from switchboard.common.protocol.messages import Action, Schema
 from switchboard.common.sdk.driver import Driver, Result
 from switchboard.common.sdk.handlers import Handler
 from switchboard.common.text import as_text
+from switchboard.common.values.validation import fitting_value
 
 _WAIT = re.compile(r"\[(?:WAIT_HUMAN|需要确认)\]")
 
@@ -92,7 +94,9 @@ class Llm(Driver):
             if not reply.tool_calls and not _WAIT.search(reply.text):
                 if not reply.text.strip():
                     raise StepError("The model's reply was empty.")
-                return Result(reply.text, used)
+                if ctx.result_schema is None:
+                    return Result(reply.text, used)
+                return Result(await _structured(llm, reply.text, task, ctx.result_schema), used)
             if turn == 1:
                 break  # the model would never see what came of it
             messages.append(reply.message())
@@ -138,6 +142,18 @@ class Llm(Driver):
         for label, tool in found:
             tools.setdefault(label, tool)  # on a clash, the agent's own skill stays
         return tools
+
+
+async def _structured(llm: LLM, answer: str, task: str, schema: Schema) -> Any:
+    """An answer in another form is put into this one, without running its tools again."""
+    with suppress(ValueError):
+        return fitting_value(answer, schema)
+    messages: list[Message] = [
+        {"role": "user", "content": task},
+        {"role": "assistant", "content": answer},
+        {"role": "user", "content": f"Give that answer as JSON only, under this schema: {as_text(schema)}"},
+    ]
+    return await llm.json(messages, schema)
 
 
 def _arguments(call: ToolCall) -> dict[str, Any] | None:

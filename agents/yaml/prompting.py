@@ -4,6 +4,7 @@ from switchboard.agents.shared.excerpts import upstream, with_preferences
 from switchboard.common.config.agent_file import AgentFile
 from switchboard.common.llm import count_tokens, fit_text, fit_together
 from switchboard.common.sdk.context import Context
+from switchboard.common.text import as_text
 
 PROMPTED = {"uses_model": True, "aggregate": True}  # the descriptor of an agent that uses this module
 OUTSIDE_TOKENS = 60_000  # for a program that does not say what its model takes
@@ -17,6 +18,8 @@ def instructions(file: AgentFile, ctx: Context) -> str:
 def assignment(task: str, ctx: Context, tokens: int) -> str:
     """The task, after as much of what led to it as fits. The task has first call on the room."""
     task = fit_text(task, tokens)
+    if ctx.result_schema is not None:
+        task += f"\n\nYour final reply is JSON only, under this schema: {as_text(ctx.result_schema)}"
     sections = {"The user's request": ctx.query, "Shared notes": ctx.brief}
     wanted = {title: text.strip() for title, text in sections.items() if text.strip() not in task}
     wanted |= upstream(task, ctx)

@@ -1,6 +1,7 @@
 """Makes checked steps, with ids and dependencies, of the steps that a model writes."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from switchboard.common import limits
@@ -9,7 +10,7 @@ from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.text import as_text, one_line
 from switchboard.router.planner.actions import OWN_VERBS, Verb, compact
 from switchboard.router.planner.context import Situation
-from switchboard.router.planner.references import Linker
+from switchboard.router.planner.references import Linker, dollar_numbers
 
 _FLOW = ("id", "after", "depends_on", "for_each", "independent", "compose", "replaces")
 _WORDS = ("reply", "decline", "finish")
@@ -61,9 +62,8 @@ class Draft:
             text = compact({"steps": self.written} | ({"more": True} if self.more else {}))
             can_foresee = self.changing and not self.more and not self.reads
             finish = self.said.get("finish", "") if can_foresee else ""
-            return Turn(
-                goes_on=True, text=text, more=self.more or bool(self.reads), reads=self.reads, finish=finish
-            )
+            more, met = self.more or bool(self.reads), self.met if finish else None
+            return Turn(goes_on=True, text=text, more=more, reads=self.reads, finish=finish, met=met)
         if "decline" in self.said:
             return Turn(problem=f"The model gave up: {self.said['decline']}")
         return Turn(answer=self.said.get("reply") or self.said.get("finish"), met=self.met)
@@ -172,7 +172,18 @@ class Draft:
         raise InputError(f"there is no action '{name}'. {hint}{known}")
 
     def linker(self, flow: dict[str, Any]) -> Linker:
-        return Linker(self.find, len(self.steps) + 1, self.situation.request, bool(flow.get("for_each")))
+        repeats = bool(flow.get("for_each"))
+        return Linker(self.find, len(self.steps) + 1, self.situation.request, repeats, self.has_read)
+
+    def has_read(self, number: int) -> bool:
+        """Whether `$N` stands in a result that the model has seen, as a price or in a script."""
+        return number in self._numbers_read
+
+    @cached_property
+    def _numbers_read(self) -> set[int]:
+        results = [as_text(each.result) for each in self.situation.steps[: self.first]]
+        said = self.situation.spec.background().values()
+        return {number for text in (*results, *said) for number in dollar_numbers(text)}
 
     def find(self, name: object, failed: bool = False) -> str:
         """The id of an earlier step, given by number or by name."""

@@ -15,7 +15,7 @@ _FLOW: Schema = _AFTER | {
 _NUMBER: Schema = {"type": "integer"}
 _FLAG: Schema = {"type": "boolean"}
 _REPLACES: Schema = {"replaces": _NUMBER}
-_OWN_EXTRAS = {"reply": {"met": _FLAG}, "delegate": _FLOW}
+_OWN_EXTRAS = {"reply": {"met": _FLAG}, "finish": {"met": _FLAG}, "delegate": _FLOW}
 
 
 def plan_schema(verbs: list[Verb], own: list[str], replaces: bool, has_turns: bool = False) -> Schema:

@@ -20,10 +20,22 @@ _FIELDS = re.compile(r"\.(?:result|output|error|summary|decisions|artifacts|stat
 _REACH = 3  # a number further ahead than this is an amount
 
 
+def dollar_numbers(text: str) -> set[int]:
+    return {int(number) for number in re.findall(r"\$([0-9]{1,3})(?![0-9]|[.,][0-9])", text)}
+
+
 class Linker:
     """Links the inputs of one step. `find` gives an earlier step's id, or raises InputError."""
 
-    def __init__(self, find: Callable[[str], str], number: int, request: str, repeats: bool) -> None:
+    def __init__(
+        self,
+        find: Callable[[str], str],
+        number: int,
+        request: str,
+        repeats: bool,
+        has_read: Callable[[int], bool],
+    ) -> None:
+        self.has_read = has_read
         self.find = find
         self.number = number
         self.request = request
@@ -47,7 +59,7 @@ class Linker:
         if mark["item"]:
             self.live += self.repeats
             return mark[0]
-        if self.is_text(mark, code):
+        if self.is_text(mark, code, named):
             return mark[0]
         id = self.find(mark["number"] or mark["name"])
         self.used.append(id)
@@ -59,13 +71,14 @@ class Linker:
         self.live += 1
         return f"{{{{step:{id}{path}}}}}"
 
-    def is_text(self, mark: re.Match[str], code: bool) -> bool:
+    def is_text(self, mark: re.Match[str], code: bool, named: bool) -> bool:
         if not mark["number"]:
             return mark[0] in self.request
         number, whole = int(mark["number"]), mark[0] == mark.string
         if whole and number < self.number:
             return False
-        if re.search(rf"\${number}(?![0-9]|[.,][0-9])", self.request):
+        may_be_copied = not named and not mark["path"]
+        if number in dollar_numbers(self.request) or (may_be_copied and self.has_read(number)):
             return True
         if code:
             enclosed = any(

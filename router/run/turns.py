@@ -69,7 +69,8 @@ class Request:
         is_settled = any(s.cause in ("declined", "unknown") or s.status == "cancelled" for s in latest)
         if standing and (is_settled or (self.run.spec.mode == "pipeline" and not self.owner)):
             return Conclusion(error=failure(standing))
-        if not standing and latest and all(state.status == "succeeded" for state in latest):
+        is_clear = turns[-1].met if turns[-1].met is not None else not standing
+        if is_clear and latest and all(state.status == "succeeded" for state in latest):
             if turns[-1].finish:
                 return Conclusion(turns[-1].finish)
             if not turns[-1].more and _is_answer(latest, catalog):

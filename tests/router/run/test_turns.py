@@ -52,6 +52,24 @@ def test_a_foreseen_answer_saves_the_last_call_only_if_all_succeeds(flow, model)
     assert (run["status"], run["answer"]) == ("failed", None) and "It cannot be done." in run["error"]
 
 
+@pytest.mark.parametrize(("met", "answer"), [({"met": True}, "Foreseen."), ({}, "Seen.")])
+def test_a_foreseen_answer_passes_a_standing_failure_only_with_met(flow, model, met, answer):
+    finish = step("finish", text="Foreseen.", **met)
+    model.queue(plan(read("absent")), plan(FIX, CHECK, finish), plan(step("reply", text="Seen.", met=True)))
+    run = flow.run("Fix it", allow=ALLOW)
+    assert (run["status"], run["answer"]) == ("succeeded", answer)
+
+
+def test_a_dollar_number_that_the_model_has_read_stays_text(flow, model):
+    flow.write("greet.sh", "echo hello $1")
+    edit = step("file_op.edit", path="greet.sh", old="hello $1", new="bye $1")
+    copy = step("file_op.write", path="old.sh", content="$1")
+    model.queue(plan(read("greet.sh")), plan(edit, copy), "Changed.")
+    assert flow.run("Say bye", allow=ALLOW)["status"] == "succeeded"
+    assert (flow.dir / "greet.sh").read_text() == "echo bye $1"
+    assert (flow.dir / "old.sh").read_text() == "echo hello $1"
+
+
 @pytest.mark.parametrize("early", ["reply", "finish"])
 def test_an_answer_beside_a_look_does_not_count(flow, model, early):
     model.queue(plan(read("code.txt"), step(early, text="It is fine.")), "It is broken.")
