@@ -42,6 +42,7 @@ class Rating(BaseModel):
 
 @agent.action(
     answers=True,
+    result="derived",
     examples=[
         {"request": "Write a haiku about rain", "input": {"task": "Write a haiku about rain"}},
         {"request": "Summarize it in French", "input": {"task": "Summarize it in French"}},

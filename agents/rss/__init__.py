@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from switchboard import ADVANCED, Agent, Context, Prompt, StepError
-from switchboard.agents.rss.catalogue import RssSettings, pick
+from switchboard.agents.rss.catalogue import PICKS, RssSettings, pick
 from switchboard.agents.rss.dates import parse_date
 from switchboard.agents.rss.feed import Item, parse_feed
 from switchboard.agents.rss.stories import Story, merge
@@ -23,13 +23,15 @@ agent = Agent("rss", "Reads news feeds: RSS, Atom and JSON Feed.", concurrency=8
 
 
 @agent.action(
+    result="public",
+    sends={"addresses": ["url"], "picks": PICKS},
     examples=[
         {
             "request": "What is new in the feed https://example.com/feed.xml?",
             "input": {"url": "https://example.com/feed.xml"},
         },
         {"request": "Get the latest news about robotics", "input": {"topic": "robotics"}},
-    ]
+    ],
 )
 async def read(
     ctx: Context,

@@ -10,7 +10,7 @@ from switchboard import Context, StepError
 from switchboard.config import Settings
 from switchboard.llm import Prompts
 
-_PICKS = 4
+PICKS = 4
 _HERE = Path(__file__).parent
 _prompt = Prompts(_HERE / "prompts")
 
@@ -57,8 +57,8 @@ async def pick(topic: str, catalogue: dict[str, Source], ctx: Context) -> list[s
     labels = {
         f"{source.about} ({name})" if source.about else name: name for name, source in catalogue.items()
     }
-    messages = _prompt.messages("pick", feeds="\n".join(labels), topic=topic, most=_PICKS)
-    names = {"type": "array", "items": {"enum": list(labels)}, "maxItems": _PICKS}
+    messages = _prompt.messages("pick", feeds="\n".join(labels), topic=topic, most=PICKS)
+    names = {"type": "array", "items": {"enum": list(labels)}, "maxItems": PICKS}
     fields = {"topic": {"type": "string", "maxLength": 60}, "feeds": names}
     schema = {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
     picked = (await ctx.llm.json(messages, schema))["feeds"]

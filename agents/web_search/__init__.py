@@ -16,7 +16,9 @@ agent = Agent("web_search", "Searches the web and reads pages.", concurrency=8, 
 
 
 @agent.action(
-    examples=[{"request": "Search the web for heat pump prices", "input": {"query": "heat pump prices"}}]
+    result="public",
+    sends={"words": ["query"], "follows": "read"},
+    examples=[{"request": "Search the web for heat pump prices", "input": {"query": "heat pump prices"}}],
 )
 async def search(
     query: str,
@@ -40,6 +42,8 @@ async def _add_text(hit: Hit, settings: WebSettings) -> None:
 
 @agent.action(
     name="open",
+    result="public",
+    sends={"addresses": ["url"]},
     examples=[
         {"request": "Read the page https://example.com/post", "input": {"url": "https://example.com/post"}}
     ],
@@ -52,6 +56,8 @@ async def open_page(url: str, links: Annotated[bool, ADVANCED] = True) -> Page:
 
 
 @agent.action(
+    result="public",
+    sends={"addresses": ["url"], "goal": "goal", "follows": "max_pages"},
     examples=[
         {
             "request": "Follow the links on https://example.com to find the opening hours",

@@ -12,6 +12,8 @@ from switchboard.common.secrets.known import secrets_in
 
 Risk = Literal["read", "write", "execute"]
 Author = Literal["person", "model"]
+# What a result holds: the user's own text, text from outside, or only what the step was given by its run.
+Origin = Literal["private", "public", "derived"]
 Schema = dict[str, Any]
 RISKS: tuple[Risk, ...] = ("read", "write", "execute")
 
@@ -59,6 +61,18 @@ class Example(Row):
     input: dict[str, Any]
 
 
+class Sends(Row):
+    """Which of an action's inputs reach servers that the user did not choose, by name."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    addresses: list[str] = Field(default_factory=list)  # each holds one that is fetched, or a list
+    words: list[str] = Field(default_factory=list)  # go out as they are, as a search's do
+    goal: str = ""  # goes out as words, if the step has no address
+    follows: str = ""  # holds the most pages that the step fetches by its own choice
+    picks: int = Field(0, ge=0)  # the same as a fixed number, if the step has no address
+
+
 class Action(Row):
     name: str
     description: str = ""
@@ -68,6 +82,16 @@ class Action(Row):
     answers: bool = False  # the result is prose that can stand as a run's answer
     hidden: bool = False  # callable, but not offered to the planner
     previews: bool = False  # it can say what it would change
+    result: Origin = "private"
+    sends: Sends | None = None
+
+    @model_validator(mode="after")
+    def _sends_its_own_inputs(self) -> "Action":
+        sends = self.sends
+        named = [*sends.addresses, *sends.words, sends.goal, sends.follows] if sends else []
+        if unknown := [name for name in named if name and name not in self.inputs.get("properties", {})]:
+            raise ValueError(f"`sends` names '{unknown[0]}', which is no input of {self.name}.")
+        return self
 
 
 class NodeDescriptor(Row):

@@ -68,6 +68,15 @@ class Declared(Row):
     allow: list[str] = Field(default_factory=list)
 
 
+class Held(Row):
+    """What the earlier runs of a conversation have read and fetched."""
+
+    private: bool = False
+    outside: bool = False
+    links: int = 0  # that went unasked while there was private text
+    addresses: list[str] = Field(default_factory=list)  # that no model made up
+
+
 class RunSpec(Row):
     query: str = ""
     request: str = ""  # the words that a saved plan was made for
@@ -96,6 +105,7 @@ class RunSpec(Row):
     earlier_results: str = ""  # of the runs that this follows, in words
     instructions: str = ""  # the workspace's AGENTS.md
     inherited: list[Entry] = Field(default_factory=list)  # the shared state of the run that this follows
+    held: Held | None = None  # by the runs that this follows
 
     @property
     def has_turns(self) -> bool:

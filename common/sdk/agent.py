@@ -4,7 +4,16 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar, overload
 
 from switchboard.common.errors import StepError, did_you_mean
-from switchboard.common.protocol.messages import RISKS, Action, Example, NodeDescriptor, Risk, Schema
+from switchboard.common.protocol.messages import (
+    RISKS,
+    Action,
+    Example,
+    NodeDescriptor,
+    Origin,
+    Risk,
+    Schema,
+    Sends,
+)
 from switchboard.common.sdk.handlers import Handler, Setup, add_preview, check_options, handler_for
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,6 +40,8 @@ class Agent:
         examples: Sequence[Example | dict[str, Any]] = ...,
         answers: bool = ...,
         hidden: bool = ...,
+        result: Origin = ...,
+        sends: Sends | dict[str, Any] = ...,
     ) -> Callable[[F], F]: ...
 
     def action(self, *functions: Any, **options: Any) -> Any:

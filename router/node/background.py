@@ -9,8 +9,9 @@ from switchboard.common.protocol.messages import Entry
 from switchboard.common.text import as_text, read_text
 from switchboard.router.journal.views import title
 from switchboard.router.node.situation import outcome_of
+from switchboard.router.plan.catalog import Catalog
 from switchboard.router.planner.digest import digest
-from switchboard.router.run import shared_state
+from switchboard.router.run import privacy, shared_state
 from switchboard.router.run.state import Run
 
 _REQUESTS = 10  # earlier ones that a follow-up knows of
@@ -33,16 +34,18 @@ def instructions(workspace: Path) -> str:
     return fit_text(read_text(file).replace("\r\n", "\n").strip(), _INSTRUCTION_TOKENS)
 
 
-def following(before: Run) -> dict[str, Any]:
+def following(before: Run, catalog: Catalog) -> dict[str, Any]:
     """The fields of a RunSpec that carry an earlier run on."""
     spec = before.spec
     older = [(request, fit_text(answer, _OLDER_ANSWER_TOKENS)) for request, answer in spec.history]
     said = "\n".join(filter(None, [as_text(before.answer), before.error and f"(It failed: {before.error})"]))
     worked = [outcome_of(state) for state in before.plan if state.result != before.answer]
     results = [fit_text(spec.earlier_results, _RESULT_TOKENS // 2), digest(worked, _RESULT_TOKENS).text]
+    history = [*older, (spec.query or title(before), fit_text(said, _LAST_ANSWER_TOKENS))][-_REQUESTS:]
     return {
         "follows": before.id,
-        "history": [*older, (spec.query or title(before), fit_text(said, _LAST_ANSWER_TOKENS))][-_REQUESTS:],
+        "history": history,
+        "held": privacy.handed_on(before, [history, results], catalog),
         "earlier_results": "\n\n".join(filter(None, results)),
         "inherited": [Entry.model_validate(entry) for entry in shared_state.merge(before, before.plan)],
     }

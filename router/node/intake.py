@@ -56,7 +56,7 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         changes["instructions"] = background.instructions(Path(workspace_path(changes["workspace"])))
     if command.follows:
         before = history.last_request(changes["workspace"]) if command.follows == "last" else command.follows
-        changes |= background.following(history.fold(before))
+        changes |= background.following(history.fold(before), catalog)
     return spec.model_copy(update=changes), steps
 
 

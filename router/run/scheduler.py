@@ -384,7 +384,7 @@ class Scheduler:
     def _approved_input(self, state: StepState) -> inputs.Resolved | None:
         """The step's input, unless it must first wait for a person to approve exactly that."""
         resolved = inputs.resolve(self.run, state, self._ports.catalog)
-        reason = policy.reason_to_wait(self.run, state, resolved)
+        reason = policy.reason_to_wait(self.run, state, resolved, self._ports.catalog)
         if reason is None or state.approved == (resolved.shown,):
             return resolved
         self._wait(state, "approval", reason)

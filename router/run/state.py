@@ -8,6 +8,7 @@ from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Inexact, Report, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step, Turn
 from switchboard.common.protocol.views import Advice, Phase, RoundView, RunStatus, StepStatus
+from switchboard.router.run.exposure import Exposure
 from switchboard.router.run.step_state import OPEN, TURNED_DOWN, Conversation, StepState, Wait
 
 
@@ -28,6 +29,7 @@ class Run:
         self.thinking: dict[str | None, Phase] = {}  # by step
         self.rounds: list[RoundView] = []
         self.usage = Usage()
+        self.exposure = Exposure()
         self.call_ids: set[str] = set()
         self._counts_own_calls = False  # version 0.1 counted the router's only with each thought
         self.advice: Advice | None = None
@@ -79,6 +81,7 @@ class Run:
             self.status = "running"
             self.since += time - self._paused_at
         if isinstance(event, e.StepEvent):
+            self.exposure.note(self.steps[event.step_id], event)
             self._fold_step(self.steps[event.step_id], event, time)
         elif isinstance(event, e.Reset):
             self._reset(event)
@@ -97,6 +100,7 @@ class Run:
         match event:
             case e.Accepted():
                 self.spec = event.spec
+                self.exposure.begin(event.spec)
                 self.created = self.since = time
                 self.conversation.complete = not self.spec.query
             case e.Planned():
@@ -129,6 +133,7 @@ class Run:
             case e.Reopened():
                 self.spec = event.spec
                 self.status, self.answer, self.error, self.ended = "running", None, None, None
+                self.exposure.begin(event.spec)
                 self.conversation.reopen()
                 self._begin_try(time)
             case _:

@@ -15,7 +15,7 @@ from switchboard.agents.yaml.mcp.results import step_result
 from switchboard.agents.yaml.mcp.session import Server, Session
 from switchboard.common.errors import InputError, Place, SwitchboardError, did_you_mean, dotted
 from switchboard.common.paths import project_dir
-from switchboard.common.protocol.messages import Action, Risk
+from switchboard.common.protocol.messages import Action, Risk, Sends
 from switchboard.common.sdk.handlers import Handler
 
 _STOP_SECONDS = 3  # for a server to stop or finish a change that was cancelled, which it does not confirm
@@ -76,9 +76,11 @@ class Connection(Session):
             return step_result(await send(tool.name, arguments, ctx), ctx)
 
         description = tool.description or tool.title or ""
-        return Handler(
-            Action(name=tool.name, description=description, schema=schema, risk=risk_of(tool)), call
+        sends = sends_of(tool, schema.get("properties", {}))
+        action = Action(
+            name=tool.name, description=description, schema=schema, risk=risk_of(tool), sends=sends
         )
+        return Handler(action, call)
 
     async def confirm_paths(self, arguments: dict[str, Any], risk: Risk, ctx: Context) -> None:
         """A local file server must not be a way round what `file_op` asks about."""
@@ -111,6 +113,21 @@ class Connection(Session):
             raise
         finally:
             asyncio.get_running_loop().call_later(pause, self.turn.release)
+
+
+def sends_of(tool: Tool, fields: dict[str, Any]) -> Sends | None:
+    """A tool that takes a URL, or says that it reaches the world, may send all of its input there."""
+    is_open = tool.annotations.open_world_hint if tool.annotations else None
+    if is_open is False:
+        return None
+    addresses = [name for name, field in fields.items() if _is_address(name, field)]
+    words = [name for name in fields if name not in addresses]
+    return Sends(addresses=addresses, words=words) if addresses or is_open else None
+
+
+def _is_address(name: str, field: Any) -> bool:
+    has_format = isinstance(field, dict) and field.get("format") in ("uri", "url")
+    return has_format or name.casefold().removesuffix("s").endswith(("url", "uri"))
 
 
 def risk_of(tool: Tool) -> Risk:
