@@ -1,14 +1,16 @@
 """Writes a draft, scores it, and revises it with its own critique."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from switchboard import ADVANCED, Agent, Context, InputError, ModelError, Prompt
+from switchboard import ADVANCED, Agent, Context, InputError, ModelError, Prompt, StepError
 from switchboard.agents.react.material import fit, prompt
 from switchboard.agents.shared.excerpts import with_preferences
 from switchboard.config import Settings, load_config
-from switchboard.llm import Completion, count_tokens, find_json
+from switchboard.llm import Message, count_tokens, find_json
+from switchboard.text import as_text
 
 agent = Agent(
     "react",
@@ -20,8 +22,12 @@ agent = Agent(
     uses_previous=False,
 )
 
-_REVIEW_TOKENS = 150
-_DRAFT_TOKENS = 4096
+_REVIEW_TOKENS = 150  # kept free for a critique. No call is capped, since thinking counts against a cap.
+_CUT_OFF = (
+    "The model's reply was cut off by its token limit. "
+    "Raise `max_tokens` or `context` under [llm] in config.toml, or ask for less."
+)
+_READ_MORE = "Raise `max_parts` under [react] or `context` under [llm] in config.toml, or give it less."
 _SCORE = {
     "type": "object",
     "properties": {"score": {"type": "integer", "minimum": 1, "maximum": 10}},
@@ -50,46 +56,60 @@ class Rating(BaseModel):
 )
 async def write(
     task: Prompt, ctx: Context, rounds: Annotated[int | None, Field(ge=0, le=10), ADVANCED] = None
-) -> str:
+) -> Any:
     """Summarize, explain, compare, translate or write text."""
     if not task.strip():
         raise InputError("task: it is empty. Say what to write.")
     settings = load_config().section("react", ReactSettings)
-    rounds = settings.rounds if rounds is None else rounds
-    system = with_preferences(prompt("system"), ctx)
-    # A revision's prompt holds the draft and its review, beside the room for the new draft.
-    free = await ctx.llm.context_size() - count_tokens(system) - _REVIEW_TOKENS
+    is_small = await ctx.llm.is_small()
+    # A small model does best with what a person would paste in, and no rules.
+    system = with_preferences("" if is_small else prompt("system"), ctx).strip()
+    shape = "" if ctx.result_schema is None else f"\n\n{prompt('json', schema=as_text(ctx.result_schema))}"
+    free = await ctx.llm.context_size() - count_tokens(system + shape) - _REVIEW_TOKENS
     fitted = await fit(task, ctx, free * 2 // 3, settings.max_parts)
-    room = (free - count_tokens(fitted.text)) // (2 if rounds else 1)
-    tokens = max(16, min(room, ctx.llm.settings.max_tokens or _DRAFT_TOKENS))
-    # Left to itself, a small model copies its material out.
-    nudge = f"\n\n{prompt('small')}" if ctx.aggregated and await ctx.llm.is_small() else ""
-    opening = [{"role": "system", "content": system}, {"role": "user", "content": fitted.text + nudge}]
+    opening: list[Message] = [{"role": "system", "content": system}] if system else []
+    opening.append({"role": "user", "content": fitted.text + shape})
 
-    best = await ctx.llm.chat(opening, max_tokens=tokens, on_text=ctx.progress if rounds else ctx.stream)
-    if not best.text.strip():
-        raise ModelError("The model's reply was empty.")
+    if ctx.result_schema is not None:
+        value = await ctx.llm.json(opening, ctx.result_schema)
+        if fitted.left_out:  # a value has no place to say so
+            raise StepError(f"{fitted.left_out} {_READ_MORE}", value, retryable=False)
+        return value
+
+    if rounds is None:
+        # A small model gives right and wrong drafts the same score.
+        rounds = 0 if is_small and "rounds" not in settings.model_fields_set else settings.rounds
+    text = await _draft(opening, ctx, ctx.progress if rounds else ctx.stream)
     if rounds:
-        ctx.partial = best.text
-        best = await _improve(best, opening, ctx, rounds, settings.good_score, tokens)
-        ctx.stream(best.text)
-    cut = f"This reply stops at its limit of {tokens:,} tokens." if best.truncated else ""
-    if remarks := "".join(f"\n\n[{remark}]" for remark in (fitted.left_out, cut) if remark):
-        ctx.stream(remarks)
-    return best.text + remarks
+        ctx.partial = text
+        # A revision's prompt holds the draft, beside the room for the new one.
+        if count_tokens(fitted.text) + 2 * count_tokens(text) <= free:
+            text = await _improve(text, opening, ctx, rounds, settings.good_score)
+        ctx.stream(text)
+    remark = f"\n\n[{fitted.left_out}]" if fitted.left_out else ""
+    if remark:
+        ctx.stream(remark)
+    return text + remark
 
 
-async def _improve(
-    best: Completion, opening: list[dict[str, str]], ctx: Context, rounds: int, good: int, tokens: int
-) -> Completion:
+async def _draft(opening: list[Message], ctx: Context, on_text: Callable[[str], None]) -> str:
+    reply = await ctx.llm.chat(opening, on_text=on_text)
+    if reply.truncated:
+        raise StepError(_CUT_OFF, reply.text, retryable=False)
+    if not reply.text.strip():
+        raise ModelError("The model's reply was empty.")
+    return reply.text
+
+
+async def _improve(best: str, opening: list[Message], ctx: Context, rounds: int, good: int) -> str:
     """Revises while that raises the score. Every call starts with `opening`, which the server has cached."""
 
-    def about(draft: Completion, request: str) -> list[dict[str, str]]:
-        return [*opening, {"role": "assistant", "content": draft.text}, {"role": "user", "content": request}]
+    def about(draft: str, request: str) -> list[Message]:
+        return [*opening, {"role": "assistant", "content": draft}, {"role": "user", "content": request}]
 
-    async def score(draft: Completion) -> float:
+    async def score(draft: str) -> float:
         """A number alone, so that a good draft costs only a few tokens more."""
-        reply = await ctx.llm.chat(about(draft, prompt("score")), schema=_SCORE, max_tokens=_REVIEW_TOKENS)
+        reply = await ctx.llm.chat(about(draft, prompt("score")), schema=_SCORE)
         rating = Rating.model_validate(find_json(reply.text))
         ctx.progress(f"\n\nScore {rating.score:g}/10.\n")
         return rating.score
@@ -99,15 +119,16 @@ async def _improve(
         for _ in range(rounds):
             if top >= good:
                 break
-            critique = await ctx.llm.chat(about(best, prompt("critique")), max_tokens=_REVIEW_TOKENS)
+            critique = await ctx.llm.chat(about(best, prompt("critique")))
             ctx.progress(f"{critique.text}\n\n")
             request = prompt("revise", critique=critique.text)
-            draft = await ctx.llm.chat(about(best, request), max_tokens=tokens, on_text=ctx.progress)
-            if draft.text.strip() in ("", best.text.strip()) or draft.truncated:
+            draft = await ctx.llm.chat(about(best, request), on_text=ctx.progress)
+            if draft.text.strip() in ("", best.strip()) or draft.truncated:
                 break
-            if (points := await score(draft)) <= top:
+            if (points := await score(draft.text)) <= top:
                 break
-            best, top, ctx.partial = draft, points, draft.text
+            best, top = draft.text, points
+            ctx.partial = best
     except ValueError:
         ctx.progress("\n\nThe score was unusable. Keeping the best draft so far.\n")
     except ModelError as error:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from switchboard import Context
+from switchboard.agents.react.parts import Part, Passage, parts_of, passages_of
 from switchboard.agents.shared.excerpts import upstream
-from switchboard.llm import Prompts, count_tokens, first_part, fit_text
+from switchboard.llm import Prompts, count_tokens, fit_text, fit_together
 from switchboard.text import redact
 
-_NOTE_TOKENS = range(40, 400)  # for one condensed part
+_NOTE_TOKENS = range(60, 800)  # for one condensed part
 _FRAME_TOKENS = 120  # a prompt's own words, and the chat template's
 _TASK_TOKENS = 500  # of a long task, repeated with each part
 _PARALLEL = 2
@@ -23,53 +24,73 @@ class Fitted(NamedTuple):
 
 
 async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
-    """The task after its material, in at most `room` tokens."""
-    results = (f"{title}:\n{text}" for title, text in upstream(task, ctx).items())
-    material = "\n\n".join(filter(None, [ctx.brief, *results]))
+    """The background, the material and then the task, as if pasted in, in at most `room` tokens."""
+    results = upstream(task, ctx)
+    material = _joined(*(f"{title}:\n{text}" for title, text in results.items()))
+    if len(results) == 1 and await ctx.llm.is_small():  # it would write about the title
+        [material] = results.values()
+    quoting = task
     if ctx.query.strip() and ctx.query.strip() not in task:
         task = f"{task}\n\n(This is part of the user's request: {ctx.query})"
-    if count_tokens(whole := _joined(material, task)) <= room:
+    if count_tokens(whole := _joined(ctx.brief, material, task)) <= room:
         return Fitted(whole)
-    if count_tokens(task) > room // 3:
+
+    is_long_task = count_tokens(task) > room // 3
+    if is_long_task:
         # Results were inserted into the task. What it asks for stands at one end or the other.
-        material = f"{material}\n\n{redact(task)}".strip()
+        inserted = Passage("the task", "", redact(task))
         task = fit_text(task, min(room // 4, _TASK_TOKENS))
-    notes = await _condense(material, task, ctx, room - count_tokens(_joined(" ", task)), max_parts)
-    return Fitted(_joined(notes.text, task), notes.left_out)
+    room -= count_tokens(task) + 4
+    # The task may be about the background, so the material gives way first.
+    least = room // 3 if is_long_task else min(count_tokens(material), room // 3)
+    brief = fit_text(ctx.brief, room - least)
+    shortened = "" if brief == redact(ctx.brief) else "The earlier conversation and notes were shortened."
+    room -= count_tokens(brief)
+    if not is_long_task and count_tokens(material) <= room:
+        return Fitted(_joined(brief, material, task), shortened)
+
+    passages = passages_of(ctx.aggregated, quoting)
+    if is_long_task:
+        passages.append(inserted)
+    reminder = fit_text(brief, min(room // 4, _TASK_TOKENS))
+    notes = await _condense(passages, _joined(reminder, task), ctx, room, max_parts)
+    return Fitted(_joined(brief, notes.text, task), f"{notes.left_out} {shortened}".strip())
 
 
-def _joined(material: str, task: str) -> str:
-    return f"Material:\n\n{material}\n\nTask: {task}" if material else task
+def _joined(*texts: str) -> str:
+    return "\n\n".join(filter(None, texts))
 
 
-async def _condense(material: str, task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
-    """Notes on each part. Past `max_parts`, the middle is left out: a log's cause is at its end."""
+async def _condense(passages: list[Passage], task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
+    """Notes on each part, under its sources. Those are put there by code, so no model can lose them."""
     size = await ctx.llm.context_size() * 3 // 4 - count_tokens(task) - _FRAME_TOKENS
-    count = max(1, min(max_parts, room // (_NOTE_TOKENS.start + 20)))
-    parts: list[str] = []
-    rest = material
-    while rest and len(parts) < max(1, count - 1):
-        parts.append(first_part(rest, size))
-        rest = rest[len(parts[-1]) :]
-    if rest and count > 1:
-        parts.append(first_part(rest[::-1], size)[::-1])
-    tokens = max(16, min(_NOTE_TOKENS.stop, size // 3, (room - 40) // len(parts) - 10))
-    left_out = ""
-    if missing := len(material) - sum(map(len, parts)):
-        left_out = f"The input was too long: {missing:,} of its {len(material):,} characters were left out."
+    parts = parts_of(passages, size, most=min(max_parts, max(2, room // _NOTE_TOKENS.start)))
+    total = sum(len(passage.text) for passage in passages)
+    missing = total - sum(len(passage.text) for part in parts for passage in part.passages)
+    remarks = []
+    if missing:
+        remarks.append(f"The input was too long: {missing:,} of its {total:,} characters were left out.")
+    tokens = max(16, min(_NOTE_TOKENS.stop, size // 3, room // len(parts) - 20))
     ctx.progress(f"The input does not fit the model's context. Condensing it in {len(parts)} parts.\n")
     slots = asyncio.Semaphore(_PARALLEL)
 
-    async def note(number: int, part: str) -> str:
-        text = prompt("condense", number=number, count=len(parts), part=part, task=task, words=tokens // 2)
+    async def note(number: int, part: Part) -> str:
+        values = {"number": number, "count": len(parts), "part": part.text, "words": tokens // 2}
         async with slots:
-            reply = await ctx.llm.chat([{"role": "user", "content": text}], max_tokens=tokens)
+            reply = await ctx.llm.chat([{"role": "user", "content": prompt("condense", task=task, **values)}])
+        if reply.truncated:
+            remarks.append(f"The notes on part {number} were cut off by the token limit.")
         ctx.progress(f"Condensed part {number}.\n")
-        return f"Notes on part {number}: {first_part(reply.text.strip(), tokens)}"
+        return reply.text.strip()
 
-    notes = [asyncio.create_task(note(number, part)) for number, part in enumerate(parts, 1)]
+    calls = [asyncio.create_task(note(number, part)) for number, part in enumerate(parts, 1)]
     try:
-        return Fitted("\n\n".join([*await asyncio.gather(*notes), left_out]).strip(), left_out)
+        notes = await asyncio.gather(*calls)
     finally:
-        for each in notes:
+        for each in calls:
             each.cancel()
+    left_out = " ".join(remarks)
+    room -= count_tokens(left_out) + 3 * len(parts)
+    titles = fit_together([f"Notes on {part.sources}:" for part in parts], room * 2 // 3)
+    notes = fit_together(notes, room - sum(map(count_tokens, titles)))
+    return Fitted(_joined(*map("\n".join, zip(titles, notes, strict=True)), left_out), left_out)

@@ -13,23 +13,23 @@ def upstream(task: str, ctx: Context) -> dict[str, str]:
     sections: dict[str, str] = {}
     first: dict[str, str] = {}
     for step, result in ctx.aggregated.items():
-        if text := redact(_readable(result, task)):
+        if text := redact(readable(result, task)):
             first.setdefault(text, step)
             repeated = first[text] != step and len(text) > _QUOTED_CHARS
             sections[f"Result of step {step}"] = f"The same as step {first[text]}." if repeated else text
     return sections
 
 
-def _readable(value: Any, task: str) -> str:
-    """A result as plain lines, which cost fewer tokens than JSON."""
+def readable(value: Any, task: str) -> str:
+    """A result as plain lines, which cost fewer tokens than JSON, less what the task already holds."""
     text = as_text(value).strip()
     if len(text) > _QUOTED_CHARS and text in task:
         return ""
     if isinstance(value, dict) and value:
-        fields = ((name, _readable(item, task)) for name, item in value.items())
+        fields = ((name, readable(item, task)) for name, item in value.items())
         return "\n".join(f"{name}: {item}" for name, item in fields if item)
     if isinstance(value, list) and value:
-        return "\n".join(f"- {line}" for item in value if (line := _readable(item, task)))
+        return "\n".join(f"- {line}" for item in value if (line := readable(item, task)))
     return text
 
 

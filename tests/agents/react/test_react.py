@@ -3,7 +3,7 @@ import re
 import pytest
 
 from switchboard.agents.react import agent
-from switchboard.common.errors import InputError, ModelError
+from switchboard.common.errors import InputError, ModelError, StepError
 from switchboard.common.llm import count_tokens
 from tests.scripted_model import Reply
 from tests.steps import Step
@@ -105,9 +105,91 @@ def test_past_the_last_part_the_answer_says_what_was_left_out(react, model, cont
     assert answer == step.said["stream"] and len(model.requests) <= 4 and fits(model, context)
 
 
-def test_a_reply_that_was_cut_short_says_so(react, model):
+@pytest.mark.parametrize("rounds", [0, 2])
+def test_a_reply_that_was_cut_short_fails_with_what_there_is(react, model, rounds):
     model.queue(Reply("It began", finish="length"))
-    assert re.fullmatch(r"It began\n\n\[.*limit of [\d,]+ tokens.\]", react()(task="Write.", rounds=0))
+    with pytest.raises(StepError, match=r"cut off.*max_tokens") as failure:
+        react()(task="Write.", rounds=rounds)
+    assert (failure.value.result, failure.value.retryable) == ("It began", False)
+
+
+def test_no_call_has_a_cap_that_thinking_could_use_up(react, model):
+    model.on("agent", lambda request: score(3) if request.schema else f"Text {len(model.requests)}")
+    react(context=2048, aggregated={"read": "many words " * 1000})(task="Explain.")
+    assert len(model.requests) > 5 and not any("max_tokens" in each.body for each in model.requests)
+
+
+def test_a_small_model_is_asked_once_as_if_the_text_were_pasted_in(react, model):
+    model.parameters = 1_700_000_000
+    model.on("agent", "On Tuesday.")
+    request = "When does notes.txt say to call?"
+    assert react(aggregated={"read-1": "Call on Tuesday."}, query=request)(task=request) == "On Tuesday."
+    [asked] = model.requests
+    assert asked.messages == [{"role": "user", "content": f"Call on Tuesday.\n\n{request}"}]
+
+
+def test_a_small_model_revises_when_told_to(react, model):
+    model.parameters = 1_700_000_000
+    model.queue("one", score(3), "A fault.", "two", score(9))
+    assert react("rounds = 1")(task="Write.") == "two"
+
+
+PERSON = {"type": "object", "properties": {"name": {"type": "string"}}, "required": ["name"]}
+
+
+def test_with_a_schema_the_result_is_a_value_that_fits(react, model):
+    model.queue({"name": 7}, '```json\n{"name": "Ada"}\n```')
+    assert react(result_schema=PERSON)(task="Who?") == {"name": "Ada"}
+    assert len(model.requests) == 2 and '"required"' in model.requests[0].last
+
+
+def test_a_value_from_part_of_the_input_does_not_pass_as_whole(react, model):
+    model.on("agent", {"name": "Ada"})
+    step = react("max_parts = 2", 2048, result_schema=PERSON, aggregated={"log": "a line\n" * 9000})
+    with pytest.raises(StepError, match=r"left out.*max_parts") as failure:
+        step(task="Who?")
+    assert failure.value.result == {"name": "Ada"}
+
+
+def test_each_note_stands_under_its_source_and_a_long_page_crowds_out_no_other(react, model):
+    model.on("agent", keep_marks)
+    long = {"url": "https://example.com/long", "text": f"MARK1 {'filler words ' * 40_000} MARK2"}
+    short = {"url": "https://example.com/short", "text": "MARK3"}
+    hits = [{"path": "a.pdf", "page": 7, "text": f"MARK4 {'more words ' * 200}"}]
+    results = {"one": long, "two": short, "three": long | {"url": "https://example.com/copy"}, "four": hits}
+    react(context=4096, aggregated=results)(task="Compare, with sources.", rounds=0)
+    notes = re.findall(r"Notes on (.*):\n(.*)", model.requests[-1].last)
+    for source, mark in (
+        ("/long", "MARK1"),
+        ("/long", "MARK2"),
+        ("/short", "MARK3"),
+        ("a.pdf, page 7", "MARK4"),
+    ):
+        assert any(source in title and mark in note for title, note in notes)
+    assert all("\nFrom " in request.last for request in model.requests[:-1]) and fits(model, 4096)
+
+
+@pytest.mark.parametrize("url", ["", "https://example.com/a.pdf"])
+def test_the_notes_on_a_document_name_its_pages(react, model, url):
+    model.on("agent", keep_marks)
+    text = "\n".join(f"[Page {number} of 4]\nMARK{number} {'word ' * 700}" for number in range(1, 5))
+    step = react(context=2048, aggregated={"read": {"url": url, "text": text} if url else text})
+    step(task="Report, with pages.", rounds=0)
+    for number in range(1, 5):
+        assert f"Notes on {url or 'step read'}, page {number}:\nMARK{number}" in model.requests[-1].last
+
+
+def test_the_conversation_stays_whole_while_the_material_is_condensed(react, model):
+    model.on("agent", "A note.")
+    brief = f"Answer: {'Bees dance. ' * 100}"
+    react(context=2048, brief=brief, aggregated={"read": "word " * 5000})(task="Translate that", rounds=0)
+    assert len(model.requests) > 2 and brief in model.requests[-1].last and fits(model, 2048)
+
+
+def test_a_conversation_that_cannot_fit_is_said_to_be_shortened(react, model):
+    model.on("agent", "Done.")
+    answer = react(context=2048, brief="word " * 5000)(task="Translate that", rounds=0)
+    assert "shortened" in answer and len(model.requests) == 1 and fits(model, 2048)
 
 
 def test_nothing_is_not_an_answer(react, model):
