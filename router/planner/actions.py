@@ -13,7 +13,6 @@ from switchboard.common.llm.schemas import inlined
 from switchboard.common.protocol.messages import Schema
 from switchboard.common.text import one_line
 from switchboard.router.plan.catalog import Capability, Catalog
-from switchboard.router.planner.wording import FILE, URL
 
 # The planner's own verbs, each with its one field and its meaning.
 OWN_VERBS = {
@@ -90,13 +89,6 @@ class Verb:
     def examples(self) -> list[tuple[str, dict[str, Any]]]:
         """Requests, each with the step that serves it."""
         return [(example.request, self.written(example.input)) for example in self.capability.action.examples]
-
-    def copies(self, field: str) -> re.Pattern[str] | None:
-        """What an input looks like, if every example copies an address or a file's name from its request."""
-        pairs = [(request, step[field]) for request, step in self.examples if field in step]
-        if not pairs or not all(isinstance(value, str) and value in request for request, value in pairs):
-            return None
-        return next((kind for kind in (URL, FILE) if all(kind.fullmatch(value) for _, value in pairs)), None)
 
     def written(self, input: Any) -> dict[str, Any]:
         """An input as the step that a model would write."""

@@ -1,34 +1,34 @@
-"""A tighter briefing for a small model, which follows examples and grammars but not rules."""
+"""A simpler briefing for a small model, which follows examples and grammars but not rules.
 
-import re
+Nothing here judges a step by the request's wording: whatever valid step the model writes is run as written.
+"""
+
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.llm import Message, count_tokens
 from switchboard.common.llm.schemas import closed_object, mapped
 from switchboard.common.protocol.messages import Schema
-from switchboard.router.planner import wording
 from switchboard.router.planner.actions import OWN_VERBS, Verb, compact, listing, shortlist
 from switchboard.router.planner.draft import Draft
 from switchboard.router.planner.grammar import bare, step_schema
-from switchboard.router.planner.lessons import Lesson, chains, nearest, singles
-from switchboard.router.planner.prompt import Briefing, Finished
+from switchboard.router.planner.lessons import Lesson, chains, mixed, singles, task_field
+from switchboard.router.planner.prompt import Briefing
 from switchboard.router.planner.prompts import prompt
 
 _MENU_TOKENS = 1500  # it reads slowly, and loses its way in more
-_LESSON_TOKENS = 2600
-_NEAREST = 3
-_NEAREST_TOKENS = 600
+_LESSON_TOKENS = 2000
 _STEPS = 12
+_CHARS_PER_STEP = 8
 _ITEMS = 24
 _CHARS = 600
 _LONG_TASK = 1000
 _CHAT: list[Lesson] = [
-    ("Thanks, that is all.", [{"do": "reply", "text": "You are welcome."}]),
-    ("What is the number of days in a week?", [{"do": "reply", "text": "Seven."}]),
     ("Bring me a cup of tea", [{"do": "decline", "reason": "No action does that."}]),
+    ("How many days has a week?", [{"do": "reply", "text": "Seven."}]),
 ]
 
 
@@ -36,111 +36,67 @@ _CHAT: list[Lesson] = [
 class GuidedBriefing(Briefing):
     def __post_init__(self) -> None:
         self.full = _by_short_name(self.verbs)
-        self.seen: list[Any] = []
-        self.named = [*wording.files(self.request), *wording.addresses(self.request)]
-        self.chars = _CHARS if len(self.task) < _LONG_TASK else None  # a long request may hold a long value
+        # The bounds stop a model that loops. They grow with the request, so that all it spells out fits.
+        self.most_steps = min(_STEPS + len(self.request) // _CHARS_PER_STEP, limits.PLAN_STEPS)
+        self.bounds: dict[str, Schema] = {}
+        if len(self.task) < _LONG_TASK:
+            self.bounds["string"] = {"maxLength": _CHARS + len(self.task)}
+            self.bounds["array"] = {"maxItems": _ITEMS + len(self.request) // 2}
 
     def prepare(self, room: int) -> tuple[list[Message], Schema]:
+        """The messages are the same for every request while all actions fit, so they are read only once."""
         own = ["reply", "decline"] if self.phase == "plan" else []
         room -= count_tokens(prompt("guided", actions=listing([], own)) + self.voice)
         verbs = [replace(verb, name=name) for name, verb in self.full.items()]
         verbs = shortlist(verbs, self.task, min(room, _MENU_TOKENS))
         room -= count_tokens(listing(verbs, []))
-        lessons = [*chains(verbs), *singles(verbs)]
-        lessons += _CHAT if lessons and own else []
-        # Those most like the request come again at the end, so the rest stays cached.
-        turns = _turns(lessons, min(room - _NEAREST_TOKENS, _LESSON_TOKENS))
-        turns += _turns(nearest(lessons, verbs, self.task, _NEAREST), min(room, _NEAREST_TOKENS))
+        lessons = singles(verbs)
+        lessons = mixed(_CHAT if lessons and own else [], chains(verbs), lessons)
         system = prompt("guided", actions=listing(verbs, own)) + self.voice
+        turns = _turns(lessons, min(room, _LESSON_TOKENS))
         return [{"role": "system", "content": system}, *turns], self.schema(verbs, own)
 
     def schema(self, verbs: list[Verb], own: list[str]) -> Schema:
-        steps = [step for verb in verbs if (step := self.step(verb))]
-        least, most = int(self.phase == "plan"), _STEPS + len(self.named)
-        shapes: list[Schema] = (
-            [{"items": {"anyOf": steps}, "minItems": least, "maxItems": most}] if steps else []
-        )
-        # It would make up what a file or a page says sooner than admit that it has not looked.
-        if steps and self.named:
-            own = []
+        shapes: list[Schema] = []
+        if verbs:
+            steps = {"anyOf": [self.step(verb) for verb in verbs]}
+            least = int(self.phase == "plan")
+            one_too_many = self.most_steps + 1  # which `take` refuses; a grammar would end the plan unseen
+            shapes.append({"items": steps, "minItems": least, "maxItems": one_too_many})
         for name in own:
             field = OWN_VERBS[name][0]
-            alone = step_schema(name, {field: _bounded({"type": "string"}, _CHARS)}, [field])
+            alone = step_schema(name, {field: self.bounded({"type": "string"})}, [field])
             shapes.append({"items": alone, "minItems": 1, "maxItems": 1})
         shapes = shapes or [{"maxItems": 0}]
         return closed_object({"steps": {"anyOf": [{"type": "array"} | shape for shape in shapes]}})
 
-    def step(self, verb: Verb) -> Schema | None:
-        fields = {}
-        for name, field in verb.schema["properties"].items():
-            offered = self.offered(verb, name)
-            if offered is None:
-                fields[name] = _bounded(bare(field), self.chars)
-            elif offered:
-                fields[name] = {"enum": offered}
-            elif name in verb.schema["required"]:
-                return None
-        return step_schema(verb.name, fields, verb.schema["required"])
+    def step(self, verb: Verb) -> Schema:
+        fields = {name: self.bounded(bare(field)) for name, field in verb.schema["properties"].items()}
+        required = [name for name in verb.schema["required"] if name != task_field(verb)]
+        return step_schema(verb.name, fields, required)
 
-    def offered(self, verb: Verb, name: str) -> list[str] | None:
-        """The only values that an input may have, where its examples all copy one from the request."""
-        if verb.copies(name) is wording.URL:
-            return wording.addresses(self.task)
-        if verb.copies(name) is wording.FILE:
-            # A name need not look like one, but an address is none.
-            elsewhere = self.named and verb.capability.risk == "read"
-            return wording.files(self.task) or ([] if elsewhere else None)
-        words = verb.capability.agent.aggregate and name == verb.capability.prompt_field
-        return wording.tasks(self.request) if words and 0 < len(self.request) < _CHARS else None
+    def bounded(self, schema: Any) -> Any:
+        """No text or list can go on for ever."""
+        if isinstance(schema, list):
+            return [self.bounded(each) for each in schema]
+        if not isinstance(schema, dict):
+            return schema
+        closed = {"additionalProperties": False} if "properties" in schema else {}
+        return self.bounds.get(str(schema.get("type")), {}) | closed | mapped(schema, self.bounded)
 
     def take(self, written: Any, draft: Draft) -> None:
-        """Mends what small models get wrong in known ways. A repeated step is the start of a loop."""
+        """A plan that reaches a bound is refused, never shortened."""
         if not isinstance(written, dict) or not (verb := self.full.get(str(written.get("do")))):
             return draft.add(written)
-        if any(isinstance(value, str) and len(value) == self.chars for value in written.values()):
-            raise InputError(f"an input was cut off at {self.chars} characters.")
-        step = {
-            name: self.backwards(value, len(draft.steps))
-            for name, value in written.items()
-            if not self.is_padding(verb, name, value)
-        } | {"do": verb.name}
-        numbers = [value for value in step.values() if not isinstance(value, str)]
-        invented = numbers and not wording.mentions(self.task, numbers)
-        if step in self.seen or (invented and any(each["do"] == verb.name for each in self.seen)):
-            raise Finished
-        if self.phase == "plan" and not draft.steps and (name := self.made_up(verb, step)):
-            # It takes the nearest action sooner than none, and then has to invent the inputs.
-            reason = (
-                f"The nearest action, {verb.name}, needs '{name}', which the request does not give in digits."
-            )
-            draft.add({"do": "decline", "reason": reason})
-            raise Finished
+        if len(draft.added) >= self.most_steps:
+            raise InputError(f"it has over {self.most_steps} steps.")
+        chars = self.bounds.get("string", {}).get("maxLength")
+        if any(isinstance(value, str) and len(value) == chars for value in written.values()):
+            raise InputError(f"an input was cut off at {chars} characters.")
+        step = written | {"do": verb.name}
+        if field := task_field(verb):
+            step.setdefault(field, self.request)
         draft.add(step)
-        self.seen.append(step)
-
-    def made_up(self, verb: Verb, step: dict[str, Any]) -> str | None:
-        """A required number that is nowhere in the request."""
-        numbers = (name for name in verb.schema["required"] if isinstance(step.get(name), int | float))
-        return next((name for name in numbers if not wording.mentions(self.task, step[name])), None)
-
-    def is_padding(self, verb: Verb, name: str, value: Any) -> bool:
-        """Whether an optional input was filled in only because it is there."""
-        if (
-            name in verb.schema["required"]
-            or wording.mentions(self.task, value)
-            or str(value).startswith("$")
-        ):
-            return False
-        shown = [step[name] for _, step in verb.examples if name in step]
-        return not shown or value in shown
-
-    def backwards(self, value: Any, last: int) -> Any:
-        """A reference to a step that is not there yet means the last one that is."""
-
-        def mended(match: re.Match[str]) -> str:
-            return f"${last}" if 0 < last < int(match[1]) and match[0] not in self.task else match[0]
-
-        return re.sub(r"\$([1-9][0-9]?)(?![.,]?[0-9])", mended, value) if isinstance(value, str) else value
 
 
 def _turns(lessons: list[Lesson], tokens: int) -> list[Message]:
@@ -166,18 +122,3 @@ def _by_short_name(verbs: list[Verb]) -> dict[str, Verb]:
             named[action.name] = named.pop(verb.name)
     short = {verb.name: name for name, verb in named.items()}
     return {short[verb.name]: verb for verb in verbs}
-
-
-def _bounded(schema: Any, chars: int | None) -> Any:
-    """No text, list or object can go on for ever."""
-    if isinstance(schema, list):
-        return [_bounded(each, chars) for each in schema]
-    if not isinstance(schema, dict):
-        return schema
-    limits: Schema = {"string": {"maxLength": chars} if chars else {}, "array": {"maxItems": _ITEMS}}
-    closed = {"additionalProperties": False} if "properties" in schema else {}
-    return (
-        dict(limits.get(str(schema.get("type")), {}))
-        | closed
-        | mapped(schema, lambda each: _bounded(each, chars))
-    )

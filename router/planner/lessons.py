@@ -1,14 +1,21 @@
 """Requests with their plans, put together from the agents' single examples."""
 
 import re
-from collections import Counter
 from typing import Any, NamedTuple
 
-from switchboard.router.planner import wording
-from switchboard.router.planner.actions import Verb, words
+from switchboard.router.planner.actions import Verb
 
 Lesson = tuple[str, list[dict[str, Any]]]
 
+_NAME = re.compile(r"\S+\.\S+")  # of a file or a page
+# Requests that only imply the fetching, each about a thing of its own so that no name is learnt by heart.
+_ABOUT = {
+    "brief": "What does {} say about the deadline?",
+    "report": "Give me the main points of {} in a short list",
+    "letter": "Using {}, write a short reply",
+    "agenda": "When is the next meeting? It is in {}",
+}
+_TASKS = ("shorten it", "list its dates")
 _SOURCES = 4
 
 
@@ -16,83 +23,75 @@ def singles(verbs: list[Verb]) -> list[Lesson]:
     return [(request, [step]) for verb in verbs for request, step in verb.examples]
 
 
+def task_field(verb: Verb) -> str | None:
+    """The input that tells a model what to make of earlier results. Left out, it is the request itself."""
+    agent, field = verb.capability.agent, verb.capability.prompt_field
+    if agent.aggregate and agent.uses_model and field in verb.schema["required"]:
+        return field
+    return None
+
+
 class _Source(NamedTuple):
     """An example that fetches something by its name or address."""
 
     action: str
-    thing: str  # as the example's request calls it, such as "the page https://example.com"
     step: dict[str, Any]
     field: str
+
+    @property
+    def name(self) -> str:
+        return str(self.step[self.field])
+
+    def renamed(self, stem: str) -> "_Source":
+        name = re.sub(r"\w+(?=(\.\w+)?$)", stem, self.name, count=1)
+        return self._replace(step=self.step | {self.field: name})
 
 
 def chains(verbs: list[Verb]) -> list[Lesson]:
     """Fetch something, have an agent that sees results work on it, and pass that on."""
     taught = [verb for verb in verbs if verb.examples]
-    worker = next((verb for verb in taught if verb.capability.agent.aggregate), None)
-    sources = [source for verb in taught if (source := _source(verb))][:_SOURCES]
-    if not worker or not sources or not (field := worker.capability.prompt_field):
+    worker = next((verb for verb in taught if task_field(verb)), None)
+    sources = [source for verb in taught if (source := _source(verb))]
+    if not worker or not sources:
         return []
-    task, example = worker.examples[-1]
-    later = task[:1].lower() + task[1:]
-    then = example | {field: later}
-    lessons: list[Lesson] = [(f"{s.action} {s.thing} and {later}", [s.step, then]) for s in sources]
-
-    # The same, where the request only implies the fetching. Another example lends a second name.
-    first = sources[0]
-    names = [
-        step[first.field]
-        for verb in taught
-        if verb.copies(first.field)
-        for _, step in verb.examples
-        if first.field in step
+    first, work = sources[0], {"do": worker.name}
+    lessons: list[Lesson] = [
+        (f"{each.action} {each.name} and explain it", [each.step, work]) for each in sources[:_SOURCES]
     ]
-    things = [(source.thing, [source.step]) for source in sources]
-    if names[-1] != first.step[first.field]:
-        things.append((f"{first.thing} and {names[-1]}", [first.step, first.step | {first.field: names[-1]}]))
-    before, it, after = f"{task} ".partition(" it ")
-    for thing, steps in things if it else []:
-        request = f"{before} {thing} {after}".strip()
-        lessons.append((request, [*steps, example | {field: request}]))
+    old, new, log = map(first.renamed, ("old", "new", "log"))
+    lessons.append((f"Compare {old.name} with {new.name}", [old.step, new.step, work]))
+    for stem, request in _ABOUT.items():
+        source = first.renamed(stem)
+        lessons.append((request.format(source.name), [source.step, work]))
+    lessons.append((f"Display {log.name}", [log.step]))
 
-    for verb in taught:
-        text, sink = verb.capability.prompt_field or "", verb.examples[0][1]
-        if verb.capability.risk == "write" and verb.capability.fields.get(text, {}).get("x-prompt"):
-            where = " ".join(str(value) for key, value in sink.items() if key not in ("do", text))
-            request = (
-                f"{first.action} {first.thing}, {later} and {verb.capability.action.name} that to {where}"
-            )
-            lessons.append((request, [first.step, then, sink | {text: "$2"}]))
-    return lessons
+    saving: list[Lesson] = []
+    for sink, task in zip(filter(_saves_text, taught), _TASKS, strict=False):
+        text, step = sink.capability.prompt_field or "", sink.examples[0][1]
+        where = " ".join(str(value) for key, value in step.items() if key not in ("do", text))
+        request = f"{first.action} {first.name}, {task} and {sink.capability.action.name} that to {where}"
+        saving.append((request, [first.step, work | {str(task_field(worker)): task}, step | {text: "$2"}]))
+    return mixed(lessons, saving[::-1])
+
+
+def mixed(*kinds: list[Lesson]) -> list[Lesson]:
+    """Each kind spread evenly, since a small model copies the shape that the last few examples share."""
+    placed = [((index + 1) / len(kind), each) for kind in kinds for index, each in enumerate(kind)]
+    return [lesson for _, lesson in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _saves_text(verb: Verb) -> bool:
+    capability = verb.capability
+    field = capability.fields.get(capability.prompt_field or "", {})
+    return capability.risk == "write" and bool(field.get("x-prompt"))
 
 
 def _source(verb: Verb) -> _Source | None:
     request, step = verb.examples[0]
-    field = next(iter(verb.schema["properties"]), "")
-    if verb.capability.risk != "read" or field not in step or not verb.copies(field):
+    inputs = [name for name in step if name != "do"]
+    if verb.capability.risk != "read" or len(inputs) != 1:
         return None
-    thing = re.findall(rf"(?:\bthe \w+ )?{re.escape(step[field])}", request)[0]
-    return _Source(verb.capability.action.name.capitalize(), thing, step, field)
-
-
-def nearest(lessons: list[Lesson], verbs: list[Verb], request: str, count: int) -> list[Lesson]:
-    """The lessons most like a request in words and in shape, the nearest last."""
-    about = {verb.name: words(verb.entry) for verb in verbs}
-    wanted = _features(request)
-    spread = Counter(feature for text, _ in lessons for feature in _features(text))
-    spread.update(word for each in about.values() for word in each)
-
-    def weight(features: set[str]) -> float:
-        return float(sum(spread[feature] ** -0.5 for feature in features if feature in spread))
-
-    def likeness(lesson: Lesson) -> float:
-        own = _features(lesson[0])
-        meant = set().union(*(about.get(step["do"], ()) for step in lesson[1]))
-        return (weight(wanted & own) + weight(wanted & meant) / len(lesson[1])) / (weight(wanted | own) + 2)
-
-    return sorted(lessons, key=likeness)[-count:]
-
-
-def _features(text: str) -> set[str]:
-    files, addresses = wording.files(text), wording.addresses(text)
-    shape = {f"{len(files)} files", f"{len(addresses)} addresses", f"{len(wording.clauses(text))} clauses"}
-    return words(wording.FILE.sub(" ", wording.URL.sub(" ", text))) | shape
+    value = str(step[inputs[0]])
+    if not _NAME.fullmatch(value) or value not in request:
+        return None
+    return _Source(verb.capability.action.name.capitalize(), step, inputs[0])

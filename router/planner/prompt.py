@@ -14,10 +14,6 @@ from switchboard.router.planner.prompts import prompt
 _MENU_TOKENS = 24_000
 
 
-class Finished(Exception):
-    """The plan is whole, whatever else the model would write."""
-
-
 @dataclass
 class Briefing:
     verbs: list[Verb]

@@ -8,7 +8,7 @@ from switchboard.common.protocol.messages import Schema
 from switchboard.common.text import one_line
 from switchboard.router.planner.draft import Draft
 from switchboard.router.planner.parse import ProseReader, StepReader, is_plan
-from switchboard.router.planner.prompt import Briefing, Finished
+from switchboard.router.planner.prompt import Briefing
 from switchboard.router.planner.prompts import prompt
 
 _TRIES = 3
@@ -73,8 +73,6 @@ class Writer:
                 messages + self._correction, schema=schema, on_text=reader.feed, phase=briefing.phase
             )
             self._finish(reader, reply)
-        except Finished:
-            pass
         except InputError as error:
             self._note(error, reader)
             return False

@@ -1,18 +1,19 @@
 """What is done for a small model, and only for one."""
 
 import asyncio
+import json
 
 import pytest
 from jsonschema_rs import is_valid
 
-from switchboard.common.errors import ModelError, StepError
+from switchboard.common.errors import ModelError
 from switchboard.common.protocol.messages import NodeDescriptor
 from switchboard.common.protocol.plan import Step
-from switchboard.router.planner import wording
 from switchboard.router.planner.context import Outcome, PastTurn
 from tests.scripted_model import plan, step
 
 READ = step("read", path="a.txt")
+NUMBERS = {"properties": {"value": {"type": "number"}, "digits": {"type": "integer"}}, "required": ["value"]}
 
 
 @pytest.fixture(autouse=True)
@@ -20,50 +21,99 @@ def small(model):
     model.parameters = 360_000_000
 
 
-def test_names_addresses_and_tasks_come_from_the_request(bench, model):
-    steps = bench.plan(plan(READ, step("react", task="explain it")), query="Read a.txt and explain it")
-    assert [each.input for each in steps] == [{"op": "read", "path": "a.txt"}, {"task": "explain it"}]
-
-    def allowed(*steps):
-        return is_valid(model.requests[0].schema, {"steps": list(steps)})
-
-    assert allowed(READ, step("react", task="explain it"))
-    assert not allowed(step("read", path="notes.txt"))
-    assert not allowed(step("open", url="https://example.com/post"))
-    assert not allowed(step("react", task="Summarize it in French"))
-    assert not allowed(step("reply", text="It is about bees."))
+def commands(*lines):
+    return [step("run", command=line) for line in lines]
 
 
-def test_only_the_last_examples_depend_on_the_request(bench, model):
+def planned(bench, request, *steps):
+    """The inputs that run, of steps that the grammar lets the model write."""
+    bench.plan(plan(*steps), query=request)
+    [asked] = bench.model.requests
+    assert is_valid(asked.schema, {"steps": list(steps)})
+    return [{name: value for name, value in each.input.items() if name != "op"} for each in bench.steps]
+
+
+@pytest.mark.parametrize(
+    ("words", "steps"),
+    [
+        (
+            "Run make test, make clean, make test, make dist",
+            commands("make test", "make clean", "make test", "make dist"),
+        ),
+        ("Delete Makefile but keep notes.txt", [step("delete", path="Makefile")]),
+        (
+            "Open example.com and summarize it",
+            [step("open", url="https://example.com"), step("react", task="Write a summary")],
+        ),
+        ("Convert twenty degrees Celsius", [step("convert", value=20)]),
+        ("Convert a dozen and then a score, roughly", [step("convert", value=n, digits=0) for n in (12, 20)]),
+        ("List a.txt's owner", [READ, *commands("ls -l a.txt | awk '{print $3}'")]),
+        ("Read the licence that setup.py names", [step("read", path="LICENSE")]),
+        (f"Make the folders {', '.join(f'part {n}' for n in range(30))}", commands(*["mkdir x"] * 30)),
+    ],
+)
+def test_a_right_plan_runs_as_it_was_written(bench, words, steps):
+    bench.catalog.add(NodeDescriptor(id="convert", inputs=NUMBERS))
+    inputs = [{name: value for name, value in each.items() if name != "do"} for each in steps]
+    assert planned(bench, words, *steps) == inputs
+
+
+def test_a_question_with_a_dotted_word_can_be_answered_directly(bench):
+    assert planned(bench, "What is Node.js?", step("reply", text="A runtime.")) == []
+    assert bench.answer == "A runtime."
+
+
+def test_a_file_that_was_only_read_is_worked_on_as_if_pasted_in(bench, model):
+    request = "Translate notes.txt into French"
+    [read] = bench.plan(plan(step("read", path="notes.txt")), query=request)
+    model.on("answer", "Bonjour.")
+    planner = bench.planner(
+        request, steps=[Outcome(read, "succeeded", "Hello.")], turns=[PastTurn("", [1], 2)]
+    )
+    assert asyncio.run(planner.go_on(None, print, None)).answer == "Bonjour."
+    assert model.requests[-1].messages == [{"role": "user", "content": f"Hello.\n\n{request}"}]
+
+
+@pytest.mark.parametrize(
+    "words", ["Explain a.txt", "What in a.txt costs $1, or $5?", "Fill {{name}} in a.txt"]
+)
+def test_a_writer_without_a_task_gets_the_users_own_words(bench, words):
+    assert planned(bench, words, READ, step("react"))[1] == {"task": words}
+    assert bench.steps[1].after == ["read-1"]
+
+
+def test_only_the_last_message_depends_on_the_request(bench, model):
     for query in ("Run make", "Open https://example.com/a, translate it and save it to a.txt"):
-        bench.plan(plan(step("run", command="make")), query=query)
+        bench.plan(plan(*commands("make")), query=query)
     first, second = (request.messages for request in model.requests)
-    assert first[:-7] == second[:-7] and first[-3] != second[-3]
+    assert first[:-1] == second[:-1]
 
 
-def test_a_loop_ends_the_plan_and_a_reference_too_far_is_mended(bench):
-    save = step("write", path="b.txt", content="$2")
-    steps = bench.plan(plan(READ, save, READ, READ), query="Copy a.txt to b.txt")
+def test_every_example_fits_the_grammar(bench, model):
+    bench.plan(plan(READ))
+    [asked] = model.requests
+    examples = [json.loads(each["content"]) for each in asked.messages if each["role"] == "assistant"]
+    assert len(examples) > 20 and all(is_valid(asked.schema, each) for each in examples)
+
+
+def test_a_reference_to_a_later_step_is_asked_again_and_not_guessed(bench):
+    wrong, right = (plan(READ, step("write", path="b.txt", content=text)) for text in ("$2", "$1"))
+    steps = bench.plan(wrong, right, query="Copy a.txt to b.txt")
     assert [each.input.get("content") for each in steps] == [None, "{{step:read-1.result}}"]
 
 
-def test_invented_values_are_not_run_but_a_large_model_keeps_them(bench, model):
-    fields = {name: {"type": "number"} for name in ("amount", "rate", "years", "fee")}
-    bench.catalog.add(NodeDescriptor(id="loan", inputs={"properties": fields, "required": ["amount"]}))
-    written, query = {"amount": 2000, "rate": 0.035, "years": 5, "fee": 17}, "2,000 at 3.5% over five years"
-    [loan] = bench.plan(plan(step("loan", **written)), query=query)
-    assert loan.input.keys() == {"amount", "rate", "years"}
-    with pytest.raises(StepError, match=r"No agent can serve.*needs 'amount'"):
-        bench.plan(plan(step("loan", amount=100)), query="What is a loan?")
-    model.parameters = 7_000_000_000
-    assert [each.input for each in bench.plan(plan(*[step("loan", **written)] * 2), query=query)] == [
-        written
-    ] * 2
+def test_a_plan_that_reaches_the_grammars_bound_fails_and_is_not_shortened(bench, model):
+    def endless(request):
+        return plan(*[READ] * request.schema["properties"]["steps"]["anyOf"][0]["maxItems"])
+
+    with pytest.raises(ModelError, match=r"over \d+ steps"):
+        bench.plan(endless, query="Read a.txt")
 
 
 def test_text_that_the_grammar_cut_off_is_not_saved(bench):
+    request = "Write a story to a.txt"
     with pytest.raises(ModelError, match="cut off"):
-        bench.plan(plan(step("write", path="a.txt", content="x" * 600)), query="Write a story to a.txt")
+        bench.plan(plan(step("write", path="a.txt", content="x" * (600 + len(request)))), query=request)
 
 
 def test_a_changes_results_are_shown_as_they_are_and_what_was_read_is_worked_on(bench, model):
@@ -77,16 +127,3 @@ def test_a_changes_results_are_shown_as_they_are_and_what_was_read_is_worked_on(
     assert answer(Step(id="run-1", agent="shell", risk="execute")) == "- a.txt\n- b.txt"
     assert not model.requests
     assert answer(Step(id="list-1", agent="file_op", input={"op": "list"})) == "Two."
-
-
-@pytest.mark.parametrize(
-    ("text", "names"),
-    [
-        ("Read README.md, then docs/a-b.v2.txt.", ["README.md", "docs/a-b.v2.txt"]),
-        ('Open "my notes.txt" and .env', ["notes.txt", ".env", "my notes.txt"]),
-        ("读取notes.txt并总结", ["读取notes.txt", "notes.txt"]),
-        ("It costs 3.50 at https://example.com/a.html.", []),
-    ],
-)
-def test_file_names_are_found_as_people_write_them(text, names):
-    assert wording.files(text) == names
