@@ -21,6 +21,10 @@ _PROGRESS_SECONDS = 2
 Say = Callable[[str], None]
 
 
+def cache_dir() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "switchboard"
+
+
 def obtain(name: str, say: Say) -> Path:
     """`FILE.gguf`, a GGUF repository as `OWNER/NAME-GGUF[:QUANTIZATION]`, or a repository to convert."""
     if name.lower().endswith(".gguf"):
@@ -68,7 +72,7 @@ def _model_files(files: Iterable[str], quantization: str) -> list[str]:
 def _converted(repository: str, say: Say) -> Path:
     from switchboard.nodes.model.convert import check, convert
 
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "switchboard" / "models"
+    cache = cache_dir() / "models"
     target = cache / f"{repository.replace('/', '--')}-Q8_0.gguf"
     if target.exists():
         return target
