@@ -15,7 +15,7 @@ from switchboard.common.protocol.messages import Schema
 from switchboard.router.planner.actions import OWN_VERBS, Verb, compact, listing, shortlist
 from switchboard.router.planner.draft import Draft
 from switchboard.router.planner.grammar import bare, step_schema
-from switchboard.router.planner.lessons import Lesson, chains, mixed, singles, task_field
+from switchboard.router.planner.lessons import PREVIOUS, Lesson, course, task_field
 from switchboard.router.planner.prompt import Briefing
 from switchboard.router.planner.prompts import prompt
 
@@ -50,8 +50,7 @@ class GuidedBriefing(Briefing):
         verbs = [replace(verb, name=name) for name, verb in self.full.items()]
         verbs = shortlist(verbs, self.task, min(room, _MENU_TOKENS))
         room -= count_tokens(listing(verbs, []))
-        lessons = singles(verbs)
-        lessons = mixed(_CHAT if lessons and own else [], chains(verbs), lessons)
+        lessons = course(verbs, _CHAT if own else [])
         system = prompt("guided", actions=listing(verbs, own)) + self.voice
         turns = _turns(lessons, min(room, _LESSON_TOKENS))
         return [{"role": "system", "content": system}, *turns], self.schema(verbs, own)
@@ -94,6 +93,10 @@ class GuidedBriefing(Briefing):
         if any(isinstance(value, str) and len(value) == chars for value in written.values()):
             raise InputError(f"an input was cut off at {chars} characters.")
         step = written | {"do": verb.name}
+        for name in [name for name, value in step.items() if value == PREVIOUS]:
+            if not draft.steps:
+                raise InputError(f"step 1 uses {PREVIOUS}, and no step comes before it.")
+            step[name] = f"${len(draft.steps)}"
         if field := task_field(verb):
             step.setdefault(field, self.request)
         draft.add(step)

@@ -7,6 +7,8 @@ from switchboard.router.planner.actions import Verb
 
 Lesson = tuple[str, list[dict[str, Any]]]
 
+PREVIOUS = "$previous"  # the result of the step before, since a small model miscounts steps
+
 _NAME = re.compile(r"\S+\.\S+")  # of a file or a page
 # Requests that only imply the fetching, each about a thing of its own so that no name is learnt by heart.
 _ABOUT = {
@@ -15,7 +17,7 @@ _ABOUT = {
     "letter": "Using {}, write a short reply",
     "agenda": "When is the next meeting? It is in {}",
 }
-_TASKS = ("shorten it", "list its dates")
+_TASKS = ("Shorten", "Proofread")
 _SOURCES = 4
 
 
@@ -47,37 +49,46 @@ class _Source(NamedTuple):
         return self._replace(step=self.step | {self.field: name})
 
 
-def chains(verbs: list[Verb]) -> list[Lesson]:
-    """Fetch something, have an agent that sees results work on it, and pass that on."""
+def course(verbs: list[Verb], chat: list[Lesson]) -> list[Lesson]:
+    """A small model copies the last examples most, so those look at a thing before they speak of it.
+
+    Without them it makes up what a file says.
+    """
     taught = [verb for verb in verbs if verb.examples]
+    if not taught:
+        return []
+    lessons = [*chat, *(_single(verb, *example) for verb in taught for example in verb.examples)]
     worker = next((verb for verb in taught if task_field(verb)), None)
     sources = [source for verb in taught if (source := _source(verb))]
     if not worker or not sources:
-        return []
+        return lessons
     first, work = sources[0], {"do": worker.name}
-    lessons: list[Lesson] = [
+    lessons += [
         (f"{each.action} {each.name} and explain it", [each.step, work]) for each in sources[:_SOURCES]
     ]
-    old, new, log = map(first.renamed, ("old", "new", "log"))
+    old, new = first.renamed("old"), first.renamed("new")
     lessons.append((f"Compare {old.name} with {new.name}", [old.step, new.step, work]))
+    saving = [
+        _passed_on(first, work | {str(task_field(worker)): f"{task} it"}, task, sink)
+        for sink, task in zip(filter(_saves_text, taught), _TASKS, strict=False)
+    ]
+    about = []
     for stem, request in _ABOUT.items():
         source = first.renamed(stem)
-        lessons.append((request.format(source.name), [source.step, work]))
-    lessons.append((f"Display {log.name}", [log.step]))
-
-    saving: list[Lesson] = []
-    for sink, task in zip(filter(_saves_text, taught), _TASKS, strict=False):
-        text, step = sink.capability.prompt_field or "", sink.examples[0][1]
-        where = " ".join(str(value) for key, value in step.items() if key not in ("do", text))
-        request = f"{first.action} {first.name}, {task} and {sink.capability.action.name} that to {where}"
-        saving.append((request, [first.step, work | {str(task_field(worker)): task}, step | {text: "$2"}]))
-    return mixed(lessons, saving[::-1])
+        about.append((request.format(source.name), [source.step, work]))
+    return [*lessons, *saving[1:], *about[:2], *saving[:1], *about[2:]]
 
 
-def mixed(*kinds: list[Lesson]) -> list[Lesson]:
-    """Each kind spread evenly, since a small model copies the shape that the last few examples share."""
-    placed = [((index + 1) / len(kind), each) for kind in kinds for index, each in enumerate(kind)]
-    return [lesson for _, lesson in sorted(placed, key=lambda pair: pair[0])]
+def _single(verb: Verb, request: str, step: dict[str, Any]) -> Lesson:
+    implied = (task_field(verb), request)
+    return request, [{name: value for name, value in step.items() if (name, value) != implied}]
+
+
+def _passed_on(source: _Source, work: dict[str, Any], task: str, sink: Verb) -> Lesson:
+    text, step = sink.capability.prompt_field or "", sink.examples[0][1]
+    where = " ".join(str(value) for key, value in step.items() if key not in ("do", text))
+    request = f"{task} {source.name} and {sink.capability.action.name} that to {where}"
+    return request, [source.step, work, step | {text: PREVIOUS}]
 
 
 def _saves_text(verb: Verb) -> bool:

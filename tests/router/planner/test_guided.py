@@ -96,8 +96,14 @@ def test_every_example_fits_the_grammar(bench, model):
     assert len(examples) > 20 and all(is_valid(asked.schema, each) for each in examples)
 
 
+def test_the_previous_result_needs_no_number_but_needs_a_step(bench):
+    save = step("write", path="b.txt", content="$previous")
+    steps = bench.plan(plan(save), plan(READ, step("react", task="Shorten it"), save))
+    assert [each.input.get("content") for each in steps] == [None, None, "{{step:react-2.result}}"]
+
+
 def test_a_reference_to_a_later_step_is_asked_again_and_not_guessed(bench):
-    wrong, right = (plan(READ, step("write", path="b.txt", content=text)) for text in ("$2", "$1"))
+    wrong, right = (plan(READ, step("write", path="b.txt", content=text)) for text in ("$3", "$1"))
     steps = bench.plan(wrong, right, query="Copy a.txt to b.txt")
     assert [each.input.get("content") for each in steps] == [None, "{{step:read-1.result}}"]
 
