@@ -1,4 +1,4 @@
-"""`python -m benchmarks.planning [--cases FILE [--answers FILE]]`. The last line printed is JSON."""
+"""`python -m benchmarks.planning [--one-file | --cases FILE [--answers FILE]]`. It prints JSON last."""
 
 import argparse
 import asyncio
@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from benchmarks.planning import bfcl, everyday
+from benchmarks.planning import bfcl, everyday, one_file
 from benchmarks.tasks import command as tasks
 from switchboard.common.config.settings import load_config
 from switchboard.common.errors import SwitchboardError
@@ -34,15 +34,23 @@ def main() -> None:
         "--answers", type=Path, help="their accepted calls; without it, the right plan has no step"
     )
     parser.add_argument(
-        "--half", choices=("report", "tune"), default="report", help="of the everyday requests"
+        "--one-file", action="store_true", help="the embedded model through Switchboard, and asked directly"
+    )
+    parser.add_argument(
+        "--half", choices=("report", "tune"), default="report", help="of the everyday or one-file requests"
     )
     parser.add_argument("--limit", type=int, help="only the first so many cases")
     parser.add_argument("--no-baseline", action="store_true", help="skip the plainly asked model")
     options = parser.parse_args()
     if options.answers and not options.cases:
         parser.error("--answers needs --cases")
+    if options.one_file and (options.cases or load_config().llm("router").url):
+        parser.error("--one-file takes no --cases, and measures only the embedded model")
     try:
-        print(json.dumps(asyncio.run(measure(options))))
+        if options.one_file:
+            print(json.dumps(one_file.measure(options.half, options.limit)))
+        else:
+            print(json.dumps(asyncio.run(measure(options))))
     except SwitchboardError as error:
         print(error, file=sys.stderr)
         sys.exit(2)

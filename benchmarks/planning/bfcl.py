@@ -3,30 +3,31 @@
 import json
 import re
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from switchboard.common.errors import InputError, ModelError, StepError
-from switchboard.common.llm import LLM
-from switchboard.common.llm.replies import DECODER
+from switchboard.common.errors import InputError, ModelError
+from switchboard.common.llm import LLM, find_json
 from switchboard.common.llm.schemas import mapped
 from switchboard.common.protocol.messages import NodeDescriptor
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.text import one_line, read_text
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.planner import Planner
+from switchboard.router.planner.actions import OWN_VERBS, verbs_of
 from switchboard.router.planner.context import Situation
+from switchboard.router.planner.guided import GuidedBriefing
+from switchboard.router.planner.prompt import Briefing
 
 Call = tuple[str, Any]
 
 _TYPES = {"dict": "object", "float": "number", "tuple": "array"}
 _BASELINE = (
-    "You can call these functions:\n{functions}\n\nReply with only a JSON list of the calls that the request "
-    'needs, each as {{"name": ..., "arguments": {{...}}}}. If no function fits, reply with [].'
+    "You can call these functions:\n{functions}\n\nReply with the calls that the request needs, as "
+    '{{"steps":[{{"do":NAME, ...its arguments}}]}}. '
+    'If no function fits, reply with {{"steps":[{{"do":"decline","reason":...}}]}}.'
 )
-_BASELINE_TOKENS = 400  # for a small model, which may never stop
 
 
 @dataclass
@@ -66,7 +67,8 @@ async def measure(llm: LLM, cases: list[Case], baseline: bool) -> dict[str, Any]
         verdict = "invalid" if problem else "right" if good else "wrong"
         print(f"{case.id}: {verdict} {problem or one_line(calls, 600)}", flush=True)
         if baseline:
-            baseline_right += matches(await plainly_asked(llm, case), case.wanted)
+            plain = await plainly_asked(llm, case)
+            baseline_right += plain is not None and matches(plain, case.wanted)
     return {
         "cases": len(cases),
         "valid": valid,
@@ -78,40 +80,37 @@ async def measure(llm: LLM, cases: list[Case], baseline: bool) -> dict[str, Any]
 
 async def planned(llm: LLM, case: Case) -> tuple[list[Call], str]:
     """The planner's calls, and why it wrote no valid plan, if so."""
-    catalog = Catalog()
-    for each in case.functions:
-        catalog.add(
-            NodeDescriptor(
-                id=each["name"], description=each.get("description", ""), inputs=each["parameters"]
-            )
-        )
+    catalog = _catalog(case)
     steps: list[Step] = []
     try:
         await Planner(llm, Situation(RunSpec(query=case.request), catalog)).plan(steps.append)
     except ModelError as error:
         return [], str(error)
-    except StepError:  # no agent can serve it
-        return [], ""
     return [(s.agent, catalog.select(s.agent, s.input).coerce(s.input)) for s in steps if s.agent], ""
 
 
-async def plainly_asked(llm: LLM, case: Case) -> list[Call]:
-    """Every call to an offered function that can be found anywhere in an unconstrained reply."""
+async def plainly_asked(llm: LLM, case: Case) -> list[Call] | None:
+    """The calls in one reply under the planner's grammar, or None if it cannot be read."""
+    verbs = verbs_of(_catalog(case))
+    kind = GuidedBriefing if await llm.is_small() else Briefing
+    briefing = kind(verbs, "plan", case.request, case.request, "")
+    _, schema = briefing.prepare(await llm.context_size())
     system = _BASELINE.format(functions="\n".join(map(json.dumps, case.functions)))
     messages = [{"role": "system", "content": system}, {"role": "user", "content": case.request}]
-    limit = _BASELINE_TOKENS if await llm.is_small() else None
-    text = (await llm.chat(messages, temperature=0, max_tokens=limit)).text
-    names = [each["name"] for each in case.functions]
-    calls: list[Call] = []
-    for brace in re.finditer("{", text):
-        with suppress(ValueError):
-            found = DECODER.raw_decode(text, brace.start())[0]
-            name = next((found[key] for key in ("name", "function") if found.get(key) in names), None)
-            arguments = next((found[key] for key in ("arguments", "parameters", "args") if key in found), {})
-            call = (str(name), json.loads(arguments) if isinstance(arguments, str) else arguments)
-            if name and call not in calls:
-                calls.append(call)
-    return calls
+    try:
+        steps = find_json((await llm.chat(messages, schema=schema)).text)["steps"]
+        calls = [(step.pop("do"), step) for step in steps]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+    return [call for call in calls if call[0] not in OWN_VERBS]
+
+
+def _catalog(case: Case) -> Catalog:
+    catalog = Catalog()
+    for each in case.functions:
+        about = each.get("description", "")
+        catalog.add(NodeDescriptor(id=each["name"], description=about, inputs=each["parameters"]))
+    return catalog
 
 
 def matches(calls: list[Call], wanted: list[Call]) -> bool:

@@ -90,10 +90,10 @@ def _start(project: Project, site: Site, writer: ScriptedModel) -> Catalog:
 
 async def _plan(llm: LLM, catalog: Catalog, request: str, steps: list[Step]) -> StepError | None:
     try:
-        await Planner(llm, Situation(RunSpec(query=request), catalog)).plan(steps.append)
+        turn = await Planner(llm, Situation(RunSpec(query=request), catalog)).plan(steps.append)
     except StepError as error:
         return error
-    return None
+    return StepError(turn.problem) if turn.problem else None
 
 
 def _copied(steps: list[Step], catalog: Catalog) -> str:

@@ -53,7 +53,7 @@ def test_a_feed_is_read_though_the_model_node_is_killed_meanwhile(project):
     with Site() as site:
         site["/news.xml"], killed = answer, []
         run = finished(project, project.run(f"Read the feed {site.url}/news.xml and summarize it", wait=0))
-    assert run["status"] == "succeeded" and run["answer"]
+    assert run["status"] == "succeeded" and run["answer"], (run["error"], run["steps"])
     assert (run["steps"][0]["agent"], run["steps"][0]["result"][0]["title"]) == ("rss", "Tram line opens")
     assert killed and all(not each.is_running() or each.status() == "zombie" for each in killed)
 
