@@ -20,7 +20,7 @@ from switchboard.router.planner.prompt import Briefing
 from switchboard.router.planner.prompts import prompt
 
 _MENU_TOKENS = 1500  # it reads slowly, and loses its way in more
-_LESSON_TOKENS = 2000
+_LESSON_TOKENS = 2600
 _STEPS = 12
 _CHARS_PER_STEP = 8
 _ITEMS = 24

@@ -15,6 +15,8 @@ _ABOUT = {
     "brief": "What does {} say about the deadline?",
     "report": "Give me the main points of {} in a short list",
     "letter": "Using {}, write a short reply",
+    "draft": "Find the mistake in {}",
+    "offer": "What is the price in {}?",
     "agenda": "When is the next meeting? It is in {}",
 }
 _TASKS = ("Shorten", "Proofread")

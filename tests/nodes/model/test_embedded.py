@@ -8,13 +8,15 @@ import pytest
 from switchboard.common.config.settings import ModelSettings
 from switchboard.common.errors import ModelError
 from switchboard.common.llm import LLM
-from switchboard.common.llm.embedded import Door, door_file
+from switchboard.common.llm.embedded import Door, door_file, summon
+from switchboard.common.network import async_client
 from switchboard.nodes.model.host import hosting
+from switchboard.nodes.model.sources import obtain
 from tests.project import Project, eventually
 from tests.website import ALLOW_LOOPBACK, Site, feed
 
 SMOL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-CONFIG = f'[llm]\nmax_tokens = 80\n[react]\nrounds = 0\n[model]\nmodels = ["missing.gguf", "{SMOL}"]\n'
+CONFIG = f'[model]\nmodels = ["missing.gguf", "{SMOL}"]\n'
 PATIENCE = 900
 
 
@@ -56,6 +58,34 @@ def test_a_feed_is_read_though_the_model_node_is_killed_meanwhile(project):
     assert run["status"] == "succeeded" and run["answer"], (run["error"], run["steps"])
     assert (run["steps"][0]["agent"], run["steps"][0]["result"][0]["title"]) == ("rss", "Tram line opens")
     assert killed and all(not each.is_running() or each.status() == "zombie" for each in killed)
+
+
+def test_a_cold_start_loads_the_opening_and_no_penalty_alters_a_quotation(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWITCHBOARD_PROJECT", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache_with_the_model(tmp_path)))
+    (tmp_path / "config.toml").write_text(CONFIG)
+    messages = [{"role": "system", "content": "Be brief. " * 30}, {"role": "user", "content": "Hello."}]
+
+    async def cold_call():
+        async with hosting():
+            served = await summon(print)
+            headers = {"Authorization": f"Bearer {served.key}", "X-Switchboard-Phase": "plan"}
+            async with async_client(headers=headers, timeout=PATIENCE) as http:
+                body = {"messages": messages, "max_tokens": 1, "verbose": True}
+                return (await http.post(f"{served.url}/chat/completions", json=body)).json()
+
+    asyncio.run(cold_call())
+    [file] = (tmp_path / "switchboard" / "openings").iterdir()
+    saved = file.stat().st_ino
+    reply = asyncio.run(cold_call())
+    assert file.stat().st_ino == saved and reply["timings"]["cache_n"] > 90
+    assert not {"penalties", "dry"} & set(reply["__verbose"]["generation_settings"]["samplers"])
+
+
+def cache_with_the_model(folder):
+    (folder / "switchboard").mkdir()
+    (folder / "switchboard" / "models").symlink_to(obtain(SMOL, print).parent)
+    return folder
 
 
 def test_unusable_models_are_each_named_and_a_stranger_gets_nothing(tmp_path, monkeypatch):
