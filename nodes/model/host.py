@@ -51,11 +51,17 @@ class Host:
         child = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe)
         assert child.stdin and child.stdout
         error = ""
-        with closing(child.stdin):
+        try:
             async for line in child.stdout:
                 notice = Notice.model_validate_json(line)
                 if not (error := notice.error):
                     self.tell(notice)
+        except asyncio.CancelledError:
+            with suppress(ProcessLookupError):
+                child.kill()
+            raise
+        finally:
+            child.stdin.close()
             code = await child.wait()
         self.tell(
             Notice(
@@ -86,6 +92,7 @@ async def hosting() -> AsyncIterator[None]:
         yield
     finally:
         listener.close()
-        if host.server:
-            host.server.cancel()
         door_file().unlink(missing_ok=True)
+        if server := host.server:
+            server.cancel()
+            await asyncio.wait([server])

@@ -21,6 +21,7 @@ from switchboard.router.planner.prompts import prompt
 
 _MENU_TOKENS = 1500  # it reads slowly, and loses its way in more
 _LESSON_TOKENS = 2600
+_ADDRESS = "://"
 _STEPS = 12
 _CHARS_PER_STEP = 8
 _ITEMS = 24
@@ -44,13 +45,15 @@ class GuidedBriefing(Briefing):
             self.bounds["array"] = {"maxItems": _ITEMS + len(self.request) // 2}
 
     def prepare(self, room: int) -> tuple[list[Message], Schema]:
-        """The messages are the same for every request while all actions fit, so they are read only once."""
+        """The messages start the same for every request while all actions fit, and so are read only once."""
         own = ["reply", "decline"] if self.phase == "plan" else []
         room -= count_tokens(prompt("guided", actions=listing([], own)) + self.voice)
         verbs = [replace(verb, name=name) for name, verb in self.full.items()]
         verbs = shortlist(verbs, self.task, min(room, _MENU_TOKENS))
         room -= count_tokens(listing(verbs, []))
         lessons = course(verbs, _CHAT if own else [])
+        if _ADDRESS in self.request:  # these come again, last, or the model takes an address for a file
+            lessons += [(text, steps) for text, steps in lessons if _ADDRESS in text and len(steps) > 1]
         system = prompt("guided", actions=listing(verbs, own)) + self.voice
         turns = _turns(lessons, min(room, _LESSON_TOKENS))
         return [{"role": "system", "content": system}, *turns], self.schema(verbs, own)

@@ -39,6 +39,7 @@ class _Source(NamedTuple):
     """An example that fetches something by its name or address."""
 
     action: str
+    kind: str  # as the example's request calls it, such as "the page "
     step: dict[str, Any]
     field: str
 
@@ -65,9 +66,6 @@ def course(verbs: list[Verb], chat: list[Lesson]) -> list[Lesson]:
     if not worker or not sources:
         return lessons
     first, work = sources[0], {"do": worker.name}
-    lessons += [
-        (f"{each.action} {each.name} and explain it", [each.step, work]) for each in sources[:_SOURCES]
-    ]
     old, new = first.renamed("old"), first.renamed("new")
     lessons.append((f"Compare {old.name} with {new.name}", [old.step, new.step, work]))
     saving = [
@@ -78,7 +76,11 @@ def course(verbs: list[Verb], chat: list[Lesson]) -> list[Lesson]:
     for stem, request in _ABOUT.items():
         source = first.renamed(stem)
         about.append((request.format(source.name), [source.step, work]))
-    return [*lessons, *saving[1:], *about[:2], *saving[:1], *about[2:]]
+    fetching = [
+        (f"{each.action} {each.kind}{each.name} and explain it", [each.step, work])
+        for each in sources[:_SOURCES]
+    ]
+    return [*lessons, *fetching, *saving[1:], *about[:2], *saving[:1], *about[2:]]
 
 
 def _single(verb: Verb, request: str, step: dict[str, Any]) -> Lesson:
@@ -107,4 +109,5 @@ def _source(verb: Verb) -> _Source | None:
     value = str(step[inputs[0]])
     if not _NAME.fullmatch(value) or value not in request:
         return None
-    return _Source(verb.capability.action.name.capitalize(), step, inputs[0])
+    kind = re.search(rf"\bthe \w+ (?={re.escape(value)})", request)
+    return _Source(verb.capability.action.name.capitalize(), kind[0] if kind else "", step, inputs[0])

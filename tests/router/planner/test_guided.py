@@ -82,11 +82,15 @@ def test_a_writer_without_a_task_gets_the_users_own_words(bench, words):
     assert bench.steps[1].after == ["read-1"]
 
 
-def test_only_the_last_message_depends_on_the_request(bench, model):
-    for query in ("Run make", "Open https://example.com/a, translate it and save it to a.txt"):
+def test_every_request_has_the_same_opening_and_an_address_adds_to_its_end(bench, model):
+    for query in (
+        "Run make",
+        "Explain a.txt",
+        "Open https://example.com/a, translate it and save it to a.txt",
+    ):
         bench.plan(plan(*commands("make")), query=query)
-    first, second = (request.messages for request in model.requests)
-    assert first[:-1] == second[:-1]
+    first, second, third = (request.messages[:-1] for request in model.requests)
+    assert first == second == third[: len(first)] != third
 
 
 def test_every_example_fits_the_grammar(bench, model):
