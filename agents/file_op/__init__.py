@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from switchboard import ADVANCED, Agent, Context, InputError, Prompt
+from switchboard import ADVANCED, Agent, Context, InputError, Preview, Prompt
 from switchboard.agents.file_op import changes, reading
 from switchboard.agents.file_op.outline import draw
 from switchboard.agents.file_op.searching import Hit, Search
@@ -90,14 +90,15 @@ def tree(ctx: Context, path: str = ".", limit: Annotated[int, ADVANCED, Field(ge
 def write(path: str, content: Prompt, ctx: Context) -> str:
     """Save text to a file, replacing what it held."""
     change = changes.writing(ctx.workspace, path, content)
-    change.apply(ctx.umask)
+    change.apply(ctx)
     _report(ctx, change.target)
     return f"Wrote {len(change.data):,} bytes to {path}."
 
 
 @agent.preview(write)
-def preview_write(path: str, content: str, ctx: Context) -> str | None:
-    return changes.writing(ctx.workspace, path, content).diff()
+def preview_write(path: str, content: str, ctx: Context) -> Preview:
+    with _one_at_a_time:
+        return changes.writing(ctx.workspace, path, content).preview(ctx)
 
 
 @agent.action(
@@ -113,14 +114,15 @@ def preview_write(path: str, content: str, ctx: Context) -> str | None:
 def append(path: str, content: Prompt, ctx: Context) -> str:
     """Add text to the end of a file."""
     change = changes.appending(ctx.workspace, path, content)
-    change.apply(ctx.umask)
+    change.apply(ctx)
     _report(ctx, change.target)
     return f"Appended {len(change.data):,} bytes to {path}."
 
 
 @agent.preview(append)
-def preview_append(path: str, content: str, ctx: Context) -> str | None:
-    return changes.appending(ctx.workspace, path, content).diff()
+def preview_append(path: str, content: str, ctx: Context) -> Preview:
+    with _one_at_a_time:
+        return changes.appending(ctx.workspace, path, content).preview(ctx)
 
 
 @agent.action(
@@ -136,14 +138,15 @@ def preview_append(path: str, content: str, ctx: Context) -> str | None:
 def edit(path: str, old: str, new: str, ctx: Context, all: Annotated[bool, ADVANCED] = False) -> str:
     """Replace one exact piece of text in a file."""
     change = changes.editing(ctx.workspace, path, old, new, all)
-    change.apply(ctx.umask)
+    change.apply(ctx)
     _report(ctx, change.target)
     return f"Edited {path}."
 
 
 @agent.preview(edit)
-def preview_edit(path: str, old: str, new: str, all: bool, ctx: Context) -> str | None:
-    return changes.editing(ctx.workspace, path, old, new, all).diff()
+def preview_edit(path: str, old: str, new: str, all: bool, ctx: Context) -> Preview:
+    with _one_at_a_time:
+        return changes.editing(ctx.workspace, path, old, new, all).preview(ctx)
 
 
 @agent.action(name="list", examples=[{"request": "Which files are in docs?", "input": {"path": "docs"}}])
@@ -170,9 +173,16 @@ def mkdir(path: str, ctx: Context) -> str:
     """Create a folder."""
     target = locate(ctx.workspace, path)
     with _one_at_a_time, explained(path):
+        if Preview.approved():
+            changes.new_folder(ctx.workspace, target).require_approved()
         make_folders(target, ctx.umask)
     _report(ctx, target)
     return f"Created {path}."
+
+
+@agent.preview(mkdir)
+def preview_mkdir(path: str, ctx: Context) -> Preview:
+    return changes.new_folder(ctx.workspace, locate(ctx.workspace, path))
 
 
 @agent.action(risk="write", examples=[{"request": "Remove old.log", "input": {"path": "old.log"}}])
@@ -180,17 +190,18 @@ def mkdir(path: str, ctx: Context) -> str:
 def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False) -> str:
     """Delete a file or an empty folder."""
     change = changes.deleting(ctx.workspace, path, recursive)
-    change.apply(ctx.umask)
+    change.apply(ctx)
     return f"Deleted {path}."
 
 
 @agent.preview(delete)
-def preview_delete(path: str, recursive: bool, ctx: Context) -> str | None:
-    return changes.deleting(ctx.workspace, path, recursive).diff()
+def preview_delete(path: str, recursive: bool, ctx: Context) -> Preview:
+    with _one_at_a_time:
+        return changes.deleting(ctx.workspace, path, recursive).preview(ctx)
 
 
 def _report(ctx: Context, target: Path) -> None:
-    ctx.report("artifactRef", os.path.relpath(target, os.path.realpath(ctx.workspace)))
+    ctx.report("artifactRef", changes.name_in(ctx.workspace, target))
 
 
 def main() -> None:

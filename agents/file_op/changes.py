@@ -5,11 +5,16 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from switchboard import InputError, unified_diff
+from switchboard import Context, InputError, Preview, unified_diff
+from switchboard.agents.file_op.states import Trails, contents, digest, state_of
 from switchboard.agents.shared.documents.document import is_document_file
 from switchboard.agents.shared.workspace import locate
 from switchboard.config import STATE
 from switchboard.files import append_to_file, explained, replace_file, textfile
+
+_LISTED = 200  # of the names in a folder to delete
+
+_trails = Trails()
 
 
 @dataclass
@@ -19,28 +24,70 @@ class Change:
     text: str | None = None  # the file's new text or, if it `appends`, what is added. None deletes it.
     data: bytes = b""  # that text, as it is saved
     appends: bool = False
+    old: str = ""  # what an edit replaces
 
-    def diff(self) -> str | None:
-        """None if what is there now is not a text file."""
+    @property
+    def keeps_the_rest(self) -> bool:
+        """Such a change is still the approved one after another approved edit of its file."""
+        return self.appends or bool(self.old)
+
+    def preview(self, ctx: Context) -> Preview:
+        with explained(self.path):
+            preview = self._bound_to(state_of(self.target), ctx)
+            preview.diff = self._diff(name_in(ctx.workspace, self.target))
+        return preview
+
+    def apply(self, ctx: Context) -> None:
+        """If the step was approved, then only to the file as it was shown."""
+        with explained(self.path):
+            if Preview.approved() is None:
+                return self._make(ctx.umask)
+            before = state_of(self.target)
+            self._bound_to(before, ctx).require_approved()
+            self._make(ctx.umask)
+            if self.keeps_the_rest:
+                _trails.extend(ctx.run_id, self.target, before, state_of(self.target))
+
+    def _bound_to(self, state: str, ctx: Context) -> Preview:
+        name, places = name_in(ctx.workspace, self.target), self._places()
+        earlier = _trails.leading_to(ctx.run_id, self.target, state) if self.keeps_the_rest else []
+        return Preview(
+            state=digest(name, places, state), earlier=[digest(name, places, each) for each in earlier]
+        )
+
+    def _places(self) -> int:
+        """How many an edit replaces. Another edit may add to them."""
+        if not self.old:
+            return 0
+        text, old = ("\n".join(each.splitlines()) for each in (textfile.load(self.target).text, self.old))
+        return text.count(old)
+
+    def _diff(self, name: str) -> str:
         if self.target.is_symlink():
-            return None
+            return f"Deletes the link {name}, and not {os.readlink(self.target)}, to which it leads.\n"
+        if self.target.is_dir():
+            return _deleted_folder(name, self.target)
         try:
             before = textfile.load(self.target).text if self.target.exists() else None
         except (InputError, OSError):
-            return None
+            return self._without_old_text(name)
         after = f"{before or ''}{self.text}" if self.appends else self.text
-        return unified_diff(self.path, before, after)
+        return unified_diff(name, before, after)
 
-    def apply(self, umask: int) -> None:
-        with explained(self.path):
-            if self.appends:
-                append_to_file(self.target, self.data, umask)
-            elif self.text is not None:
-                replace_file(self.target, self.data, umask)
-            elif _is_folder(self.target):
-                shutil.rmtree(self.target)
-            else:
-                self.target.unlink()
+    def _without_old_text(self, name: str) -> str:
+        verb = "Adds to" if self.appends else "Deletes" if self.text is None else "Replaces"
+        told = f"{verb} {name}, whose {self.target.stat().st_size:,} bytes cannot be shown as text.\n"
+        return told + unified_diff(name, "", self.text)
+
+    def _make(self, umask: int) -> None:
+        if self.appends:
+            append_to_file(self.target, self.data, umask)
+        elif self.text is not None:
+            replace_file(self.target, self.data, umask)
+        elif _is_folder(self.target):
+            shutil.rmtree(self.target)
+        else:
+            self.target.unlink()
 
 
 def writing(workspace: Path, path: str, content: str) -> Change:
@@ -61,7 +108,7 @@ def editing(workspace: Path, path: str, old: str, new: str, everywhere: bool) ->
     target = _locate_file(workspace, path)
     with explained(path):
         edited = textfile.edited(target, old, new, everywhere)
-        return Change(path, target, edited.text, edited.encode())
+        return Change(path, target, edited.text, edited.encode(), old=old)
 
 
 def deleting(workspace: Path, path: str, recursive: bool) -> Change:
@@ -69,6 +116,28 @@ def deleting(workspace: Path, path: str, recursive: bool) -> Change:
     with explained(path):
         _check_deletion(workspace, path, target, recursive)
     return Change(path, target)
+
+
+def new_folder(workspace: Path, target: Path) -> Preview:
+    """It loses nothing, so only its place counts: another step may well make the folder first."""
+    name = name_in(workspace, target)
+    return Preview(diff=None if target.is_dir() else f"Creates the folder {name}.\n", state=digest(name))
+
+
+def name_in(workspace: Path, target: Path) -> str:
+    """A file's real name, whichever link led to it."""
+    return os.path.relpath(target, os.path.realpath(workspace))
+
+
+def _deleted_folder(name: str, folder: Path) -> str:
+    names = list(contents(folder))
+    if not names:
+        return f"Deletes the empty folder {name}.\n"
+    lines = [f"Deletes the folder {name}, and all that it holds:"]
+    lines += [f"-{name}/{each}" for each in names[:_LISTED]]
+    if len(names) > _LISTED:
+        lines.append(f"and {len(names) - _LISTED:,} more")
+    return "\n".join(lines) + "\n"
 
 
 def _locate_file(workspace: Path, path: str) -> Path:
@@ -91,7 +160,7 @@ def _check_deletion(workspace: Path, path: str, target: Path, recursive: bool) -
     if target == locate(workspace, "."):
         raise InputError("the workspace itself cannot be deleted.")
     if "//" in path or os.path.basename(path.removesuffix("/")) in (".", ".."):
-        named = os.path.relpath(target, os.path.realpath(workspace))
+        named = name_in(workspace, target)
         raise InputError(
             f"a name is missing from this path. To delete {named} itself, write it as '{named}'."
         )
