@@ -48,7 +48,8 @@ class StartBody(PipelineBody):
 
 
 class ApproveBody(Body):
-    input: dict[str, Any] | None = Field(None, description="Replaces the step's input; may hold references.")
+    input: dict[str, Any] | None = Field(None, description="Replaces the step's input, as literal text.")
+    version: str | None = Field(None, description="What the person saw: the `version` of the step's diff.")
     allow_agent: bool = Field(False, description="Also allow this agent for the rest of the run.")
 
 

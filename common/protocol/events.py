@@ -19,9 +19,9 @@ from switchboard.common.protocol.views import Phase, RepairAction, WaitKind
 # Why a step failed, where that rules something out. `declined` is a rejection without a reason, and
 # `unknown` an attempt that may have taken effect.
 Cause = Literal["", "permanent", "unknown", "rejected", "declined"]
-# Why steps run again: their `retries`, their `until`, a lost agent, a rung of the ladder, or `retry`,
-# which continues some steps (`person`) and starts others anew (`fresh`).
-Reason = Literal["retries", "loop", "lost", "retry", "patch", "replan", "person", "fresh"]
+# Why steps run again: their `retries`, their `until`, a lost agent, an approval that no longer holds, a rung
+# of the ladder, or `retry`, which continues some steps (`person`) and starts others anew (`fresh`).
+Reason = Literal["retries", "loop", "lost", "outdated", "retry", "patch", "replan", "person", "fresh"]
 Outcome = Literal["succeeded", "failed", "cancelled"]
 
 
@@ -155,8 +155,19 @@ class Waiting:
     message: str
     kind: WaitKind
     risk: Risk
-    template: Any = None  # the input as written, if it can be edited
+    template: Any = None  # the input, if it can be edited; version 0.1 left its references unfilled
     ref: str = ""  # of a running agent's own request
+    state: str | None = None  # of the step's preview
+
+
+@dataclass(slots=True)
+class Shown:
+    """A person has been shown a waiting step's change as it is now."""
+
+    name: ClassVar[str] = "shown"
+    step_id: str
+    state: str
+    refused: str = ""  # the id of the approval that got this for an answer
 
 
 @dataclass(slots=True)
@@ -167,6 +178,7 @@ class Approved:
     step: Step | None = None  # as the person edited it
     input: Any = None  # and what that resolves to
     risk: Risk | None = None  # set if the run's policy, and no person, answered a running agent
+    state: str | None = None  # of the preview that was agreed to
 
 
 @dataclass(slots=True)
@@ -254,7 +266,7 @@ RunEvent = (
 StepEvent = (
     Started | Completed | Failed | Skipped | Cancelled | Expanded | Waiting | Approved | Rejected | Replied
 )
-Event = RunEvent | StepEvent | Reset | Called | Progressed | Logged
+Event = RunEvent | StepEvent | Reset | Shown | Called | Progressed | Logged
 
 KINDS: dict[str, type[Event]] = {kind.name: kind for kind in get_args(Event)}
 _ROWS_OWN = ("step_id", "input", "output", "message")

@@ -47,7 +47,12 @@ class CallView(TypedDict):
 class WaitView(TypedDict):
     kind: WaitKind  # `unknown`: a crash hid the outcome; approving runs the step again
     message: str
-    template: Any  # the input as written, which an edit replaces; null if it cannot be edited
+    template: Any  # the resolved input, which an edit replaces; null if it cannot be edited
+
+
+class Diff(TypedDict):
+    diff: str | None
+    version: str | None  # for an approval to name; null unless the step waits
 
 
 class StepView(TypedDict):

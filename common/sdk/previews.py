@@ -12,6 +12,8 @@ from switchboard.common.sdk.handlers import Handler
 from switchboard.common.secrets.markers import redact
 from switchboard.common.text import well_formed
 
+UNSHOWN = Preview(state="unshown")  # stands for a preview that failed
+
 
 async def preview(
     handler: Handler,

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
@@ -26,12 +27,15 @@ from switchboard.common.protocol.messages import (
     Kind,
     ModelCall,
     NodeDescriptor,
+    OutdatedError,
+    Preview,
     Report,
     control_row,
+    running_step,
 )
 from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.handlers import Handler, Setup
-from switchboard.common.sdk.previews import preview
+from switchboard.common.sdk.previews import UNSHOWN, preview
 from switchboard.common.secrets.known import learn, without_ours
 from switchboard.common.secrets.markers import StreamRedactor, redact, redact_value
 from switchboard.common.text import well_formed
@@ -188,13 +192,16 @@ class Runtime:
 
     async def run(self, message: FlowMessage, attempt: _Attempt) -> None:
         context = handler = result = error = None
-        retryable = True
+        retryable, is_outdated = True, False
+        running_step.set(message.context)
         try:
+            if Preview.approved():
+                (await self.current_preview(message)).require_approved()
             handler, arguments = self.agent.select(message.input)
             if handler.wants_context:
                 context = Context(message, self, partial(self.on_loop, self.keep_call, _key(message)))
             if handler.blocking:
-                attempt.thread = self.threads.submit(handler.call, arguments, context)
+                attempt.thread = self.threads.submit(copy_context().run, handler.call, arguments, context)
                 result = await asyncio.wrap_future(attempt.thread)
             else:
                 result = await handler.call(arguments, context)
@@ -202,6 +209,8 @@ class Runtime:
             error = attempt.cancelled or "cancelled"
             result = context.partial if context else None
             retryable = self.abandon(attempt, handler)
+        except OutdatedError:
+            is_outdated = True
         except StepError as failure:
             error, result, retryable = str(failure), failure.result, failure.retryable
         except (Exception, SystemExit) as failure:
@@ -210,7 +219,8 @@ class Runtime:
         if not retryable:
             report = (report or Report()).model_copy(update={"retryable": False})
         attempt.task = None
-        attempt.result = _result_row(_key(message), result, error, report)
+        answer: Kind = "preview" if is_outdated else "step"
+        attempt.result = _result_row(_key(message), result, error, report, kind=answer)
         for kind, redactor in attempt.redactors.items():
             self.texts.setdefault((_key(message), kind), []).append(redactor.flush())
         self.send_texts()
@@ -225,6 +235,12 @@ class Runtime:
         except (Exception, SystemExit) as failure:
             error = redact(_explain(failure))
         self.outbox.put(_result_row(_key(message), result, error, None, kind="preview", ref=message.ref))
+
+    async def current_preview(self, step: FlowMessage) -> Preview:
+        try:
+            return await preview(*self.agent.select(step.input), step, self, self.threads)
+        except (Exception, SystemExit):  # the approver was told why, if it failed then too
+            return UNSHOWN
 
     def abandon(self, attempt: _Attempt, handler: Handler | None) -> bool:
         """A thread cannot be stopped. Returns whether another attempt is safe beside it."""
@@ -284,6 +300,16 @@ class Runtime:
                 self.outbox.put(_row(key, kind=kind, result=well_formed(text)))
 
     async def request(self, step: FlowMessage, kind: Kind, ref: str, payload: Any) -> FlowMessage:
+        """An approval names the state that was shown. If that has passed by now, the agent asks again."""
+        reply = await self.exchange(step, kind, ref, payload)
+        if kind != "ask" or "risk" not in payload or reply.result is None or step.context is None:
+            return reply
+        step.context.approved = reply.result
+        if (await self.current_preview(step)).is_covered_by(reply.result):
+            return reply
+        return await self.request(step, kind, f"{ref}a", payload)
+
+    async def exchange(self, step: FlowMessage, kind: Kind, ref: str, payload: Any) -> FlowMessage:
         requests = self.attempts[_key(step)].requests
         reply: asyncio.Future[FlowMessage] = self.loop.create_future()
         row = _row(_key(step), kind=kind, ref=ref, input=payload)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from switchboard.common.errors import InputError
 from switchboard.common.text import read_text
-from switchboard.nodes.cli.display.waits import describe_wait, waiting
+from switchboard.nodes.cli.display.waits import change_of, describe_change, waiting
 from switchboard.nodes.dataflow.api import Api, route
 from switchboard.nodes.dataflow.terminal import tell
 
@@ -40,12 +40,14 @@ def ask_about(api: Api, run_id: str) -> None:
         except _Answered:
             tell("\nAlready answered.")
         except InputError as error:
-            tell(str(error))
+            is_shown_next = error.status == 409  # the next prompt has the new diff
+            tell(str(error).partition("\n")[0] if is_shown_next else str(error))
 
 
 def _ask_about_all(api: Api, run: "RunView", waits: list[tuple["StepView", "WaitView"]]) -> bool:
-    tell("\n".join(describe_wait(api, run, step, wait) for step, wait in waits))
     prompt = _Prompt(api, run, [step for step, _ in waits])
+    for step, wait in waits:
+        prompt.show(step, wait)
     choice = prompt.choose(f"Approve these {len(waits)} steps? [y]es, [n]o, [o]ne by one: ", "yno")
     if choice != "o":
         prompt.decide(choice)
@@ -53,17 +55,23 @@ def _ask_about_all(api: Api, run: "RunView", waits: list[tuple["StepView", "Wait
 
 
 class _Prompt:
-    """Answers name their steps, so that one that began to wait after the prompt is never approved unseen."""
+    """Answers name their steps, and approvals the version that was shown, so nothing is approved unseen."""
 
     def __init__(self, api: Api, run: "RunView", steps: list["StepView"]) -> None:
         self.api = api
         self.run = run
         self.steps = steps
+        self.versions: dict[str, str | None] = {}
+
+    def show(self, step: "StepView", wait: "WaitView") -> None:
+        change = change_of(self.api, self.run, step, wait)
+        self.versions[step["id"]] = change.version
+        tell(describe_change(step, wait, change))
 
     def ask_about_one(self, wait: "WaitView") -> None:
         if self.answered():
             return
-        tell(describe_wait(self.api, self.run, self.steps[0], wait))
+        self.show(self.steps[0], wait)
         if wait["kind"] == "question":
             return self.send("reply", text=self.read("> "))
         allow = f"[a]llow {self.steps[0]['agent']} for this run"
@@ -72,7 +80,7 @@ class _Prompt:
         else:
             choice = self.choose(f"Approve? [y]es, [n]o, [e]dit, {allow}: ", "ynea")
         if choice == "e":
-            return self.send("approve", input=edit(self.api, self.steps[0], wait["template"]))
+            return self.send("approve", input=edit(self.api, self.steps[0]))
         self.decide(choice)
 
     def decide(self, choice: str) -> None:
@@ -82,7 +90,8 @@ class _Prompt:
 
     def send(self, verb: str, **body: Any) -> None:
         for step in self.steps:
-            self.api.post(route("runs", self.run["id"], "steps", step["id"], verb), **body)
+            version = self.versions[step["id"]] if verb == "approve" else None
+            self.api.post(route("runs", self.run["id"], "steps", step["id"], verb), **body, version=version)
 
     def choose(self, question: str, letters: str) -> str:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the step showed is no consent
@@ -101,19 +110,21 @@ class _Prompt:
         return line.decode(errors="replace").strip()
 
     def answered(self) -> bool:
-        now = {step["id"] for step, _ in waiting(self.api.get(route("runs", self.run["id"])))}
-        return any(step["id"] not in now for step in self.steps)
+        """A step that waits again has been answered too, and may by now have another input."""
+        waits = waiting(self.api.get(route("runs", self.run["id"])))
+        now = {step["id"]: (step["attempts"], step["input"]) for step, _ in waits}
+        return any(now.get(step["id"]) != (step["attempts"], step["input"]) for step in self.steps)
 
 
-def edit(api: Api, step: "StepView", input: Any) -> Any:
-    """The input, after the user has changed it in their editor. It is read as a pipeline file's would be."""
+def edit(api: Api, step: "StepView") -> Any:
+    """The input, after the user has changed it in their editor. Its types are read as a pipeline's are."""
     from switchboard.common.config.yaml import dump_yaml, parse_yaml
     from switchboard.common.values.coercion import settle
 
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "input.yaml")
-        file.write_text(dump_yaml(input), encoding="utf-8")
+        file.write_text(dump_yaml(step["input"]), encoding="utf-8")
         if subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True):
             raise InputError(f"The editor ({editor}) failed, so nothing was approved.")
         edited = parse_yaml(read_text(file), file.name, spelled=True).data

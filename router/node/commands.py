@@ -3,6 +3,7 @@
 import re
 import secrets
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, assert_never
 
 from pydantic import TypeAdapter, ValidationError
@@ -23,6 +24,9 @@ from switchboard.router.node.open_runs import OpenRuns, abort
 from switchboard.router.node.previews import Previews
 from switchboard.router.node.readiness import Readiness
 from switchboard.router.node.replies import Replies
+from switchboard.router.run.approvals import Current
+from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.run.state import Run
 
 _COMMAND: TypeAdapter[c.Command] = TypeAdapter(c.Command)
 _RUN_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
@@ -39,8 +43,14 @@ class Commands:
     loop: Loop
     _held: list[Any] = field(default_factory=list)  # until the agents have registered
     _new: list[tuple[c.Start, str]] = field(default_factory=list)  # runs that are not yet committed
+    _approving: dict[str, c.Approve] = field(default_factory=dict)  # by id, while previews are made
+    _has_begun: bool = False
 
     def take(self, rows: list[Any]) -> None:
+        if not self._has_begun:  # the runs of an earlier router are loaded, and have not yet advanced
+            self._has_begun = True
+            for scheduler in filter(None, map(self.runs.get, self.journal.open_runs())):
+                self._with_previews(scheduler)
         rows, self._held = self._held + rows, []
         if rows:
             learn_configured_secrets()
@@ -56,13 +66,8 @@ class Commands:
                     self._act(command)
                 else:
                     self._held.append(row)
-            except InputError as error:
-                self._refuse(command, row, error)
             except Exception as error:  # a client would send the row again to every new router
-                abort(None, error)
-                self._refuse(
-                    command, row, InputError(f"Switchboard itself failed: {describe(error)}", status=500)
-                )
+                self._refuse(command, row, _as_refusal(error))
         self._admit()
 
     def _act(self, command: c.Command) -> None:
@@ -70,7 +75,9 @@ class Commands:
             return self._start(command)
         self._admit()
         match command:
-            case c.Approve() | c.Reject() | c.Answer() | c.Retry() | c.Cancel():
+            case c.Approve():
+                self._check_approval(command, self.journal.find(command.run))
+            case c.Reject() | c.Answer() | c.Retry() | c.Cancel():
                 id = self.journal.find(command.run)
                 if self._is_new(command):
                     self._change(command, id)
@@ -81,7 +88,7 @@ class Commands:
             case c.ShowChange():
                 scheduler = self.runs.get(id := self.journal.find(command.run))
                 shown = scheduler.run if scheduler else self.journal.exact(id)
-                self.previews.request(command.id, shown, command.step, self.runs)
+                self.previews.show(command.id, shown, command.step, self.runs, scheduler)
             case c.Feedback() | c.Prefer() | c.Forget():
                 if self._is_new(command):
                     feedback.take(command, self.preferences, self.runs.catalog, self.journal)
@@ -116,7 +123,7 @@ class Commands:
             return self._follow(command, id)
         self.runs.check_room()
         spec, steps = intake.first_plan(command, self.runs.catalog, self.journal)
-        self.runs.begin(id, spec, steps, command.environment)
+        self._with_previews(self.runs.begin(id, spec, steps, command.environment))
         self._new.append((command, id))
 
     def _admit(self) -> None:
@@ -131,21 +138,55 @@ class Commands:
             else:
                 self._follow(command, id)
 
-    def _change(self, command: c.Approve | c.Reject | c.Answer | c.Retry | c.Cancel, id: str) -> None:
+    def _with_previews(self, scheduler: Scheduler) -> Scheduler:
+        scheduler.announcements.previewer = self.previews
+        return scheduler
+
+    def _open(self, id: str) -> Scheduler:
+        return self.runs.get(id) or self._with_previews(self.runs.load(id))
+
+    def _check_approval(self, command: c.Approve, id: str) -> None:
+        if command.id in self._approving:
+            self._approving[command.id] = command  # sent again, perhaps without `wait`
+        elif self._is_new(command):
+            scheduler = self._open(id)
+            _require_open(scheduler.run)
+            self._approving[command.id] = command
+            try:
+                self.previews.check(
+                    scheduler.run, command, self.runs, partial(self._approve, command.id, scheduler)
+                )
+            except Exception:
+                self._approving.pop(command.id, None)
+                raise
+        else:
+            self._follow(command, id)
+
+    def _approve(self, command_id: str, scheduler: Scheduler, current: Current) -> None:
+        command = self._approving.pop(command_id)
+        try:
+            if self._is_new(command):
+                _require_open(scheduler.run)
+                scheduler.answer(command, current)
+                self.journal.note_command(command.id)
+            self._follow(command, scheduler.run.id)
+        except Exception as error:
+            self._refuse(command, None, _as_refusal(error))
+
+    def _change(self, command: c.Reject | c.Answer | c.Retry | c.Cancel, id: str) -> None:
         was_dormant = self.runs.get(id) is None
-        scheduler = self.runs.get(id) or self.runs.load(id)
+        scheduler = self._open(id)
         run = scheduler.run
         if isinstance(command, c.Retry):
             was_interrupted = was_dormant and run.ended is None  # and loading it has resumed it
             if not was_interrupted:
                 scheduler.retry(command, intake.edited_plan(command, run, self.runs.catalog))
-        elif run.ended is not None:
-            if not (isinstance(command, c.Cancel) and run.status == "cancelled"):
-                raise InputError(f"Run {id} has already ended: {run.status}.", status=409)
-        elif isinstance(command, c.Cancel):
-            scheduler.stop("cancelled", "Cancelled by a person.")
-        else:
+        elif not isinstance(command, c.Cancel):
+            _require_open(run)
             scheduler.answer(command)
+        elif run.status != "cancelled":
+            _require_open(run)
+            scheduler.stop("cancelled", "Cancelled by a person.")
 
     def _exists(self, id: str) -> bool:
         return bool(self.runs.get(id) or self.journal.status(id))
@@ -176,6 +217,18 @@ class Commands:
             query = command.query if isinstance(command, c.Start) else None
             refused = self.runs.begin(id, RunSpec(name="refused", query=clip(query or "", 200)), [])
             refused.finish(e.Finished("failed", message=str(error)))
+
+
+def _require_open(run: Run) -> None:
+    if run.ended is not None:
+        raise InputError(f"Run {run.id} has already ended: {run.status}.", status=409)
+
+
+def _as_refusal(error: Exception) -> InputError:
+    if isinstance(error, InputError):
+        return error
+    abort(None, error)
+    return InputError(f"Switchboard itself failed: {describe(error)}", status=500)
 
 
 def _parse(row: Any) -> c.Command:

@@ -24,6 +24,7 @@ from switchboard.router.node.open_runs import OpenRuns, abort
 from switchboard.router.node.previews import Previews
 from switchboard.router.node.replies import Replies
 from switchboard.router.node.spending import keep_call, stop_if_overspent
+from switchboard.router.run.approvals import OUTDATED
 from switchboard.router.run.scheduler import Scheduler
 
 
@@ -52,6 +53,7 @@ class Messages:
                     self._on_row(worker, row)
                 elif channel == "register" and worker:
                     self.dispatcher.register(worker, row)
+                    self.previews.ask_again(worker.descriptor.id)
                 elif channel == "log":
                     self._on_log(name, row)
         while self._spenders:  # only now, since a step's last call and its result come together
@@ -71,8 +73,10 @@ class Messages:
             problem = f"{worker.node} sent a malformed message: {_in_words(error).rstrip('.')}."
             return self._refuse(worker, row, problem)
         learn(message.secrets)
-        if message.kind == "preview":
+        if message.kind == "preview" and message.ref:
             return self.previews.take(message)
+        if message.kind == "preview":
+            message.kind, message.result, message.error = "result", None, OUTDATED
         if message.kind == "model_call":
             return self._on_model_call(worker, message)
         flight = worker.match(message)

@@ -2,22 +2,36 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Any
+
+from pydantic_core import from_json, to_json
 
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.commands import Answer, Approve, Reject
-from switchboard.common.protocol.messages import RISKS, Risk
+from switchboard.common.protocol.commands import Answer, Approve, Reject, digest
+from switchboard.common.protocol.messages import RISKS, Preview, Risk
 from switchboard.common.protocol.views import WaitKind
+from switchboard.common.text import clip
 from switchboard.router.plan.catalog import Catalog
-from switchboard.router.plan.templates import references
 from switchboard.router.run import inputs, policy
-from switchboard.router.run.scope import Scope
+from switchboard.router.run.edits import edited
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState, Wait
 
 Verdict = e.Approved | e.Rejected | e.Replied
+
+OUTDATED = "What this step touches changed after it was approved, so it did nothing."
+_NAMES_CHARS = 200
+_DIFF_CHARS = 100_000
+
+
+@dataclass
+class Current:
+    """What the steps of an approval would change at the time of that approval. None where no agent says."""
+
+    previews: dict[int, Preview | None] = field(default_factory=dict)  # by the `seq` of their wait
+    edited: Preview | None = None  # with the person's input
 
 
 def waiting(run: Run, state: StepState, kind: WaitKind, message: str, catalog: Catalog) -> e.Waiting:
@@ -29,7 +43,7 @@ def waiting(run: Run, state: StepState, kind: WaitKind, message: str, catalog: C
     elif state.step.agent:
         with suppress(InputError):  # the agent of a lost step may be gone, and the person must still decide
             resolved = inputs.resolve(run, state, catalog)
-            event.input, event.template = resolved.shown, resolved.template
+            event.input = event.template = resolved.shown
             event.risk = resolved.capability.risk
     return event
 
@@ -45,38 +59,110 @@ def is_granted(run: Run, state: StepState, request: dict[str, Any]) -> bool:
     return bool(request.get("risk")) and policy.grants(run.spec, state.step, _stated_risk(request))
 
 
+def version(run: Run, wait: Wait, preview: Preview | None) -> str:
+    """Names what a person sees. A step gets another input, or another attempt, only with another wait."""
+    return _version(run, wait, preview.state if preview else wait.shown)
+
+
+def changed(run: Run, command: Approve, current: Current) -> list[tuple[StepState, Preview | None]]:
+    """The steps of an approval that are not as they were shown."""
+    found = []
+    for state in addressed(run, command, current):
+        assert state.wait
+        preview = current.previews.get(state.wait.seq)
+        if not _is_as_shown(run, state.wait, command, preview):
+            found.append((state, preview))
+    return found
+
+
+def refusal(steps: list[tuple[StepState, Preview | None]]) -> InputError:
+    names = clip(", ".join(f"'{state.step.id}'" for state, _ in steps), _NAMES_CHARS)
+    diffs = "".join(preview.diff or "" for _, preview in steps if preview)
+    if len(diffs) > _DIFF_CHARS:
+        diffs = f"{diffs[:_DIFF_CHARS]}\n[`switchboard show` has the rest]"
+    message = (
+        f"Not approved: the change of {names} is no longer what was shown. Look at it, and approve again."
+    )
+    return InputError(f"{message}\n\n{diffs}".rstrip(), status=409)
+
+
 def answers(
-    run: Run, command: Approve | Reject | Answer, catalog: Catalog
+    run: Run, command: Approve | Reject | Answer, catalog: Catalog, current: Current
 ) -> Iterator[tuple[StepState, Wait, Verdict]]:
     """Each step that a command answers. One may end with a step before it, so they come one at a time."""
-    states = _addressed(run, command)
-    edit = None
-    if isinstance(command, Approve) and command.input is not None:
-        if len(states) > 1:
-            raise InputError("Several steps wait. Name the one whose input to replace.", status=409)
-        edit = _edited(run, states[0], command.input, catalog)
+    states = addressed(run, command, current)
+    verdicts = {state: _verdict(run, state, command, catalog, current) for state in states}
     if isinstance(command, Approve) and command.allow_agent:
         agents = {state.step.agent for state in states}
-        covered = [state for state in run.waiting.values() if _is_covered(state, agents)]
-        states = list(dict.fromkeys(states + covered))
-    for state in states:
+        covered = (state for state in run.waiting.values() if _is_covered(state, agents))
+        verdicts |= {state: e.Approved(state.step.id) for state in covered if state not in verdicts}
+    for state, verdict in verdicts.items():
         if state.wait:
-            yield state, state.wait, _verdict(run, state, command, edit)
+            if isinstance(command, Approve) and isinstance(verdict, e.Approved):
+                verdict.allow_agent = command.allow_agent and state.step.agent not in run.spec.allow
+            yield state, state.wait, verdict
+
+
+def addressed(
+    run: Run, command: Approve | Reject | Answer, current: Current | None = None
+) -> list[StepState]:
+    """Without the steps that began to wait while the others' previews were made."""
+    states = _fitting(run, command)
+    if current and current.previews:
+        states = [state for state in states if state.wait and state.wait.seq in current.previews]
+    if not states:
+        raise InputError(f"No step of run {run.id} waits for `{command.command}`.", status=409)
+    if isinstance(command, Approve) and len(states) > 1:
+        if command.input is not None:
+            raise InputError("Several steps wait. Name the one whose input to replace.", status=409)
+        if command.version is not None:
+            raise InputError("Several steps wait. Name the one whose version this is.", status=409)
+    return states
+
+
+def bound(row: str, state: StepState) -> str:
+    """A step's row, which tells its agent the change that was approved."""
+    if state.approved_state is None:
+        return row
+    message = from_json(row)
+    message["context"] = (message["context"] or {}) | {"approved": state.approved_state}
+    return to_json(message).decode()
+
+
+def _version(run: Run, wait: Wait, state: str | None) -> str:
+    return digest(f"{run.id} {wait.seq} {state}")
+
+
+def _is_as_shown(run: Run, wait: Wait, command: Approve, preview: Preview | None) -> bool:
+    if command.id in wait.refused:  # sent again, by a client that has not yet heard the refusal
+        return False
+    states = [preview.state, *preview.earlier] if preview else [wait.shown]
+    if command.version is not None:
+        return any(command.version == _version(run, wait, state) for state in states)
+    return wait.shown is None or wait.shown in states
 
 
 def _verdict(
-    run: Run, state: StepState, command: Approve | Reject | Answer, edit: e.Approved | None
+    run: Run, state: StepState, command: Approve | Reject | Answer, catalog: Catalog, current: Current
 ) -> Verdict:
     id = state.step.id
     if isinstance(command, Approve):
-        approved = edit if edit and edit.step_id == id else e.Approved(id)
-        approved.allow_agent = command.allow_agent and state.step.agent not in run.spec.allow
-        return approved
+        return _approval(run, state, command, catalog, current)
     if isinstance(command, Answer):
         return e.Replied(id, command.text)
     if command.reason.strip():
         return e.Rejected(id, f"Rejected: {command.reason}", "rejected")
     return e.Rejected(id, "Rejected by a person.", "declined")
+
+
+def _approval(run: Run, state: StepState, command: Approve, catalog: Catalog, current: Current) -> e.Approved:
+    assert state.wait
+    if edit := edited(run, state, command.input, catalog):
+        shown = current.edited.state if current.edited else None
+        input = inputs.resolve(run, edit, catalog).shown
+        return e.Approved(state.step.id, step=edit.step, input=input, state=shown)
+    preview = current.previews.get(state.wait.seq)
+    return e.Approved(state.step.id, state=preview.state if preview else state.wait.shown)
 
 
 def _stated_risk(request: dict[str, Any]) -> Risk:
@@ -93,12 +179,10 @@ def _is_covered(state: StepState, agents: set[str]) -> bool:
     return state.step.agent in agents
 
 
-def _addressed(run: Run, command: Approve | Reject | Answer) -> list[StepState]:
+def _fitting(run: Run, command: Approve | Reject | Answer) -> list[StepState]:
     kinds = {"approve": ("approval", "unknown"), "reply": ("question",)}.get(command.command)
     fitting = [s for s in run.waiting.values() if s.wait and (kinds is None or s.wait.kind in kinds)]
     if command.step is None:
-        if not fitting:
-            raise InputError(f"No step of run {run.id} waits for `{command.command}`.", status=409)
         return fitting
     if (state := run.steps.get(command.step)) is None:
         raise InputError(
@@ -109,20 +193,3 @@ def _addressed(run: Run, command: Approve | Reject | Answer) -> list[StepState]:
         now = f"waits for {waits}" if state.wait else f"does not wait: it is {state.status}"
         raise InputError(f"Step '{command.step}' {now}.", status=409)
     return [state]
-
-
-def _edited(run: Run, state: StepState, input: dict[str, Any], catalog: Catalog) -> e.Approved:
-    """The step with a person's input in place of its own, if that input resolves."""
-    if state.wait is None or state.wait.template is None:
-        raise InputError(f"Step '{state.step.id}' has no input that can still be changed.", status=409)
-    literal = state.step.literal or state.composed is not None
-    used = [] if literal else [reference for reference, _ in references(input)]
-    visible = {ancestor.step.id for ancestor in Scope(run, state).ancestors()}
-    if unseen := [each for each in used if each.kind == "step" and each.name not in visible]:
-        raise InputError(f"{unseen[0].text}: the step can only refer to steps that it waits for.")
-    prompt = state.step.prompt if any(reference.kind == "prompt" for reference in used) else None
-    step = state.step.model_copy(
-        update={"input": input, "prompt": prompt, "compose": None, "literal": literal}
-    )
-    resolved = inputs.resolve(run, replace(state, step=step, composed=None), catalog)
-    return e.Approved(step.id, step=step, input=resolved.shown)

@@ -10,7 +10,7 @@ from typing import Any
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import Report, Usage, WorkflowLog
+from switchboard.common.protocol.messages import Preview, Report, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step, Turn
 from switchboard.common.protocol.views import WaitKind
 from switchboard.common.text import as_text
@@ -27,6 +27,7 @@ from switchboard.router.run import (
     turns,
     wholeness,
 )
+from switchboard.router.run.announcements import Announcements
 from switchboard.router.run.ports import Ports
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
@@ -40,6 +41,7 @@ _UNKNOWN = "This step may or may not have taken effect: {}. Approve to run it ag
 class Scheduler:
     def __init__(self, run: Run, ports: Ports) -> None:
         self.run = run
+        self.announcements = Announcements(run, ports)
         self._ports = ports
         self._queued: set[StepState] = set()  # ready, and waiting for a slot
         self._searching: set[StepState] = set()  # for the files that their `for_each` names
@@ -66,6 +68,8 @@ class Scheduler:
         while run.ended is None:
             while run.changed:
                 self._look_at(run.changed.popleft())
+            if self.announcements.held:
+                self._announce()
             if run.halted or run.stopping:
                 self._queued = set(filter(self._may_start, self._queued))
                 self._searching.clear()
@@ -104,8 +108,16 @@ class Scheduler:
 
     # From people.
 
-    def answer(self, command: c.Approve | c.Reject | c.Answer) -> None:
-        for state, wait, event in approvals.answers(self.run, command, self._ports.catalog):
+    def answer(
+        self, command: c.Approve | c.Reject | c.Answer, current: approvals.Current | None = None
+    ) -> None:
+        current = current or approvals.Current()
+        if isinstance(command, c.Approve) and (changed := approvals.changed(self.run, command, current)):
+            for state, preview in changed:
+                if preview and command.version is None:
+                    self.emit(e.Shown(state.step.id, preview.state, refused=command.id))
+            raise approvals.refusal(changed)
+        for state, wait, event in approvals.answers(self.run, command, self._ports.catalog, current):
             self.emit(event)
             if wait.ref:
                 self._resume(state, wait.ref)
@@ -114,6 +126,11 @@ class Scheduler:
             elif isinstance(event, e.Rejected):
                 cause: e.Cause = "unknown" if wait.kind == "unknown" else event.cause
                 self.end(state, error=event.message, cause=cause)
+
+    def note_shown(self, state: StepState, preview: Preview) -> None:
+        """For a wait that was announced without a preview, the first that a person sees stands in."""
+        if self.run.holds(state) and state.wait and state.wait.shown is None:
+            self.emit(e.Shown(state.step.id, preview.state))
 
     # From the router's model, and its search for files.
 
@@ -158,7 +175,7 @@ class Scheduler:
             return None
         shown, risk = inputs.shortened(resolved.shown, row), resolved.capability.risk
         self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation))
-        return row
+        return approvals.bound(row, state)
 
     def cannot_start(self, state: StepState, why: str) -> None:
         if self._release(state, self._queued):
@@ -167,7 +184,9 @@ class Scheduler:
     def row_again(self, state: StepState) -> str:
         """The message of a step's current attempt, for an agent that never got it."""
         resolved = inputs.resolve(self.run, state, self._ports.catalog)
-        return inputs.message_row(self.run, state, resolved, state.attempts, self._ports)
+        return approvals.bound(
+            inputs.message_row(self.run, state, resolved, state.attempts, self._ports), state
+        )
 
     def end(
         self,
@@ -181,6 +200,9 @@ class Scheduler:
         """Ends an attempt, and has the step run again if its `retries` or its `until` say so."""
         if not self.run.holds(state):
             return
+        self.announcements.held.pop(state, None)
+        if error == approvals.OUTDATED and not (self.run.stopping or state.is_orphan):
+            return self.emit(e.Reset("outdated", [state.step.id], message=error))
         attempt = endings.Attempt(result, error, report, cause, skip)
         ending, reset = endings.end(self.run, state, attempt, self._ports.now())
         self.emit(ending)
@@ -193,6 +215,7 @@ class Scheduler:
 
     def lost(self, state: StepState, why: str) -> None:
         """The agent that held a step is gone. Only a step that changed nothing is sent again unasked."""
+        self.announcements.held.pop(state, None)
         if self.run.stopping or not self.run.holds(state) or state.is_orphan:
             self.end(state, error=why)
         elif state.status == "waiting":
@@ -213,10 +236,14 @@ class Scheduler:
             if waiting.risk != state.risk:
                 self.emit(e.Approved(state.step.id, risk=waiting.risk))
             self._ports.reply(state, ref, *state.replies.get(ref, (None, None)))
-        elif state.wait is None:
+        elif earlier := state.wait or self.announcements.held.get(state):
+            if earlier.ref != ref:
+                self._asks.setdefault(state, {})[ref] = request
+        elif waiting.kind == "approval":
+            self.announcements.hold(state, waiting)
+            self._announce()
+        else:
             self.emit(waiting)
-        elif state.wait.ref != ref:
-            self._asks.setdefault(state, {})[ref] = request
 
     def call(self, parent: StepState, ref: str, request: dict[str, Any]) -> None:
         """A child's id comes from the request, so a request that is sent again finds the same child."""
@@ -320,7 +347,7 @@ class Scheduler:
     # A step's way from ready to its agent.
 
     def _has_work_under_way(self) -> bool:
-        if self._queued or self._searching or self.run.thinking:
+        if self._queued or self._searching or self.run.thinking or self.announcements.held:
             return True
         return any(not state.open for state in self.run.running.values())
 
@@ -335,7 +362,7 @@ class Scheduler:
         try:
             if state.status == "pending":
                 is_taken = state in self._queued or state.step.id in self.run.thinking
-                if not is_taken and self._may_start(state):
+                if not (is_taken or state in self.announcements.held) and self._may_start(state):
                     self._prepare(state)
             elif state.status == "running":
                 if state.step.for_each is not None and not state.open:
@@ -385,13 +412,25 @@ class Scheduler:
         """The step's input, unless it must first wait for a person to approve exactly that."""
         resolved = inputs.resolve(self.run, state, self._ports.catalog)
         reason = policy.reason_to_wait(self.run, state, resolved, self._ports.catalog)
+        if state.resets[-1:] == ("outdated",):
+            reason = approvals.OUTDATED
         if reason is None or state.approved == (resolved.shown,):
             return resolved
         self._wait(state, "approval", reason)
         return None
 
     def _wait(self, state: StepState, kind: WaitKind, message: str) -> None:
-        self.emit(approvals.waiting(self.run, state, kind, message, self._ports.catalog))
+        event = approvals.waiting(self.run, state, kind, message, self._ports.catalog)
+        if kind == "approval":
+            self.announcements.hold(state, event)
+        else:
+            self.emit(event)
+
+    def _announce(self) -> None:
+        for state, event in self.announcements.due():
+            is_ready = state.status == "pending" and self._may_start(state)
+            if self.run.holds(state) and (state.status == "running" if event.ref else is_ready):
+                self.emit(event)
 
     def _resume(self, state: StepState, ref: str) -> None:
         if not self._ports.reply(state, ref, *state.replies[ref]):

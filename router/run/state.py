@@ -77,6 +77,8 @@ class Run:
             return
         if isinstance(event, e.Called):
             return self._count(event)
+        if isinstance(event, e.Shown):
+            return self._note_shown(event)
         if self.status == "waiting":
             self.status = "running"
             self.since += time - self._paused_at
@@ -95,6 +97,10 @@ class Run:
             self._counts_own_calls = True
         elif state := self.steps.get(event.step_id or ""):
             state.spend(event.call.usage)
+
+    def _note_shown(self, event: e.Shown) -> None:
+        if wait := self.steps[event.step_id].wait:
+            wait.shown, wait.refused = event.state, (*wait.refused, event.refused)
 
     def _fold_run(self, event: e.RunEvent, time: float) -> None:
         match event:
@@ -162,7 +168,7 @@ class Run:
             case e.Waiting():
                 state.input, state.risk = event.input, event.risk
                 self._move(state, "waiting")
-                state.wait = Wait(event.kind, event.message, event.template, event.ref)
+                state.wait = Wait(event.kind, event.message, event.template, event.ref, self.seq, event.state)
             case e.Approved():
                 self._approve(state, event)
             case e.Rejected():
@@ -253,11 +259,11 @@ class Run:
             return
         if event.allow_agent:
             self.spec = self.spec.model_copy(update={"allow": [*self.spec.allow, state.step.agent]})
-        if self._answer_agent(state, None, None):
+        if self._answer_agent(state, event.state, None):
             return
         if event.step:
             state.step, state.input, state.composed = event.step, event.input, None
-        state.approved = (state.input,)
+        state.approved, state.approved_state = (state.input,), event.state
         self._move(state, "pending")
 
     def _answer_agent(self, state: StepState, result: Any, error: str | None) -> bool:

@@ -21,6 +21,9 @@ class Wait:
     message: str
     template: Any = None
     ref: str = ""  # set when a running agent asked
+    seq: int = 0  # of the event that announced it
+    shown: str | None = None  # the state of the preview that people know of
+    refused: tuple[str, ...] = ()  # the ids of approvals that came too late for it
 
 
 @dataclass(slots=True)
@@ -61,6 +64,7 @@ class StepState:
     input: Any = None
     composed: Any = None
     approved: tuple[Any] | None = None  # the resolved input that a person agreed to
+    approved_state: str | None = None  # and the state of its preview
     wait: Wait | None = None
     replies: dict[str, tuple[Any, str | None]] = field(default_factory=dict)  # result and error, by ref
     attempts: int = 0
@@ -138,7 +142,7 @@ class StepState:
     def reset(self, why: Reason, closes_loop: bool) -> None:
         self.replaced_by = None
         if why in ("loop", "fresh", "person"):
-            self.resets, self.approved, self.composed = (), None, None
+            self.resets, self.composed = (), None
             self.loops = self.loops + 1 if closes_loop else 0
         else:
             self.resets = (*self.resets, why)
@@ -148,5 +152,5 @@ class StepState:
             self.own_conversation.reopen()
         if why in ("fresh", "person"):
             self.result, self.error, self.inexact = None, None, {}
-        if why != "lost":  # a step that was lost gets its earlier replies back
-            self.replies = {}
+        if why != "lost":  # a step that was lost gets its earlier replies back, and keeps its approval
+            self.replies, self.approved, self.approved_state = {}, None, None

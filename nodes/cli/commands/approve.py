@@ -37,9 +37,9 @@ def approve(
 def _edited(api: Api, run: str, id: str | None) -> tuple[str, Any]:
     """The step that is meant, and its new input."""
     waits = waiting(api.get(route("runs", run)))
-    editable = {step["id"]: (step, wait["template"]) for step, wait in waits if wait["template"] is not None}
+    editable = {step["id"]: step for step, wait in waits if wait["template"] is not None}
     if id is None and len(editable) == 1:
         [id] = editable
     if id is None or id not in editable:
         raise InputError(f"--edit needs a waiting step to edit. {did_you_mean(id or '', editable)}")
-    return id, approvals.edit(api, *editable[id])
+    return id, approvals.edit(api, editable[id])

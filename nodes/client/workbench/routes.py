@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import Body, Mode, PipelineBody
-from switchboard.common.protocol.views import Checked, RunStatus, RunSummary
+from switchboard.common.protocol.views import Checked, Diff, RunStatus, RunSummary
 from switchboard.nodes.client.routes import Problem, api, service_of
 from switchboard.nodes.client.workbench import pipeline_files
 from switchboard.nodes.client.workbench.markdown import to_html
@@ -46,10 +46,6 @@ class SaveBody(Body):
 
 class Html(TypedDict):
     html: str
-
-
-class Diff(TypedDict):
-    diff: str | None
 
 
 class Review(TypedDict):

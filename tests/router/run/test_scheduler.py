@@ -128,7 +128,7 @@ def test_a_run_waits_only_when_nothing_else_can_advance():
     assert world.view["status"] == "waiting"
     world.scheduler.answer(Approve(**TO, input={"command": "ls {{step:a.result}}"}))
     world.advance()
-    assert sent(world, "b")["input"] == {"command": {"parts": ["ls ", ""], "values": ["x"]}}
+    assert sent(world, "b")["input"] == {"command": "ls {{step:a.result}}"}
 
 
 def test_an_input_that_a_result_supplies_whole_is_still_data():

@@ -140,6 +140,21 @@ def test_waiting_steps_are_shown_together_and_can_be_answered_one_by_one(project
     terminal.exit_code()
 
 
+def test_a_prompt_asks_again_with_the_new_diff_if_the_file_has_changed(project):
+    file = project.write("raced.txt", "old\n")
+    write = {"op": "write", "path": "raced.txt", "content": "new\n"}
+    terminal = Terminal(
+        project, "run", pipeline(project, {"agent": "file_op", "input": write, "approve": True})
+    )
+    terminal.expect("for this run: ")
+    file.write_text("old\nadded\n")
+    terminal.expect("", then="y")
+    shown = terminal.expect("for this run: ")
+    assert "Not approved" in shown and shown.count("-added") == 1 and file.read_text() == "old\nadded\n"
+    terminal.expect("", then="y")
+    assert terminal.exit_code() == 0 and file.read_text() == "new\n"
+
+
 def test_a_prompt_goes_away_when_it_is_answered_elsewhere(project):
     terminal = Terminal(project, "run", pipeline(project, toy("a", "echo", value="\x07") | {"approve": True}))
     project.http.post(f"/api/runs/{run_id(terminal.expect('for this run: '))}/approve", json={})

@@ -39,6 +39,11 @@ def test_ask_approve_and_read_the_answer_as_it_streams(page, project, model):
     expect(page.locator(".diff .removed")).to_have_text("-old line")
     expect(page.locator(".diff .added")).to_have_text("+new line")
     assert notes.read_text() == "old line\n"
+    notes.write_text("later line\n")
+    click(page, "Approve")
+    expect(page.locator(".diff .removed")).to_have_text("-later line")
+    expect(page.locator(".card.wait")).to_contain_text("Not approved")
+    assert notes.read_text() == "later line\n" and "409" in page.errors.pop()
     click(page, "Approve")
     expect(page.locator(".answer strong")).to_have_text("updated")
     expect_status(page, "Running")

@@ -102,6 +102,7 @@ def test_the_openapi_description_matches_every_call(project, model):
     wait = {"wait": 120}
     model.on("plan", plan(step("file_op.write", path="spec.txt", content="x"))).on("answer", "Done.")
     run = call("post", "/api/runs", {"query": "Write it"}, query=wait)
+    call("get", "/api/runs/{run}/calls", run=run["id"])
     call("get", "/api/runs/{run}/steps/{step}/diff", run=run["id"], step=run["steps"][0]["id"])
     call("get", "/api/inbox")
     call("post", "/api/runs/{run}/approve", run=run["id"], query=wait)

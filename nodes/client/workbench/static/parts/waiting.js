@@ -14,7 +14,7 @@ export const waitingCard = (run, step, answered) =>
 
 const card = component("article.card.wait", ({ run, step, answered }, redraw) => {
   const path = stepPath(run, step.id);
-  let [form, diff, problem] = ["", null, ""];
+  let [form, diff, version, problem, changed] = ["", null, undefined, "", false];
   const open = (name) => () => {
     form = name;
     redraw();
@@ -23,19 +23,29 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
     await post(`${path}/${verb}`, body);
     answered();
   };
-  if (step.wait.kind !== "question") {
-    // Without the diff, the card shows the whole input.
-    get(`${path}/diff`).then(
-      (reply) => {
-        diff = reply.diff;
-        redraw();
-      },
-      (error) => {
-        problem = `The change cannot be shown: ${error.message}`;
-        redraw();
-      },
-    );
-  }
+  const look = async () => {
+    try {
+      ({ diff, version } = await get(`${path}/diff`));
+      problem = "";
+    } catch (error) {
+      // Without the diff, the card shows the whole input.
+      [diff, version, problem] = [null, undefined, `The change cannot be shown: ${error.message}`];
+    }
+    redraw();
+  };
+  const approve = async (body) => {
+    try {
+      await answer("approve", { ...body, version });
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      const refused = version;
+      await look();
+      changed = version !== refused;
+      if (!changed) throw new Error(error.message.split("\n")[0]);
+      redraw();
+    }
+  };
+  if (step.wait.kind !== "question") look();
 
   const back = () => button("Back", open(""), { kind: "quiet" });
   const reject = () => button(step.wait.kind === "question" ? "Decline…" : "Reject…", open("reject"));
@@ -56,7 +66,7 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
     edit: () =>
       h(
         "form.stack",
-        { key: "edit", onsubmit: act(({ input }) => answer("approve", { input: JSON.parse(input) })) },
+        { key: "edit", onsubmit: act(({ input }) => approve({ input: JSON.parse(input) })) },
         field(
           "Input, as JSON",
           h("textarea.code", {
@@ -64,7 +74,7 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
             rows: 6,
             autofocus: true,
             spellcheck: "false",
-            value: asText(step.wait.template),
+            value: asText(step.input),
           }),
         ),
         h("div.actions", {}, submit("Approve with this input"), back()),
@@ -89,7 +99,7 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
     h(
       "div.actions",
       {},
-      button(step.wait.kind === "unknown" ? "Run it again" : "Approve", () => answer("approve"), {
+      button(step.wait.kind === "unknown" ? "Run it again" : "Approve", () => approve(), {
         kind: "primary",
       }),
       reject(),
@@ -99,7 +109,7 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
         step.author === "model" &&
         button(
           `Approve and allow ${step.agent} for this run`,
-          () => answer("approve", { allow_agent: true }),
+          () => approve({ allow_agent: true }),
           { kind: "quiet" },
         ),
     );
@@ -120,6 +130,7 @@ const card = component("article.card.wait", ({ run, step, answered }, redraw) =>
         !asks && riskBadge(step.risk),
       ),
       step.wait.message && h("p.plain", {}, step.wait.message),
+      changed && notice("waiting", "Not approved: this has changed since it was shown. Look at it again."),
       !asks && subject(),
       (forms[form] ?? (asks ? reply : decide))(),
     ];

@@ -1,0 +1,76 @@
+"""A person's edit of a waiting step. They edit its resolved input, and what they write is literal text."""
+
+import re
+import shlex
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from pydantic_core import to_json
+
+from switchboard.common.errors import InputError
+from switchboard.common.secrets.markers import MARKER, map_texts, marker, redact_value
+from switchboard.common.text import as_text, one_line
+from switchboard.router.plan.catalog import Catalog
+from switchboard.router.plan.templates import references
+from switchboard.router.run import inputs
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
+
+_CODE = re.compile(r"[$`;|&<>\n]")
+
+
+def edited(run: Run, state: StepState, input: dict[str, Any] | None, catalog: Catalog) -> StepState | None:
+    """The step with a person's input in place of its own, if that input resolves. None if it is the same."""
+    if input is None:
+        return None
+    if state.wait is None or state.wait.template is None:
+        raise InputError(f"Step '{state.step.id}' has no input that can still be changed.", status=409)
+    before = state.input if isinstance(state.input, dict) else {}
+    input = {name: _with_secrets(value, before.get(name)) for name, value in input.items()}
+    if to_json(input) == to_json(state.input):  # as JSON, since Python takes 1 and true for equal
+        return None
+    _check_references(state.wait.template, state.input, input)
+    _check_inserted_text(inputs.resolve(run, state, catalog), input)
+    step = state.step.model_copy(update={"input": input, "prompt": None, "compose": None, "literal": True})
+    result = replace(state, step=step, composed=None)
+    inputs.resolve(run, result, catalog)
+    return result
+
+
+def _with_secrets(value: Any, before: Any) -> Any:
+    """The person saw markers in place of a field's secrets. Each that stays in it is that secret again."""
+    secrets: defaultdict[str, set[str]] = defaultdict(set)
+
+    def note(label: str, text: str) -> str:
+        secrets[marker(label)].add(text)
+        return marker(label)
+
+    redact_value(before, mark=note)
+    written = set(MARKER.findall(as_text(before)))
+    certain = {
+        each: texts.pop() for each, texts in secrets.items() if len(texts) == 1 and each not in written
+    }
+    return map_texts(value, lambda text: MARKER.sub(lambda found: certain.get(found[0], found[0]), text))
+
+
+def _check_references(template: Any, resolved: Any, input: dict[str, Any]) -> None:
+    """A wait that version 0.1 stored offers its input with the references unfilled."""
+    if template == resolved:
+        return
+    for reference, _ in references(template):
+        if reference.text in as_text(input):
+            raise InputError(f"An edit is literal, so {reference.text} would stay as it is. Write its value.")
+
+
+def _check_inserted_text(resolved: inputs.Resolved, input: dict[str, Any]) -> None:
+    """What a reference inserted into a command was data. In an edit it is part of the command."""
+    for name in resolved.capability.templates & input.keys():
+        apart = resolved.sent.get(name) if isinstance(resolved.sent, dict) else None
+        text = as_text(input[name])
+        for value in map(str.strip, apart["values"] if isinstance(apart, dict) else []):
+            if _CODE.search(value) and value in text.replace(shlex.quote(value), ""):
+                raise InputError(
+                    f"`{name}` holds inserted text that would run as code once it is edited: "
+                    f"{one_line(value, 80)}. Take it out, or put it in single quotes."
+                )

@@ -1,0 +1,151 @@
+"""An approval holds for the change that was shown, on a real dataflow."""
+
+import os
+from itertools import count
+from pathlib import Path
+
+import pytest
+
+from tests.project import Project
+
+NUMBERS = count()
+
+
+@pytest.fixture(scope="module")
+def flow(tmp_path_factory):
+    with Project(tmp_path_factory.mktemp("approvals")) as project:
+        project.write(".env", "API_KEY=made-up-key-of-an-edit\n")
+        yield project.up(["file_op"], files=[Path(__file__).with_name("notes_agent.py")], observers=False)
+
+
+@pytest.fixture
+def file(flow):
+    return flow.write(f"file-{next(NUMBERS)}.txt", "one\ntwo\n")
+
+
+def step(id, file, op="write", **input):
+    return {"id": id, "agent": "file_op", "approve": True, "input": {"op": op, "path": file.name, **input}}
+
+
+def start(flow, *steps):
+    run = flow.run(list(steps))
+    assert run["status"] == "waiting"
+    return run["id"]
+
+
+def approve(flow, run, step="", wait=30, headers=None, **body):
+    path = f"/api/runs/{run}{step and f'/steps/{step}'}/approve"
+    return flow.http.post(path, params={"wait": wait}, json=body, headers=headers)
+
+
+def diff(flow, run, step):
+    return flow.http.get(f"/api/runs/{run}/steps/{step}/diff").json()
+
+
+def add_line(file, line="added"):
+    file.write_text(f"{file.read_text()}{line}\n")
+
+
+def test_an_approval_is_refused_once_for_each_change_since_the_announcement(flow, file):
+    run = start(flow, step("w", file, content="new\n"))
+    for line in ("added", "more"):
+        add_line(file, line)
+        refused = approve(flow, run)
+        assert refused.status_code == 409 and f"\n-{line}\n" in refused.json()["detail"]
+    assert file.read_text() == "one\ntwo\nadded\nmore\n"
+    assert approve(flow, run).json()["status"] == "succeeded" and file.read_text() == "new\n"
+
+
+def test_a_refused_approval_that_is_sent_again_is_refused_again(flow, file):
+    run = start(flow, step("w", file, content="new\n"))
+    add_line(file)
+    statuses = [approve(flow, run, headers={"Idempotency-Key": run}).status_code for _ in range(2)]
+    assert statuses == [409, 409]
+
+
+def test_a_version_is_good_only_for_what_it_showed(flow, file):
+    run = start(flow, step("w", file, content="new\n"))
+    seen = diff(flow, run, "w")["version"]
+    add_line(file)
+    assert [approve(flow, run, "w", version=seen).status_code for _ in range(2)] == [409, 409]
+    assert approve(flow, run, "w", version=diff(flow, run, "w")["version"]).json()["status"] == "succeeded"
+
+
+def test_a_file_that_was_only_saved_again_needs_no_second_look(flow, file):
+    run = start(flow, step("w", file, content="new\n"))
+    os.replace(flow.write("saved-again", file.read_text()), file)
+    assert approve(flow, run).json()["status"] == "succeeded"
+
+
+@pytest.mark.parametrize("agent, op", [("file_op", "write"), ("notes", "keep")])
+def test_a_change_between_approval_and_write_makes_the_step_wait_again(flow, file, agent, op):
+    run = start(flow, step("w", file, op, content="new\n") | {"agent": agent})
+    flow.http.post("/api/pause").raise_for_status()
+    try:
+        approve(flow, run, wait=0).raise_for_status()
+        add_line(file)
+    finally:
+        flow.http.post("/api/resume")
+    [waiting] = flow.settle(run)["steps"]
+    assert "changed after it was approved" in waiting["wait"]["message"]
+    assert file.read_text() == "one\ntwo\nadded\n"
+    assert approve(flow, run).json()["status"] == "succeeded" and file.read_text() == "new\n"
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_edits_of_one_file_that_were_shown_together_all_land(flow, file, at_once):
+    edits = [step(word, file, "edit", old=word, new=word.upper()) for word in ("one", "two")]
+    run = start(flow, *edits, step("end", file, "append", content="three\n"))
+    versions = {id: diff(flow, run, id)["version"] for id in ("one", "two", "end")}
+    for id, version in [("", None)] if at_once else versions.items():
+        done = approve(flow, run, id, version=version).json()
+    assert done["status"] == "succeeded" and file.read_text() == "ONE\nTWO\nthree\n"
+
+
+def test_a_write_does_not_erase_an_edit_that_was_approved_with_it(flow, file):
+    run = start(flow, step("e", file, "edit", old="one", new="ONE"), step("w", file, content="new\n"))
+    seen = diff(flow, run, "w")["version"]
+    approve(flow, run, "e").raise_for_status()
+    assert "-ONE" in approve(flow, run, "w", version=seen).json()["detail"]
+
+
+def test_an_agents_own_request_is_bound_too(flow):
+    file = flow.write(".profile", "one\n")
+    write = {"op": "write", "path": ".profile", "content": "new\n"}
+    call = {"name": "create_task", "arguments": {"agent": "file_op", "input": write}}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    flow.http.post("/mcp", json=request, headers={"Accept": "application/json, text/event-stream"})
+    run = flow.http.get("/api/runs").json()[0]["id"]
+    assert "can run code" in approve(flow, run).json()["steps"][0]["wait"]["message"]
+    add_line(file)
+    assert "-added" in approve(flow, run).json()["detail"]
+    assert approve(flow, run).json()["status"] == "succeeded" and file.read_text() == "new\n"
+
+
+def test_an_edit_is_refused_if_the_file_changed_and_keeps_its_secrets(flow, file):
+    read = {"id": "r", "agent": "file_op", "input": {"op": "read", "path": ".env"}}
+    run = start(flow, read, step("w", file, content="{{step:r.result}}") | {"after": "r"})
+    shown = flow.settle(run)["steps"][1]["wait"]["template"]
+    assert shown["content"] == "API_KEY=[redacted:API_KEY]\n"
+    edit = shown | {"content": shown["content"] + "{{step:r.result}}"}
+    add_line(file)
+    assert [approve(flow, run, input=edit).status_code for _ in range(2)] == [409, 200]
+    assert file.read_text() == "API_KEY=made-up-key-of-an-edit\n{{step:r.result}}"
+    assert "made-up-key" not in str(flow.events(run))
+
+
+def test_the_command_shows_the_new_diff_and_then_approves(flow, file):
+    run = start(flow, step("w", file, content="new\n"))
+    add_line(file)
+    refused = flow.cli("approve", run)
+    assert refused.returncode == 2 and "\n-added\n" in refused.stderr
+    assert flow.cli("approve", run).returncode == 0
+
+
+def test_what_was_announced_outlasts_a_restart(flow, file):
+    run = start(flow, step("w", file, content="new\n"))
+    flow.down()
+    add_line(file)
+    flow.start()
+    assert [approve(flow, run).status_code for _ in range(2)] == [409, 200]
+    assert file.read_text() == "new\n"
