@@ -149,3 +149,22 @@ def test_what_was_announced_outlasts_a_restart(flow, file):
     flow.start()
     assert [approve(flow, run).status_code for _ in range(2)] == [409, 200]
     assert file.read_text() == "new\n"
+
+
+def test_an_approved_step_that_a_restart_held_up_is_checked_again(flow, file):
+    untouched = flow.write("untouched.txt", "old\n")
+    run = start(flow, step("w", file, content="new\n"), step("u", untouched, content="new\n"))
+    flow.http.post("/api/pause").raise_for_status()
+    approve(flow, run, wait=0).raise_for_status()
+    flow.down()
+    add_line(file)
+    flow.start()
+    assert [each["status"] for each in flow.settle(run)["steps"]] == ["waiting", "succeeded"]
+    assert file.read_text() == "one\ntwo\nadded\n"
+
+
+def test_many_appends_to_a_new_file_take_one_approval(flow):
+    lines = [f"{number}\n" for number in range(200)]
+    run = start(flow, step("a", flow.dir / "many.txt", "append", content="{{item}}") | {"for_each": lines})
+    assert approve(flow, run).json()["status"] == "succeeded"
+    assert sorted((flow.dir / "many.txt").read_text().splitlines(keepends=True)) == sorted(lines)
