@@ -20,6 +20,7 @@ from switchboard.common.secrets.known import (
     hide,
     hide_variables,
     is_secret_name,
+    keep_query_secrets,
     keep_secret,
     looks_random,
     names_file,
@@ -28,6 +29,7 @@ from switchboard.common.secrets.markers import passwords_in
 from switchboard.common.text import read_text
 
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+_SCHEME = re.compile(r"(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _ORIGIN = re.compile(r"https?://[^/@?]*/?")
 
 
@@ -43,11 +45,15 @@ class Prices(Settings):
     input: float = Field(ge=0)
     output: float = Field(ge=0)
     cached: float | None = Field(None, ge=0)  # input that the provider had cached; by default as `input`
+    cache_write: float | None = Field(None, ge=0)  # input that it put into its cache; likewise
 
-    def of(self, read: int, cached: int, written: int) -> float:
-        """The cost of a call. The cached tokens are among those read."""
+    def of(self, read: int, cached: int, cache_writes: int, written: int) -> float:
+        """The cost of a call. The tokens from and for the cache are among those read."""
         cached_price = self.input if self.cached is None else self.cached
-        return ((read - cached) * self.input + cached * cached_price + written * self.output) / 1e6
+        write_price = self.input if self.cache_write is None else self.cache_write
+        plain = max(0, read - cached - cache_writes)
+        reading = plain * self.input + cached * cached_price + cache_writes * write_price
+        return (reading + written * self.output) / 1e6
 
 
 class ModelChoice(Settings):
@@ -204,6 +210,10 @@ class Config:
         text = _VARIABLE.sub(fill, value)
         if place and is_secret_name(str(place[-1])) and "parameters" not in place:  # those are described
             keep_secret(text, str(place[-1]))
+            if scheme := _SCHEME.match(text):  # a server repeats the token without it
+                keep_secret(text[scheme.end() :], str(place[-1]))
+        if place and place[-1] == "url":
+            keep_query_secrets(text)
         for password in passwords_in(text):
             keep_secret(password, "password")
         return text
@@ -337,6 +347,8 @@ def _note_variables(dotenv: dict[str, str]) -> None:
             keep_secret(value, name)
         for password in passwords_in(value):
             keep_secret(password, f"{name}.password")
+        if name == "SWITCHBOARD_LLM_URL":
+            keep_query_secrets(value)
     hide_variables(os.environ)
 
 

@@ -42,7 +42,7 @@ class CodingCli(Backend):
         super().__init__(settings.url, settings.model, settings.context or _CLI_CONTEXT)
         self.refused.add("tools")
 
-    async def stream(self, request: Request, on_text: OnText) -> Ending:
+    async def stream(self, request: Request, on_text: OnText, ending: Ending) -> None:
         from switchboard.common.llm.coding_cli import complete
 
         name = self.provider.removeprefix("cli:")
@@ -50,9 +50,9 @@ class CodingCli(Backend):
             text, usage = await complete(name, request.messages, request.schema, self.model)
         except StepError as error:
             raise Unavailable(str(error), retryable=error.retryable) from None
+        ending.prompt_tokens, ending.completion_tokens = usage.prompt_tokens, usage.completion_tokens
+        ending.cost = usage.cost or None
         on_text(text)
-        counts = usage.model_dump(include={"prompt_tokens", "completion_tokens"})
-        return Ending(**counts, cost=usage.cost or None)
 
 
 async def backend_for(settings: ModelSettings, on_status: OnText) -> Backend:

@@ -14,9 +14,16 @@ from switchboard.common import limits
 from switchboard.common.llm.tools import new_id
 from switchboard.common.text import as_text
 
-# Other providers' words for a reply that is not whole.
-_CUT = {"model_length": "length", "max_tokens": "length", "sensitive": "content_filter"}
-_FAILED = ("error", "abort", "insufficient_system_resource", "network_error")
+# Servers' words for how a reply ended. With any other word, it broke off.
+_WORDS = {
+    "stop": "stop eos eos_token end end_turn stop_sequence stop_word complete completed finished normal",
+    "tool_calls": "tool_calls tool_call tool_use function_call",
+    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    "content_filter": "content_filter content_filtered sensitive safety refusal recitation blocklist spii "
+    "prohibited_content guardrail_intervened",
+}
+_ENDS = {word: end for end, words in _WORDS.items() for word in words.split()}
+_NOT_YET = ("", "null", "none")
 
 
 def regular(response: httpx2.Response) -> httpx2.Response:
@@ -99,10 +106,13 @@ class _Regular(httpx2.AsyncByteStream):
         delta = choice["delta"] = choice.get("delta") or choice.pop("message", None) or {}
         if delta.get("tool_calls"):
             delta["tool_calls"] = [self.calls.numbered(piece) for piece in delta["tool_calls"]]
-        if reason := choice.get("finish_reason"):
-            if reason in _FAILED and not is_error:
-                raise httpx2.RemoteProtocolError(reason)
-            choice["finish_reason"], self.has_ended = _CUT.get(reason, reason), True
+        reason = str(choice.get("finish_reason") or "")
+        if reason.lower() in _NOT_YET:
+            choice["finish_reason"] = None
+        elif reason.lower() in _ENDS:
+            choice["finish_reason"], self.has_ended = _ENDS[reason.lower()], True
+        elif not is_error:  # an error says more, and the library reports it
+            raise httpx2.RemoteProtocolError(reason)
 
 
 def _is_json(text: str) -> bool:

@@ -24,7 +24,7 @@ from switchboard.common.llm.exchange import (
     Unavailable,
 )
 from switchboard.common.llm.gate import Gate
-from switchboard.common.llm.replies import LimitReached, Transcript, find_json
+from switchboard.common.llm.replies import LimitReached, Transcript, after_unopened_thinking, find_json
 from switchboard.common.llm.schemas import portable
 from switchboard.common.llm.tokens import count_tokens
 from switchboard.common.protocol.messages import ModelCall, Schema, Usage
@@ -191,16 +191,29 @@ class LLM:
             without = frozenset([*backend.refused, *given_up])
             sent = written.in_prompt(request) if "tools" in without else request
             sent = replace(sent, schema=portable(sent.schema), without=without)
-            transcript.begin(hold_json=bool(request.tools))
+            transcript.begin(bool(request.tools), before_text=lambda: self._learn(backend, given_up))
             try:
                 ending = await self._recorded(settings, backend, sent, transcript)
                 break
             except Refused as error:
-                refusal = refusal or error
                 spare = [part for part in backend.optional(sent) if part not in without]
                 if not spare or transcript.size:
-                    raise refusal from None
-                given_up.append(spare[0])
+                    raise refusal or error from None
+                # One refusal that names no part may be a passing fault, so the same request goes again.
+                if refusal or spare[0] in str(error):
+                    given_up.append(spare[0])
+                refusal = refusal or error
+        self._learn(backend, given_up)
+        text = transcript.text()
+        if not ending.thinking and not transcript.has_thought():
+            text = after_unopened_thinking(text, request, backend.model)
+        return _completion(request, sent, ending, text)
+
+    def _learn(self, backend: Backend, given_up: list[Part]) -> None:
+        """For a request that was taken without these parts."""
+        if backend.drops_temperature() and "temperature" not in backend.refused:
+            backend.refused.add("temperature")
+            self._say(f"Warning: {backend.model} takes no `temperature` here, so it is left out.")
         # A schema goes just before JSON mode, so if that was refused, both were.
         guilty = given_up[-2:] if given_up[-1:] == ["JSON mode"] else given_up[-1:]
         if learned := [part for part in guilty if part not in backend.refused]:
@@ -208,7 +221,6 @@ class LLM:
             self._say(
                 f"{backend.model} refuses {' and '.join(learned)} in a request, so it is asked another way."
             )
-        return _completion(request, sent, ending, transcript.text())
 
     async def _recorded(
         self, settings: ModelSettings, backend: Backend, request: Request, transcript: Transcript
@@ -217,9 +229,10 @@ class LLM:
         call = ModelCall(
             phase=request.phase, model=backend.model, provider=backend.provider, started=time.time()
         )
-        ending = None
+        ending = Ending()
         try:
-            ending = await backend.stream(request, transcript.add)
+            await backend.stream(request, transcript.add, ending)
+            ending.has_ended = True
             if ending.withheld:
                 raise ModelError(
                     f"The model's reply was filtered or refused ({ending.withheld}). "
@@ -228,7 +241,7 @@ class LLM:
                     retryable=False,
                 )
         except LimitReached:
-            ending = Ending(truncated=True)
+            ending.truncated = True
         except ModelError as error:
             call.error = str(error)
             raise
@@ -237,14 +250,16 @@ class LLM:
             raise
         finally:
             call.seconds, call.reply, call.cost = time.time() - call.started, transcript.text(), 0
-            if ending or transcript.size:
-                self.usage.add(_counted(call, request, ending or Ending(), settings, backend))
+            call.truncated = ending.truncated
+            if ending.has_begun or ending.has_ended or transcript.size:
+                _estimate_missing(ending, request, "".join(transcript.written))
+                self.usage.add(_counted(call, ending, settings, backend))
             if self.on_call:
                 call.messages = [{k: v for k, v in each.items() if k != "state"} for each in request.messages]
                 call.tools = request.tools or []
-                call.tool_calls = [asdict(each) for each in ending.tool_calls] if ending else []
+                call.tool_calls = [asdict(each) for each in ending.tool_calls]
                 self.on_call(ModelCall.model_validate(redact_value(call.model_dump())))
-        return ending
+        return ending if ending.has_ended else Ending(truncated=True, thinking=ending.thinking)
 
 
 def _name(settings: ModelSettings) -> str:
@@ -284,17 +299,27 @@ def _completion(request: Request, sent: Request, ending: Ending, text: str) -> C
     return reply
 
 
-def _counted(
-    call: ModelCall, request: Request, ending: Ending, settings: ModelSettings, backend: Backend
-) -> Usage:
-    """Fills in a call's tokens and cost. One with no counts, or cut short, still uses up a run's budget."""
-    if not ending.prompt_tokens and not ending.completion_tokens:
-        ending.prompt_tokens = sum(count_tokens(as_text(each.get("content"))) for each in request.messages)
-        ending.completion_tokens = count_tokens(call.reply)
+def _estimate_missing(ending: Ending, request: Request, text: str) -> None:
+    """A call with no counts, or one that ended before its last counts, still uses up a run's budget."""
+    is_counted = ending.has_ended and bool(ending.prompt_tokens or ending.completion_tokens)
+    if not ending.prompt_tokens:
+        parts = [each.get(key) for each in request.messages for key in ("content", "tool_calls")]
+        ending.prompt_tokens = sum(
+            count_tokens(as_text(part)) for part in (*parts, request.tools, request.schema) if part
+        )
+    if not is_counted:
+        pieces = [ending.thinking, text, *(call.name + call.arguments for call in ending.tool_calls)]
+        ending.completion_tokens = max(ending.completion_tokens, sum(map(count_tokens, pieces)))
+
+
+def _counted(call: ModelCall, ending: Ending, settings: ModelSettings, backend: Backend) -> Usage:
+    """Fills in a call's tokens and cost."""
     call.prompt_tokens, call.completion_tokens = ending.prompt_tokens, ending.completion_tokens
     call.cached_tokens = ending.cached_tokens
     if settings.prices:
-        call.cost = settings.prices.of(call.prompt_tokens, call.cached_tokens, call.completion_tokens)
+        call.cost = settings.prices.of(
+            call.prompt_tokens, call.cached_tokens, ending.cache_writes, call.completion_tokens
+        )
     else:
         call.cost = backend.estimate(ending) if ending.cost is None else ending.cost
     return Usage(

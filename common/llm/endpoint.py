@@ -15,6 +15,8 @@ from switchboard.common.network import AsyncTransport
 from switchboard.common.secrets.markers import marker, redact
 from switchboard.common.text import one_line
 
+# The library drops a temperature that a model would refuse, and only the body that it sends shows that.
+MEANS_TEMPERATURE = "x-switchboard-temperature"  # a header that goes no further than here
 _PROBE_SECONDS = 5
 _CONNECT_SECONDS = 10
 
@@ -29,6 +31,7 @@ class Endpoint(AsyncTransport):
         self.provider = PROVIDERS[settings.provider].name if settings.provider else ""
         self.models: list[str] = []
         self.is_ollama = False
+        self.has_missed_temperature = False
         try:
             url = httpx2.URL(settings.url.strip())
             if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 1) < 65536:
@@ -67,6 +70,9 @@ class Endpoint(AsyncTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         headers, body = request.headers.copy(), await request.aread()
+        if headers.pop(MEANS_TEMPERATURE, None):
+            fields = json.loads(body)
+            self.has_missed_temperature |= "temperature" not in fields | fields.get("generationConfig", {})
         if "api-version" in self.query:  # Azure's dated addresses take no bearer key
             headers["api-key"] = self.key
         headers.update(self.settings.headers)

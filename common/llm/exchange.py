@@ -58,7 +58,7 @@ class Request:
 
 @dataclass
 class Ending:
-    """All of a reply but its text."""
+    """All of a reply but its text. It is filled in as the reply comes, since a broken one is paid for too."""
 
     tool_calls: list[ToolCall] = field(default_factory=list)
     truncated: bool = False
@@ -69,6 +69,9 @@ class Ending:
     cache_writes: int = 0
     completion_tokens: int = 0
     cost: float | None = None
+    thinking: str = ""  # that which the server kept apart from the text
+    has_begun: bool = False
+    has_ended: bool = False  # so the server's counts are its last
 
 
 class Backend:
@@ -80,8 +83,12 @@ class Backend:
         self.refused: set[Part] = set()  # tools that it does not take go into the prompt
         self.is_free = False
 
-    async def stream(self, request: Request, on_text: OnText) -> Ending:
+    async def stream(self, request: Request, on_text: OnText, ending: Ending) -> None:
         raise NotImplementedError
+
+    def drops_temperature(self) -> bool:
+        """Whether a request has gone without the temperature that it was given."""
+        return False
 
     def optional(self, request: Request) -> list[Part]:
         """The parts of a request to give up while it is refused, in order."""

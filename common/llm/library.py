@@ -21,7 +21,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from switchboard.common.config.providers import PROVIDERS
 from switchboard.common.errors import ModelError
-from switchboard.common.llm.endpoint import Endpoint
+from switchboard.common.llm.endpoint import MEANS_TEMPERATURE, Endpoint
 from switchboard.common.llm.exchange import (
     Backend,
     BadToolCall,
@@ -88,13 +88,15 @@ class Library(Backend):
             return float(genai_prices.calc_price(tokens, self.model, provider_id=self.provider).total_price)
         return None
 
-    async def stream(self, request: Request, on_text: OnText) -> Ending:
-        async with aclosing(self._pieces(request)) as pieces:
-            while isinstance(piece := await anext(pieces), str):
-                on_text(piece)
-        return piece
+    def drops_temperature(self) -> bool:
+        return self.endpoint.has_missed_temperature
 
-    async def _pieces(self, request: Request) -> AsyncGenerator[str | Ending]:
+    async def stream(self, request: Request, on_text: OnText, ending: Ending) -> None:
+        async with aclosing(self._pieces(request, ending)) as pieces:
+            async for piece in pieces:
+                on_text(piece)
+
+    async def _pieces(self, request: Request, ending: Ending) -> AsyncGenerator[str]:
         """Apart from `stream`, so that an error of its listener is never taken for the server's."""
         form = next((each for each in self._formats(request) if each not in request.without), None)
         is_enforced = request.schema is None or form in ("a strict schema", "a schema")
@@ -107,19 +109,21 @@ class Library(Backend):
                 model_request_parameters=_parameters(request, form),
                 instrument=False,
             ) as stream:
-                async for event in stream:
-                    match event:
-                        case (
-                            m.PartStartEvent(part=m.TextPart(content=text))
-                            | m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text))
-                        ):
-                            yield text
-                ending = self._ending(stream.get())
+                try:
+                    async for event in stream:
+                        match event:
+                            case (
+                                m.PartStartEvent(part=m.TextPart(content=text))
+                                | m.PartDeltaEvent(delta=m.TextPartDelta(content_delta=text))
+                            ):
+                                yield text
+                finally:
+                    _note_so_far(stream.get(), ending)
+                self._note_end(stream.get(), ending)
         except (x.AgentRunError, x.UserError, httpx2.HTTPError) as error:
             raise self._explained(error) from None
         except (AttributeError, TypeError, ValueError) as error:  # the library trusts a reply's shape
             raise self.endpoint.broken(f"it cannot be read ({error})") from None
-        yield ending
 
     def _formats(self, request: Request) -> list[Part]:
         """The ways to ask for JSON that suit this model and schema, best first."""
@@ -142,41 +146,33 @@ class Library(Backend):
             body |= {"max_tokens": openai.omit, "max_completion_tokens": request.max_tokens}
         if "stream_options" in request.without:
             body["stream_options"] = openai.omit
+        temperature = None if "temperature" in request.without else request.temperature
+        headers = {"X-Switchboard-Phase": request.phase} if request.phase else {}
+        if temperature is not None:
+            headers[MEANS_TEMPERATURE] = "yes"
         settings = {
             "max_tokens": request.max_tokens,
-            "temperature": None if "temperature" in request.without else request.temperature,
+            "temperature": temperature,
             "thinking": self.endpoint.settings.reasoning,
             "cache": bool(self.vendor),
             "max_retries": None if self.endpoint.provider == "google" else 0,
-            "extra_headers": {"X-Switchboard-Phase": request.phase} if request.phase else None,
+            "extra_headers": headers or None,
             "extra_body": body or None,
             "openai_store": False if isinstance(self.library, OpenAIResponsesModel) else None,
         }
         return {name: value for name, value in settings.items() if value is not None}
 
-    def _ending(self, response: m.ModelResponse) -> Ending:
-        details, usage, reason = response.provider_details or {}, response.usage, response.finish_reason
+    def _note_end(self, response: m.ModelResponse, ending: Ending) -> None:
+        details, reason = response.provider_details or {}, response.finish_reason
         has_no_end = reason is None and not isinstance(self.library, OpenAIChatModel)
         if reason == "error" or has_no_end:
             raise self.endpoint.broken(details.get("finish_reason") or "the connection closed")
-        ending = Ending(
-            [
-                ToolCall(call.tool_call_id, call.tool_name, as_text(call.args) or "{}")
-                for call in response.tool_calls
-            ],
-            truncated=reason == "length",
-            state=state_of(response),
-            prompt_tokens=usage.input_tokens,
-            cached_tokens=usage.cache_read_tokens,
-            cache_writes=usage.cache_write_tokens,
-            completion_tokens=usage.output_tokens,
-            cost=details.get("cost"),  # OpenRouter says what it charged
-        )
+        ending.truncated, ending.state = reason == "length", state_of(response)
+        ending.cost = details.get("cost")  # OpenRouter says what it charged
         if reason == "content_filter":
             ending.withheld = self.endpoint.quote(
                 details.get("refusal") or details.get("finish_reason", reason)
             )
-        return ending
 
     def _explained(self, error: Exception) -> ModelError:
         endpoint = self.endpoint
@@ -216,6 +212,17 @@ class Library(Backend):
         return Refused(f"{self.model} takes no such request: {self.endpoint.quote(reason)}.", retryable=False)
 
 
+def _note_so_far(response: m.ModelResponse, ending: Ending) -> None:
+    usage = response.usage
+    ending.has_begun, ending.thinking = True, response.thinking or ""
+    ending.prompt_tokens, ending.completion_tokens = usage.input_tokens, usage.output_tokens
+    ending.cached_tokens, ending.cache_writes = usage.cache_read_tokens, usage.cache_write_tokens
+    ending.tool_calls = [
+        ToolCall(call.tool_call_id, call.tool_name, as_text(call.args) or "{}")
+        for call in response.tool_calls
+    ]
+
+
 def _model(endpoint: Endpoint, vendor: str, name: str) -> Model:
     key = endpoint.key or "none"  # local servers need none, but the clients do
     # The library would put an invisible character into text such as <|im_end|>, and a model would copy it.
@@ -225,8 +232,11 @@ def _model(endpoint: Endpoint, vendor: str, name: str) -> Model:
         profile["supports_thinking"] = True
     if vendor == "deepseek":
         profile["openai_chat_thinking_false_body"] = {"thinking": {"type": "disabled"}}
-    if endpoint.provider in _NATIVE:
-        options: dict[str, Any] = {"api_key": key, "base_url": endpoint.url, "http_client": endpoint.client}
+    options: dict[str, Any]
+    if endpoint.provider == "google":
+        options = {"client": _google_client(endpoint, key)}
+    elif endpoint.provider == "anthropic":
+        options = {"api_key": key, "base_url": endpoint.url, "http_client": endpoint.client}
     else:
         client = openai.AsyncOpenAI(base_url=endpoint.url, api_key=key, http_client=endpoint.client)
         options = {"openai_client": client}
@@ -238,6 +248,20 @@ def _model(endpoint: Endpoint, vendor: str, name: str) -> Model:
         type(infer_model(f"{vendor}:{name}", lambda _: provider)) if endpoint.provider else OpenAIChatModel
     )
     return cast(Model, kind(name, provider=provider, profile=profile))
+
+
+def _google_client(endpoint: Endpoint, key: str) -> object:
+    """Left alone, it builds a blocking client too, which reads the proxy variables and fails on some."""
+    from google.genai import Client, types
+
+    options = types.HttpOptions(
+        base_url=endpoint.url,
+        api_version="v1beta",
+        timeout=int(endpoint.settings.timeout * 1000),
+        httpx_async_client=endpoint.client,
+        httpx_client=httpx2.Client(transport=httpx2.BaseTransport(), trust_env=False),
+    )
+    return Client(vertexai=False, api_key=key, http_options=options)
 
 
 def _usual_context(model: str) -> int | None:

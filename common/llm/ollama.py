@@ -45,7 +45,7 @@ class Ollama(Backend):
         facts = await endpoint.probe(_api(endpoint, "show"), {"model": model}) if endpoint.is_ollama else {}
         return cls(endpoint, model, facts) if isinstance(facts.get("model_info"), dict) else None
 
-    async def stream(self, request: Request, on_text: OnText) -> Ending:
+    async def stream(self, request: Request, on_text: OnText, ending: Ending) -> None:
         headers = self.endpoint.credentials() | (
             {"X-Switchboard-Phase": request.phase} if request.phase else {}
         )
@@ -53,7 +53,7 @@ class Ollama(Backend):
         try:
             async with self.endpoint.client.stream("POST", url, json=body, headers=headers) as response:
                 if response.is_success:
-                    return await self._read(response, on_text)
+                    return await self._read(response, on_text, ending)
                 said: Any = (await response.aread()).decode(errors="replace")
         except httpx2.HTTPError as error:
             raise self.endpoint.lost(error) from None
@@ -90,8 +90,7 @@ class Ollama(Backend):
         }
         return {name: value for name, value in body.items() if value is not None}
 
-    async def _read(self, response: httpx2.Response, on_text: OnText) -> Ending:
-        calls, thinking = [], []
+    async def _read(self, response: httpx2.Response, on_text: OnText, ending: Ending) -> None:
         async for line in _lines(response):
             try:
                 chunk = json.loads(line.strip() or "{}")
@@ -100,18 +99,17 @@ class Ollama(Backend):
             if "error" in chunk:
                 raise self.endpoint.broken(chunk["error"])
             message = chunk.get("message", {})
-            thinking.append(message.get("thinking", ""))
+            ending.has_begun = ending.has_begun or bool(message)
+            ending.thinking += message.get("thinking", "")
             on_text(message.get("content", ""))
             for call in message.get("tool_calls") or []:
-                calls.append(new_call(call["function"]["name"], call["function"]["arguments"]))
+                ending.tool_calls.append(new_call(call["function"]["name"], call["function"]["arguments"]))
             if chunk.get("done"):
-                return Ending(
-                    calls,
-                    truncated=chunk.get("done_reason") == "length",
-                    state={"thinking": "".join(thinking)} if any(thinking) else {},
-                    prompt_tokens=chunk.get("prompt_eval_count", 0),
-                    completion_tokens=chunk.get("eval_count", 0),
-                )
+                ending.truncated = chunk.get("done_reason") == "length"
+                ending.state = {"thinking": ending.thinking} if ending.thinking else {}
+                ending.prompt_tokens = chunk.get("prompt_eval_count", 0)
+                ending.completion_tokens = chunk.get("eval_count", 0)
+                return
         raise self.endpoint.broken("the connection closed")
 
 

@@ -4,14 +4,20 @@ import codecs
 import json
 import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.errors import ModelError
-from switchboard.common.llm.exchange import OnText
+from switchboard.common.llm.exchange import OnText, Request
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _FENCE = re.compile(r"```(?:json)?[ \t]*\r?\n\s*(?=[\[{])", re.IGNORECASE)
+# Models whose chat template writes the opening tag itself.
+_OPENS_THINKING = re.compile(
+    r"\br1\b|qwq|think|reason|qwen-?3\.[5-9]|glm-?(?:z1|4\.7|5)|minimax-m|nemotron|exaone-deep", re.IGNORECASE
+)
+_CALL_STARTS = ("{", "[{", "```json", "<tool_call>")
 _STARTS = 50  # places to try, so that a page of braces costs little
 _TOKEN_BYTES = 4  # about what a token holds, in any script
 
@@ -37,8 +43,10 @@ class Transcript:
         self.shown: list[str] = []
         self.begin(hold_json=False)
 
-    def begin(self, hold_json: bool) -> None:
+    def begin(self, hold_json: bool, before_text: Callable[[], None] | None = None) -> None:
         """Starts an attempt. `hold_json` keeps back a reply that may turn out to be a tool call."""
+        self.before_text = before_text
+        self.written: list[str] = []  # with the thinking
         self.hold_json = hold_json
         self.head = ""  # text that is not yet known to be visible
         self.pieces: list[str] = []
@@ -50,6 +58,7 @@ class Transcript:
 
     def add(self, piece: str) -> None:
         piece = self.joiner.decode(piece.encode("utf-16-le", "surrogatepass"))
+        self.written.append(piece)
         if piece and self.visible_bytes > self.max_bytes:
             raise LimitReached
         self.size += len(piece)
@@ -62,6 +71,8 @@ class Transcript:
                 self.head = rest.lstrip() if closed else _OPEN + self.head[len(_OPEN) :][-len(_CLOSE) :]
             if _OPEN.startswith(self.head) or self.head.startswith(_OPEN):
                 return
+            if self.before_text:
+                self.before_text()
             piece, self.head = self.head, ""
             self.muted = self.hold_json and piece[0] in "{[`<"
         self.pieces.append(piece)
@@ -77,15 +88,29 @@ class Transcript:
             self.on_text(piece)
 
     def text(self) -> str:
-        text = "".join(self.pieces) or ("" if self.head.startswith(_OPEN) else self.head)
-        # Some chat templates open the block themselves, so only its end is in the reply.
-        thought, closed, rest = text.partition(f"\n{_CLOSE}\n")
-        return rest.lstrip() if closed and _OPEN not in thought else text
+        return "".join(self.pieces) or ("" if self.head.startswith(_OPEN) else self.head)
+
+    def has_thought(self) -> bool:
+        return "".join(self.written).lstrip().startswith(_OPEN)
 
     def finish(self, text: str) -> None:
         """Passes on what was kept back."""
         if self.on_text and text.startswith(shown := "".join(self.shown)) and text != shown:
             self.on_text(text[len(shown) :])
+
+
+def after_unopened_thinking(text: str, request: Request, model: str) -> str:
+    """Some chat templates open the block themselves, so only its end is in the reply.
+
+    An answer may hold such a line too, so it counts only for such a model, or before the JSON that is due.
+    """
+    thought, closed, rest = text.partition(f"\n{_CLOSE}\n")
+    if not closed or _OPEN in thought:
+        return text
+    rest = rest.lstrip()
+    is_json_due = request.schema is not None or (bool(request.tools) and rest.startswith(_CALL_STARTS))
+    is_before_json = is_json_due and not thought.startswith(_CALL_STARTS)
+    return rest if is_before_json or _OPENS_THINKING.search(model) else text
 
 
 def find_json(text: str) -> Any:

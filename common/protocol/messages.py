@@ -157,6 +157,7 @@ class CallFacts(Row):
     model: str = ""
     provider: str = ""
     error: str | None = None
+    truncated: bool = False  # a token limit cut the reply
     prompt_tokens: int = Field(0, ge=0, lt=1 << 40)
     cached_tokens: int = 0  # of those
     completion_tokens: int = Field(0, ge=0, lt=1 << 40)

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 _SECRET_NAME = re.compile(
     r"(?:^|[_-])(?:(?:API)?(?:KEY|TOKEN)|PASS|AUTH|AUTHORIZATION|PAT|PW|CREDENTIALS?|SALT|COOKIE)$"
@@ -16,6 +16,8 @@ _SECRET_NAME = re.compile(
 _ANY_KEY = re.compile(r"(?<!API)(?<!ACCESS)(?<!SECRET)(?<!PRIVATE)_KEY$")  # as of a cache or a bucket
 _RANDOM = re.compile(r"[A-Za-z0-9+]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|-----BEGIN")
 _WORD = re.compile(r"[A-Z]?[a-z_-]+|[A-Z_-]+|[0-9.]+")
+_QUERY_PAIR = re.compile(r"[?&]([^=&?#]+)=([^&#\s]+)")
+_QUERY_KEYS = ("code", "sig", "signature")  # as Azure and signed addresses name them
 _SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off", "none")
 _OURS = ("SWITCHBOARD_", "DORA_")
 _SALT = os.urandom(16)
@@ -43,6 +45,15 @@ def is_secret_name(name: str) -> bool:
 def looks_random(value: str) -> bool:
     """Whether a value holds a stretch that no person would have chosen as a word."""
     return any(not _WORD.fullmatch(stretch) for stretch in _RANDOM.findall(value))
+
+
+def secrets_in_query(url: str) -> dict[str, str]:
+    """The values in a URL's query that may be keys, as written, each with its name."""
+    return {
+        value: name
+        for name, value in _QUERY_PAIR.findall(url)
+        if is_secret_name(name) or name.lower() in _QUERY_KEYS or looks_random(value)
+    }
 
 
 def distinct_label(name: str, secret: str) -> str:
@@ -73,6 +84,14 @@ def keep_secret(secret: str, name: str) -> None:
     _configured.add(secret)
     if len(secret) >= 16 or (len(secret) >= 8 and not secret.isalpha()):  # a word may be the user's name
         _withheld.add(secret)
+
+
+def keep_query_secrets(url: str) -> None:
+    """A server may repeat one as it was written, as it was sent, or decoded."""
+    for value, name in secrets_in_query(url).items():
+        decoded = unquote_plus(value)
+        for spelling in dict.fromkeys((value, unquote(value), decoded, quote_plus(decoded))):
+            keep_secret(spelling, name)
 
 
 def hide_variables(environment: Mapping[str, str]) -> None:

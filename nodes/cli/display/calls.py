@@ -50,6 +50,8 @@ def _heading(number: int, call: "CallView") -> str:
     tokens = f"{call['prompt_tokens']:,} tokens in{cached}, {call['completion_tokens']:,} out"
     cost = "cost unknown" if call["cost"] is None else dollars(call["cost"])
     facts = [call["model"], tokens, f"{call['seconds']:.2f} s", cost]
+    if call.get("truncated"):
+        facts.append("cut by a token limit")
     return f"Call {number} ({who}{attempt}, {call['phase']}): {', '.join(filter(None, facts))}"
 
 

@@ -157,3 +157,15 @@ def test_a_random_key_of_the_caller_and_the_workspaces_dotenv_are_hidden(tmp_pat
     assert (
         redact("made-up-password-1 made_51Hq8Zr7Tx6Vw5Ub4Sn3") == "[redacted:WS_PASSWORD] [redacted:SHOP_KEY]"
     )
+
+
+def test_keys_in_a_urls_query_and_behind_a_scheme_are_hidden(config):
+    config(
+        '[llm]\nurl = "http://127.0.0.1:1/v1?key=in-query-1&api-version=2024-10-21"\n'
+        'fallback = [{url = "http://127.0.0.1:1?code=in/query2=="}]\n'
+        'headers = {Authorization = "Bearer in-header-3"}',
+        SWITCHBOARD_LLM_URL="http://127.0.0.1:1?sig=in%2Fquery4",
+    )
+    for secret in ("in-query-1", "in/query2==", "in%2Fquery2%3D%3D", "in-header-3", "in/query4"):
+        assert secret not in redact(f"No access with {secret}.")
+    assert redact("?api-version=2024-10-21") == "?api-version=2024-10-21"

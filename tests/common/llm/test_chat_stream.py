@@ -54,3 +54,29 @@ def test_malformed_arguments_reach_the_caller_and_stay_out_of_the_history(use, m
     result = {"role": "tool", "tool_call_id": "1", "content": "Error"}
     asyncio.run(user.llm.chat([{"role": "user", "content": "Hello"}, reply.message(), result]))
     assert mock.requests[-1].body["messages"][1]["tool_calls"][0]["function"]["arguments"] == "{}"
+
+
+def ending_with(reason):
+    return lambda seen: [chunk(content="Half a sen"), chunk(reason), "data: [DONE]"]
+
+
+@pytest.mark.parametrize("reason", [None, "stop", "STOP", "eos", "eos_token", "end_turn", "stop_sequence"])
+def test_servers_have_many_words_for_a_whole_reply(use, mock, reason):
+    mock.rule = ending_with(reason)
+    reply = use().chat()
+    assert (reply.text, reply.truncated) == ("Half a sen", False)
+
+
+@pytest.mark.parametrize("reason", ["MAX_TOKENS", "model_context_window_exceeded"])
+def test_servers_have_many_words_for_a_cut_reply(use, mock, reason):
+    mock.rule = ending_with(reason)
+    assert use().chat().truncated
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"), [("SAFETY", "filtered"), ("refusal", "filtered"), ("NEW_THING", "off: NEW_THING")]
+)
+def test_a_reply_that_ends_for_another_reason_fails(use, mock, reason, words):
+    mock.rule = ending_with(reason)
+    with pytest.raises(ModelError, match=words):
+        use(retries=0).chat()

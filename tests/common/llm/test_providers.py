@@ -301,7 +301,7 @@ def test_gemini_refuses_a_large_schema(use, mock):
     assert mock.requests[1].body["generationConfig"]["responseMimeType"] == "application/json"
 
 
-@pytest.mark.parametrize(("provider", "requests"), [("deepseek", 3), ("", 4)])
+@pytest.mark.parametrize(("provider", "requests"), [("deepseek", 3), ("", 5)])
 def test_deepseek_takes_only_json_mode_with_the_word_json(use, mock, provider, requests):
     mock.rule = lambda seen: seen.format == "json_schema" and refusal(400, "This type is unavailable now.")
     use(provider, DEEPSEEK[1]).works()
@@ -375,7 +375,7 @@ def test_mistral_streams_parts_and_takes_only_ids_of_nine_characters(use, mock):
 def test_vllm_without_a_tool_parser_gets_tools_in_the_prompt(use, mock):
     mock.rule = lambda seen: seen.tools and refusal(400, '"auto" choice requires --enable-auto-choice')
     use().works()
-    assert sum(bool(seen.tools) for seen in mock.requests) == 1
+    assert sum(bool(seen.tools) for seen in mock.requests) == 2
 
 
 def as_ollama(mock, architecture, **facts):
@@ -419,3 +419,49 @@ def test_a_key_follows_no_redirect_and_shows_in_no_record(use, mock, who):
     mock.rule = lambda seen: refusal(401, f"Wrong key {KEY}", code=401)
     user = use(*who)
     assert KEY not in str(user.fails("refused the key")) + str(user.calls)
+
+
+def test_one_passing_refusal_turns_nothing_off(use, mock):
+    mock.rule = once(refusal(400, "Upstream hiccup."))
+    user = use()
+    assert asyncio.run(user.loop())[1] == f"It is {RESULT}."
+    assert all(seen.tools for seen in mock.requests) and not user.said
+
+
+def test_a_refused_part_is_named_before_the_text(use, mock):
+    mock.rule = lambda seen: refusal(400, "No.") if "temperature" in seen.body else None
+    user = use(temperature=0.2)
+    user.chat(on_text=user.said.append)
+    assert "refuses temperature" in user.said[0] and user.said[1:] == ["OK"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("reasoning", [None, "high"])
+@pytest.mark.parametrize(
+    "who", [GPT, CLAUDE, GEMINI, ("anthropic", "claude-haiku-4-5"), ("openai-chat", "gpt-5"), ("", "m")]
+)
+def test_temperature_is_sent_or_said_to_be_left_out(use, mock, who, reasoning):
+    user = use(*who, temperature=0.2, reasoning=reasoning).works()
+    is_sent = "temperature" in mock.requests[-1].text
+    assert len([each for each in user.said if "`temperature`" in each]) == (0 if is_sent else 1)
+    assert "temperature" not in str([seen.headers for seen in mock.requests])
+
+
+def test_gemini_on_this_machine_works_whatever_the_proxy(use, mock, monkeypatch):
+    monkeypatch.setenv("all_proxy", mock.url.replace("http", "socks"))
+    use(*GEMINI).works()
+
+
+@pytest.mark.parametrize("who", [GPT, CLAUDE, GEMINI, ("", "m")])
+def test_a_lone_closing_tag_in_an_answer_loses_no_text(use, mock, who):
+    text = "Close the block so:\n</think>\nThen write the answer."
+    mock.rule = lambda seen: Say(text)
+    assert use(*who).chat().text == use(*who).chat(tools=[{"name": "f"}]).text == text
+
+
+def test_a_model_whose_template_opens_its_thinking_has_it_dropped(use, mock):
+    text, user = "Hm.\n</think>\n\nYes.", use("", "DeepSeek-R1-Distill-Qwen-7B")
+    mock.rule = lambda seen: Say(text)
+    assert user.chat().text == "Yes."
+    mock.rule = lambda seen: Say(text, thinking="The server keeps this apart.")
+    assert user.chat().text == text
