@@ -75,11 +75,14 @@ def _check_models(config: Config, dataflow: Dataflow | None, findings: _Findings
         # Agents name their own sections, so only a near miss of a known one can be called a mistake.
         hint = did_you_mean(name, known)
         if name not in known and hint.startswith("Did you mean"):
-            findings.note("note", "configuration", f"no node is named after [{name}]. {hint}")
+            chooses_model = "model" in table or "provider" in table  # which only a node's section can
+            verdict = "FAIL" if chooses_model or name.lower() in known else "note"
+            findings.note(verdict, "configuration", f"no node is named after [{name}]. {hint}")
     choices = [config.llm(node) for node in nodes]
     choices += [spare for each in choices for spare in fallbacks(each)]
     models = {(each.provider, each.url, each.model, each.key): each for each in choices}
-    findings.note("ok", "configuration", "config.toml" if config.tables else "the defaults")
+    if "configuration" not in findings.failed:
+        findings.note("ok", "configuration", "config.toml" if config.tables else "the defaults")
     for settings in models.values():
         with findings.checking("model"):
             if not settings.is_embedded:

@@ -88,3 +88,37 @@ def test_each_native_api_plans_and_runs_a_tool_loop_with_names_in_any_script(pro
         assert run["answer"] == f"It is {RESULT}.", run["error"]
         assert SIGNATURE in mock.requests[-1].text and len(mock.requests[-1].tools) == 2
         assert run["usage"]["cost"] > 0 and KEY not in project.log
+
+
+def test_checks_fail_for_what_would_not_work(project, mock):
+    def configure(text):
+        project.write("config.toml", f'[llm]\nurl = "{mock.url}?key=in-query-1"\nretries = 0\n{text}')
+
+    project.up(["file_op"], observers=False)
+    configure('model = "m"\n[Router]\nmodel = "x"')
+    mock.rule = lambda seen: Say("")
+    done = project.cli("doctor")
+    assert done.returncode == 1 and "FAIL  configuration: no node is named after [Router]" in done.stdout
+    assert "empty reply" in done.stdout and "in-query-1" not in done.stdout
+
+    for down_in in ((None, "plan"), ("plan",)):
+        configure('model = "bad"\nfallback = ["m"]')
+        mock.rule = lambda seen, phases=down_in: (
+            seen.body["model"] == "bad"
+            and seen.headers.get("x-switchboard-phase") in phases
+            and refusal(503, f"Down at {seen.path}")
+        )
+        done = project.cli("model")
+        assert done.returncode == 1 and "Down at" in done.stderr and "in-query-1" not in done.stderr
+    assert "its fallback m planned" in done.stderr and "in-query-1" not in project.log
+
+
+def test_a_left_out_temperature_is_said_plainly_and_a_cut_call_is_marked(project, mock):
+    project.up(["react"], observers=False)
+    choice = f'provider = "anthropic"\nmodel = "claude-sonnet-4-6"\nurl = "{mock.url}"\ntemperature = 0.2'
+    project.write("config.toml", f"[llm]\n{choice}")
+    done = project.cli("doctor")
+    assert "takes no `temperature`" in done.stderr and "UserWarning" not in done.stderr
+    mock.rule = lambda seen: Say("Half a sen", end="length")
+    run = project.run([{"id": "r", "agent": "react", "input": {"task": "hi", "rounds": 0}}])
+    assert "cut by a token limit" in project.cli("show", run["id"], "--calls").stdout
