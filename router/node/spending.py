@@ -20,7 +20,7 @@ def keep_call(
     scheduler.emit(e.Called(call, step_id, attempt))
     if run.spec.max_cost and was_priced and run.usage.unpriced:
         remark = (
-            f"max_cost cannot be enforced: the price of {call.model or 'the model'} is unknown. "
+            f"Warning: max_cost cannot be enforced: the price of {call.model or 'the model'} is unknown. "
             "Set `prices` under [llm] in config.toml, or use max_tokens."
         )
         scheduler.emit(e.Logged(remark))

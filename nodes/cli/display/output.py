@@ -8,7 +8,7 @@ from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.text import printable
-from switchboard.nodes.dataflow.terminal import is_file, unless_gone
+from switchboard.nodes.dataflow.terminal import unless_gone
 
 
 def put(text: str, end: str = "\n") -> None:
@@ -23,11 +23,6 @@ def put_bytes(source: BufferedIOBase) -> None:
         while piece := source.read(limits.MIB):
             sys.stdout.buffer.write(piece)
         sys.stdout.flush()
-
-
-def is_watched() -> bool:
-    """Nobody watches a file fill, and it must not hold a draft that was withdrawn."""
-    return not is_file(sys.stdout)
 
 
 def put_json(value: Any) -> None:

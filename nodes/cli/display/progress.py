@@ -3,9 +3,8 @@
 import sys
 from typing import Any
 
-from switchboard.common.secrets.markers import MARKER_START
 from switchboard.common.text import as_text, clip, one_line
-from switchboard.nodes.cli.display.output import answer_text, is_printed, is_watched, put
+from switchboard.nodes.cli.display.output import answer_text, is_printed, put
 from switchboard.nodes.dataflow.terminal import note, tell
 
 _THINKING = {
@@ -16,14 +15,16 @@ _THINKING = {
     "judge": "Checking the goal",
     "answer": "Reading the results",
 }
+_WARNING = "Warning: "  # starts a remark that `--quiet` shows too
 _LINE_CHARS = 2000
 
 
 class Progress:
     def __init__(self, stream_answer: bool) -> None:
-        self.stream_answer = stream_answer and is_watched()
+        # A pipe or a file cannot give back a draft that is withdrawn, so it gets only the final answer.
+        self.stream_answer = stream_answer and sys.stdout.isatty()
         self.streamed = ""
-        self.held: list[str] = []
+        self.held: list[tuple[str, bool]] = []  # lines, and whether each is a warning
         self.unfinished: dict[str, str] = {}  # each step's last line of output, until it ends
         self.printing: set[str] = set()  # the steps that have shown output
 
@@ -38,7 +39,7 @@ class Progress:
         if status == "failed" and step in self.printing:  # the rest repeats the output just shown
             event = event | {"message": (event.get("message") or "").partition("\n")[0]}
         if line := _line(event, step, data):
-            self._note(line)
+            self._note(line, is_warning=status == "log" and event["message"].startswith(_WARNING))
 
     def finish(self, answer: Any, is_prose: bool) -> None:
         """Prints what is left of the answer. Text that is data gets no line end added."""
@@ -58,8 +59,6 @@ class Progress:
             self.streamed = ""
             self._release()
             tell("That draft is withdrawn.")
-        if MARKER_START in piece and not sys.stdout.isatty():  # a pipe gets the exact text, at the end
-            self.stream_answer = False
         if self.stream_answer:
             self.streamed += piece
             put(piece, "")
@@ -73,15 +72,18 @@ class Progress:
         if lines:
             self._note("\n".join(f"  {step} | {line}" for line in lines))
 
-    def _note(self, line: str) -> None:
-        """On a terminal, a line waits rather than break into the answer."""
-        self.held.append(line)
-        if not (self.streamed and sys.stdout.isatty()):
+    def _note(self, line: str, is_warning: bool = False) -> None:
+        """A line waits rather than break into the answer."""
+        self.held.append((line, is_warning))
+        if not self.streamed:
             self._release()
 
     def _release(self) -> None:
-        if self.held:
-            note("\n".join(self.held))
+        for line, is_warning in self.held:
+            if is_warning:
+                tell(line)
+            else:
+                note(line)
         self.held.clear()
 
 

@@ -136,7 +136,7 @@ def test_an_unknown_price_is_never_shown_as_free(flow):
     done = flow.cli("run", "talk.yaml", "--max-cost", 1, "--json")
     run = json.loads(done.stdout)
     assert [run["cost"], *(call["cost"] for call in calls_of(flow, run))] == [None] * 3
-    assert done.stderr.count("max_cost cannot be enforced: the price of scripted is unknown") == 1
+    assert done.stderr.count("Warning: max_cost cannot be enforced: the price of scripted is unknown") == 1
     assert "tokens, cost unknown" in done.stderr
     assert "unknown" in flow.cli("runs", run["id"]).stdout
 

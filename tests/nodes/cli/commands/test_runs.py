@@ -1,6 +1,8 @@
 """The commands that run things, on one shared dataflow."""
 
 import json
+import os
+import pty
 import re
 import signal
 import sqlite3
@@ -166,11 +168,15 @@ def test_the_answer_streams_and_a_follow_up_continues_the_run(project, model):
     gate = threading.Event()
     model.on("plan", plan(step("toy.echo", value={"a": 1}), step("toy.echo", value={"b": 2})))
     model.on("answer", Reply(["The first half, ", gate, "and the second."]))
-    process = project.spawn("ask", "Echo two things")
-    assert read_until(process.stdout, "half,") == "The first half,"
-    gate.set()
-    rest, progress = process.communicate()
-    assert (process.returncode, rest) == (0, " and the second.\n")
+    ours, theirs = pty.openpty()
+    process = project.spawn("ask", "Echo two things", stdout=theirs)
+    os.close(theirs)
+    with open(ours, "rb", buffering=0) as screen:
+        assert read_until(screen, "half,") == "The first half,"
+        gate.set()
+        assert read_until(screen, "\n") == " and the second.\r\n"
+        _, progress = process.communicate()
+    assert process.returncode == 0
     done = project.cli("ask", "-", "--continue", run_id(progress), "--json", input="Again")
     assert json.loads(done.stdout).items() >= {"follows": run_id(progress), "query": "Again"}.items()
 
