@@ -75,7 +75,7 @@ def test_the_command_line_shows_calls_and_cost(flow):
 
 
 def test_a_failed_call_is_kept_with_its_secrets_hidden(flow):
-    flow.model.queue(f"I know {SECRET}", Reply(f"No such {SECRET}", status=400))
+    flow.model.queue(f"I know {SECRET}", Reply(f"No such {SECRET}", status=403))
     run = flow.run([talk(text=f"Use {SECRET}", turns=2)])
     first, second = calls_of(flow, run)
     assert first["reply"] == "I know [redacted:SHOP_TOKEN]"
