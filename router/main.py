@@ -42,9 +42,10 @@ async def serve(link: Link) -> None:
     )
     dispatcher = Dispatcher(registry, settings.step_timeout, partial(restart_node, link), time.monotonic)
     preferences, replies = Preferences(journal), Replies(link)
-    runs = OpenRuns(journal, dispatcher, preferences, wake)
+    previews = Previews(dispatcher, replies)
+    runs = OpenRuns(journal, dispatcher, preferences, previews, wake)
     loop = Loop(link, journal, dispatcher, runs, replies, Mirrors(journal.run_folders), wake)
-    previews, readiness = Previews(dispatcher, replies), Readiness(journal, dispatcher, runs)
+    readiness = Readiness(journal, dispatcher, runs)
     commands = Commands(journal, runs, replies, readiness, preferences, previews, loop)
     messages = Messages(link, journal, registry, dispatcher, runs, replies, previews)
 

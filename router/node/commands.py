@@ -44,13 +44,8 @@ class Commands:
     _held: list[Any] = field(default_factory=list)  # until the agents have registered
     _new: list[tuple[c.Start, str]] = field(default_factory=list)  # runs that are not yet committed
     _approving: dict[str, c.Approve] = field(default_factory=dict)  # by id, while previews are made
-    _has_begun: bool = False
 
     def take(self, rows: list[Any]) -> None:
-        if not self._has_begun:  # the runs of an earlier router are loaded, and have not yet advanced
-            self._has_begun = True
-            for scheduler in filter(None, map(self.runs.get, self.journal.open_runs())):
-                self._with_previews(scheduler)
         rows, self._held = self._held + rows, []
         if rows:
             learn_configured_secrets()
@@ -123,7 +118,7 @@ class Commands:
             return self._follow(command, id)
         self.runs.check_room()
         spec, steps = intake.first_plan(command, self.runs.catalog, self.journal)
-        self._with_previews(self.runs.begin(id, spec, steps, command.environment))
+        self.runs.begin(id, spec, steps, command.environment)
         self._new.append((command, id))
 
     def _admit(self) -> None:
@@ -138,12 +133,8 @@ class Commands:
             else:
                 self._follow(command, id)
 
-    def _with_previews(self, scheduler: Scheduler) -> Scheduler:
-        scheduler.announcements.previewer = self.previews
-        return scheduler
-
     def _open(self, id: str) -> Scheduler:
-        return self.runs.get(id) or self._with_previews(self.runs.load(id))
+        return self.runs.get(id) or self.runs.load(id)
 
     def _check_approval(self, command: c.Approve, id: str) -> None:
         if command.id in self._approving:

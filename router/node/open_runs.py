@@ -4,6 +4,7 @@ import asyncio
 import time
 import traceback
 from collections import Counter, deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from switchboard.common.config.settings import learn_configured_secrets
 from switchboard.common.errors import InputError, describe
 from switchboard.common.paths import workspace_path
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import WorkflowLog
+from switchboard.common.protocol.messages import Preview, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Phase, RunStatus
 from switchboard.common.secrets.known import hide_variables, without_ours
@@ -23,6 +24,7 @@ from switchboard.router.journal.views import title
 from switchboard.router.journal.writer import Journal
 from switchboard.router.node.file_search import FileSearches
 from switchboard.router.node.model_calls import ModelCalls
+from switchboard.router.node.previews import Previews
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
@@ -32,12 +34,18 @@ _RECENT_RUNS = 50
 
 class OpenRuns:
     def __init__(
-        self, journal: Journal, dispatcher: Dispatcher, preferences: Preferences, wake: asyncio.Event
+        self,
+        journal: Journal,
+        dispatcher: Dispatcher,
+        preferences: Preferences,
+        previews: Previews,
+        wake: asyncio.Event,
     ) -> None:
         self.catalog = dispatcher.catalog
         self._journal = journal
         self._dispatcher = dispatcher
         self._preferences = preferences
+        self._previews = previews
         self._wake = wake
         self._model = ModelCalls(self.catalog, journal, preferences, wake)
         self._searches = FileSearches(wake)
@@ -168,6 +176,9 @@ class OpenRuns:
 
     def find_files(self, run: Run, state: StepState, pattern: str) -> None:
         self._searches.start(self._schedulers[run.id], state, pattern)
+
+    def preview(self, run: Run, state: StepState, then: Callable[[Preview | None], None]) -> None:
+        self._previews.ask(run, state, self, then)
 
     def workspace(self, run: Run) -> str:
         return workspace_path(run.spec.workspace)

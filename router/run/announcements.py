@@ -3,8 +3,7 @@
 So no person has seen the step before the router knows what there was to see.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Protocol
+from collections.abc import Iterator
 
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Preview
@@ -13,14 +12,8 @@ from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 
-class Previewer(Protocol):
-    def ask(self, run: Run, state: StepState, ports: Ports, then: Callable[[Preview | None], None]) -> None:
-        """Calls `then` once: at once, if the step's action has no preview."""
-
-
 class Announcements:
     def __init__(self, run: Run, ports: Ports) -> None:
-        self.previewer: Previewer | None = None
         self.held: dict[StepState, e.Waiting] = {}
         self._run = run
         self._ports = ports
@@ -34,10 +27,7 @@ class Announcements:
 
         self.held[state] = event
         self._awaited += 1
-        if self.previewer:
-            self.previewer.ask(self._run, state, self._ports, take)
-        else:
-            take(None)
+        self._ports.preview(self._run, state, take)
 
     def due(self) -> Iterator[tuple[StepState, e.Waiting]]:
         """All at once, so that a person can answer them together."""

@@ -5,8 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import from_json, to_json
-
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.commands import Answer, Approve, Reject, digest
@@ -118,15 +116,6 @@ def addressed(
         if command.version is not None:
             raise InputError("Several steps wait. Name the one whose version this is.", status=409)
     return states
-
-
-def bound(row: str, state: StepState) -> str:
-    """A step's row, which tells its agent the change that was approved."""
-    if state.approved_state is None:
-        return row
-    message = from_json(row)
-    message["context"] = (message["context"] or {}) | {"approved": state.approved_state}
-    return to_json(message).decode()
 
 
 def _version(run: Run, wait: Wait, state: str | None) -> str:

@@ -82,6 +82,8 @@ def request_of(run: Run, state: StepState) -> str:
 def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, ports: Ports) -> str:
     agent = resolved.capability.agent
     told = surroundings(run, state, agent, ports) if agent.uses_context else {}
+    if state.approved_state is not None:
+        told.setdefault("context", StepContext()).approved = state.approved_state
     row = (control_row if agent.control else flow_row)(
         workflow_id=run.id,
         node_id=agent.id,

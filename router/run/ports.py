@@ -1,9 +1,10 @@
 """All that a scheduler can ask of the world."""
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from switchboard.common.protocol.events import Event
-from switchboard.common.protocol.messages import WorkflowLog
+from switchboard.common.protocol.messages import Preview, WorkflowLog
 from switchboard.common.protocol.views import Phase
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.run.state import Run
@@ -36,6 +37,9 @@ class Ports(Protocol):
 
     def find_files(self, run: Run, state: StepState, pattern: str) -> None:
         """Calls `Scheduler.take_files`."""
+
+    def preview(self, run: Run, state: StepState, then: Callable[[Preview | None], None]) -> None:
+        """Calls `then` once: at once, if the step's action has no preview."""
 
     def workspace(self, run: Run) -> str: ...
 

@@ -175,7 +175,7 @@ class Scheduler:
             return None
         shown, risk = inputs.shortened(resolved.shown, row), resolved.capability.risk
         self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation))
-        return approvals.bound(row, state)
+        return row
 
     def cannot_start(self, state: StepState, why: str) -> None:
         if self._release(state, self._queued):
@@ -184,9 +184,7 @@ class Scheduler:
     def row_again(self, state: StepState) -> str:
         """The message of a step's current attempt, for an agent that never got it."""
         resolved = inputs.resolve(self.run, state, self._ports.catalog)
-        return approvals.bound(
-            inputs.message_row(self.run, state, resolved, state.attempts, self._ports), state
-        )
+        return inputs.message_row(self.run, state, resolved, state.attempts, self._ports)
 
     def end(
         self,

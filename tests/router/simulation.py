@@ -105,6 +105,9 @@ class Simulation:
     def find_files(self, run, state, pattern):
         self.scheduler.take_files(state, pattern, [pattern])
 
+    def preview(self, run, state, then):
+        then(None)
+
     def workspace(self, run):
         return run.spec.workspace
 

@@ -62,12 +62,7 @@ def test_an_outdated_step_waits_though_it_needed_no_approval_at_first():
 def test_steps_are_announced_together_once_their_previews_have_come():
     world = Simulation([{"id": "a", "agent": "look"}, *(CHANGE | {"id": id, "after": "a"} for id in "vw")])
     answers = []
-
-    class Agent:
-        def ask(self, run, state, ports, then):
-            answers.append(then)
-
-    world.scheduler.announcements.previewer = Agent()
+    world.preview = lambda run, state, then: answers.append(then)
     world.finish("a")
     for answer in answers:
         assert (world.view["status"], world.run.waiting) == ("running", {})
