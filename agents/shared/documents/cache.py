@@ -13,7 +13,7 @@ from switchboard.files import state_dir
 
 _BYTES = 256 * limits.MIB
 _BLOCK = 4096  # the least that a file takes on disk
-_FORMAT = 1  # raise it when the same file would give other text
+_FORMAT = 2  # raise it when the same file would give other text
 _LIBRARIES = ("pypdf", "mammoth", "openpyxl", "python-pptx")
 _decode = msgspec.msgpack.Decoder(Document).decode
 

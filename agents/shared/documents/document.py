@@ -11,7 +11,9 @@ HEAD_BYTES = 4096  # enough to tell a document by
 ZIP, OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 
 _SUFFIXES = (".pdf", ".docx", ".docm", ".xlsx", ".xlsm", ".pptx", ".pptm")
-_OFFICE_PART = re.compile(rb"\[Content_Types\]\.xml|_rels/\.rels|docProps/|(word|xl|ppt)/\w+(\.xml|/)")
+_OFFICE_PART = re.compile(
+    rb"\[Content_Types\]\.xml|_rels/\.rels|docProps/|(word|xl|ppt)/\w+(\.xml|/)|vnd\.oasis\.opendocument"
+)
 
 Unit = Literal["line", "page", "slide", "sheet"]
 

@@ -89,6 +89,8 @@ def _open_office(data: bytes) -> tuple[Unit, Iterator[Part]]:
         from switchboard.agents.shared.documents import powerpoint
 
         return "slide", powerpoint.slides(data)
+    if "content.xml" in folders:
+        raise InputError("it is in OpenDocument format. Save it as .docx, .xlsx or .pptx.")
     raise InputError("it is a zip file, but not Word, Excel or PowerPoint.")
 
 

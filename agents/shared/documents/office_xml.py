@@ -42,8 +42,12 @@ def _inline(element: Any) -> str:
         return element.text or ""
     if name == "oMath":
         return formula(element)
-    if name in ("br", "tab"):
+    if name in ("br", "cr", "tab", "ptab"):
         return " "
+    if name == "noBreakHyphen":
+        return "-"
+    if name == "moveFrom":
+        return ""
     text = "".join(_inline(child) for child in element.iterchildren("*") if _name(child) != "Fallback")
     style = element.find("{*}rPr")
     raised = "0" if style is None else style.get("baseline", "0")

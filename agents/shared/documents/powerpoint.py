@@ -1,9 +1,12 @@
 """A presentation's slides, each with its tables, charts, diagrams and notes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
+from openpyxl.styles.numbers import is_date_format
+from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from pptx import Presentation
 
 from switchboard.agents.shared.documents import office_xml
@@ -34,10 +37,26 @@ def _attached(slide: Any) -> Iterator[str]:
             yield from map(_series, tree.iter("{*}ser"))
 
 
+def _value(point: Any) -> str:
+    """A date is saved as a count of days."""
+    text: str = point.findtext("{*}v", "")
+    if is_date_format(point.getparent()[0].text):  # the format comes before the points
+        is_1904 = point.xpath("/*/*[1][local-name() = 'date1904'][not(@val = '0' or @val = 'false')]")
+        with suppress(ValueError, OverflowError):
+            moment = from_excel(float(text), MAC_EPOCH if is_1904 else WINDOWS_EPOCH)
+            return str(moment).removesuffix(" 00:00:00")
+    return text
+
+
 def _series(series: Any) -> str:
     def points(*names: str) -> dict[str, str]:
-        found = (point for name in names for point in series.iterfind(f"{{*}}{name}//{{*}}pt"))
-        return {point.get("idx"): point.findtext("{*}v", "") for point in found}
+        """A category of several levels has a point in each, the innermost first."""
+        texts: dict[str, str] = {}
+        for name in names:
+            for point in series.iterfind(f"{{*}}{name}//{{*}}pt"):
+                at = point.get("idx")
+                texts[at] = f"{_value(point)} {texts.get(at, '')}".strip()
+        return texts
 
     labels = points("cat", "xVal")
     values = (f"{labels.get(at, at)} = {value}" for at, value in points("val", "yVal").items())

@@ -1,10 +1,16 @@
 import os
 import random
+import re
 import signal
 from datetime import date
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
+import pptx
 import pytest
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 
 from switchboard import InputError, StepError
 from switchboard.agents.shared.documents import cache
@@ -86,6 +92,83 @@ def test_word_keeps_tables_equations_comments_and_headers():
         header1=paragraph("Draft"),
     )
     assert extract(data).text() == "a b | c\n((x+1)/2)\nnew\n[Comment by Ann: Why?]\n[Header: Draft]\n"
+
+
+@pytest.mark.parametrize(
+    "xml, text",
+    [
+        ('<w:fldSimple w:instr="DATE"><w:r><w:t>1 May</w:t></w:r></w:fldSimple>', "1 May"),
+        ('<w:dir w:val="rtl"><w:r><w:t>שלום</w:t></w:r></w:dir>', "שלום"),
+        ("<w:r><w:ruby><w:rubyBase><w:r><w:t>漢</w:t></w:r></w:rubyBase></w:ruby></w:r>", "漢"),
+        ('<w:r><w:t>1</w:t><w:cr/><w:t>2</w:t><w:br w:type="page"/><w:t>3</w:t></w:r>', "1\n2\n3"),
+        ("<w:r><w:t>1</w:t><w:ptab/><w:t>2</w:t></w:r>", "1 2"),
+        (
+            '<w:r><w:fldChar w:fldCharType="begin"/><w:instrText>FORMCHECKBOX</w:instrText>'
+            '<w:fldChar w:fldCharType="end"/></w:r>',
+            "[ ]",
+        ),
+    ],
+)
+def test_word_keeps_fields_breaks_and_boxes(xml, text):
+    assert extract(docx(f"<w:p>{xml}</w:p>")).text() == f"{text}\n"
+
+
+def test_a_header_accepts_moved_text_and_keeps_its_hyphens():
+    moved = "<w:moveFrom><w:r><w:t>old</w:t></w:r></w:moveFrom>"
+    header = f"<w:p>{moved}<w:r><w:t>1</w:t><w:noBreakHyphen/><w:t>2</w:t></w:r></w:p>"
+    assert extract(docx("a", header1=header)).text() == "a\n[Header: 1-2]\n"
+
+
+def test_a_value_beside_merged_cells_stays_in_its_column():
+    def cell(text, setting=""):
+        return f"<w:tc><w:tcPr>{setting}</w:tcPr>{paragraph(text)}</w:tc>"
+
+    rows = [
+        cell("wide", '<w:gridSpan w:val="2"/>') + cell("c"),
+        cell("tall", '<w:vMerge w:val="restart"/>') + cell("b") + cell("c"),
+        cell("", "<w:vMerge/>") + cell("b") + cell("c"),
+        '<w:trPr><w:gridBefore w:val="2"/></w:trPr>' + cell("c"),
+    ]
+    table = "".join(f"<w:tr>{row}</w:tr>" for row in rows)
+    lines = extract(docx(f"<w:tbl>{table}</w:tbl>")).text().splitlines()
+    assert lines == ["wide | | c", "tall | b | c", "| b | c", "| | c"]
+
+
+@pytest.mark.parametrize("saved, asks, text", [(b"0", True, "=1+1"), (b"2", True, "2"), (b"0", False, "0")])
+def test_a_zero_that_was_never_worked_out_is_no_result(saved, asks, text):
+    book, file = ZipFile(BytesIO(xlsx(One=[["=1+1"]]))), BytesIO()
+    with ZipFile(file, "w") as copy:
+        for name in book.namelist():
+            data = re.sub(rb"<v ?/>|<v></v>", b"<v>%b</v>" % saved, book.read(name))
+            copy.writestr(name, data if asks else data.replace(b'fullCalcOnLoad="1"', b""))
+    assert extract(file.getvalue()).parts[0].text == f"{text}\n"
+
+
+def test_a_cell_with_windows_line_ends_stays_on_its_row():
+    assert extract(xlsx(One=[["a_x000D_\nb"]])).parts[0].text == "a b\n"
+
+
+def test_a_chart_gives_its_dates_and_each_level_of_its_categories():
+    dated, nested = CategoryChartData(), CategoryChartData()
+    dated.add_category(date(2024, 1, 2))
+    nested.add_category("North").add_sub_category("Oslo")
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for data in (dated, nested):
+        data.add_series("Sales", [5])
+        shapes.add_chart(XL_CHART_TYPE.LINE, 0, 0, 9, 9, data)
+    deck.save(file := BytesIO())
+    text = extract(file.getvalue()).text()
+    assert "2024-01-02 = 5" in text and "North Oslo = 5" in text
+
+
+def test_an_opendocument_file_is_named_in_a_search_and_not_written_over(space):
+    with ZipFile(space.folder / "a.odt", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.text")
+        archive.writestr("content.xml", "word")
+    assert "OpenDocument" in space.search("word")[0]["text"]
+    with pytest.raises(InputError, match="cannot be saved"):
+        space.person(op="write", path="a.odt", content="x")
 
 
 @pytest.mark.parametrize("name", KINDS)
