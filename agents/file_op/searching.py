@@ -60,9 +60,7 @@ class Search:
 
     def _files(self, path: str) -> Iterator[str]:
         """`path` is a file, a folder or a glob."""
-        start, glob = path, ""
-        if not os.path.lexists(locate(self.root, path)) and (wild := re.search(r"[^/]*[*?\[{]", path)):
-            start, glob = path[: wild.start()] or ".", path[wild.start() :].removesuffix("/")
+        start, glob = self._split(path)
         target = locate(self.root, start)
         if self.for_model and is_private(self.root, start, target):
             raise InputError(f"{start} may hold keys, so it is not searched. `read` asks the user first.")
@@ -87,6 +85,15 @@ class Search:
         if is_empty and glob:
             self.unsearched.append((path, "no file that may be searched matches this glob."))
 
+    def _split(self, path: str) -> tuple[str, str]:
+        """Where to start, and the glob from there on. A name that exists, such as `[id]`, is no glob."""
+        locate(self.root, path)
+        for name in re.finditer(r"[^/]+", path):
+            is_wild = re.search(r"[*?\[{]", name[0])
+            if is_wild and not os.path.lexists(locate(self.root, path[: name.end()])):
+                return path[: name.start()] or ".", path[name.start() :].removesuffix("/")
+        return path, ""
+
     def _may_see(self, found: Found) -> bool:
         if self.for_model and has_private_name(found.entry.name):
             self.private += 1
@@ -105,10 +112,20 @@ class Search:
         if is_document(file.read(HEAD_BYTES), name):
             self._search_document(name, self.documents.load(file))
         elif opened := open_text(file, "replace"):
-            self._search_lines(name, {}, *opened)
+            blocks, end = opened
+            self._search_lines(name, {}, self._noting_lost_letters(name, blocks), end)
         else:
             return
         self.searched += 1
+
+    def _noting_lost_letters(self, name: str, blocks: Iterable[str]) -> Iterator[str]:
+        """Of an older encoding only ASCII is read, which a query with other letters must be told."""
+        has_lost = False
+        for block in blocks:
+            has_lost = has_lost or "\ufffd" in block
+            yield block
+        if has_lost and not self.query.text.isascii():
+            self.unsearched.append((name, "its letters that are not UTF-8. Save it as UTF-8."))
 
     def _search_document(self, name: str, document: Document) -> None:
         for number, part in enumerate(document.parts, 1):

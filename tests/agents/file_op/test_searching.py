@@ -45,6 +45,10 @@ def test_a_whole_word_ranks_before_a_part_of_one(space):
         ("cafe strasse", "Cafe\u0301 Straße"),
         ("حبيبي", "يا حَبيبي"),
         ("किताब", "यह किताब है"),
+        ("ISLAK", "ıslak"),
+        ("lodz", "Łódź"),
+        ("e-mail", "e\u2011mail"),
+        ("caf[éè]", "cafe\u0301"),
         ("C++", "in c++ only"),
         ("items[0]", "x = items[0]"),
         ("call(", "call(1)"),
@@ -58,6 +62,31 @@ def test_a_whole_word_ranks_before_a_part_of_one(space):
 def test_words_and_patterns_are_found_in_any_script(space, query, text):
     space["a"], space["b"] = text, "other 别的 c line"
     assert space.paths(query) == ["a"]
+
+
+def test_an_operator_is_searched_whole(space):
+    space["a"], space["b"] = "a <= b", "a = b"
+    assert space.paths("<=") == ["a"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_phrase_is_found_with_any_spacing_and_across_a_line_end(space, end):
+    lines = ["flat  deposit, flat deposit", "the flat", "  deposit", "flatdeposit", "Flat\tdeposit"]
+    space["a"] = end.join(lines)
+    for query in ('"flat deposit"', '"flat  deposit"'):
+        assert sorted(hit["line"] for hit in space.search(query)) == [1, 2, 5]
+
+
+def test_a_folder_with_brackets_in_its_name_can_start_a_glob(space):
+    space["app/[id]/page.tsx"] = space["app/i/page.tsx"] = "word"
+    assert space.paths("word", path="app/[id]/*.tsx") == ["app/[id]/page.tsx"]
+    assert space.paths("word", path="app/[hi]/*.tsx") == ["app/i/page.tsx"]
+
+
+def test_it_says_when_an_older_encoding_may_hide_a_match(space):
+    space["a.csv"] = "Müller".encode("cp1252")
+    [note] = space.search("Müller")
+    assert note["left_out"] and "not UTF-8" in note["text"]
 
 
 def test_a_pattern_that_would_backtrack_ends(space):
