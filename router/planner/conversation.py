@@ -87,7 +87,8 @@ def _as_written(outcome: Outcome) -> dict[str, object]:
 def _heading(number: int, outcome: Outcome) -> str:
     step = outcome.step
     input = step.input if outcome.input is None else outcome.input
-    what = f"{step.agent} {clip(compact(input), _INPUT_CHARS)}".strip()
+    name = "delegate" if step.request else step.agent
+    what = f"{name} {clip(compact(input), _INPUT_CHARS)}".strip()
     return f"Step {number}, {what}: {outcome.status}"
 
 

@@ -1,7 +1,6 @@
 """Makes checked steps, with ids and dependencies, of the steps that a model writes."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 from switchboard.common import limits
@@ -10,7 +9,7 @@ from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.text import as_text, one_line
 from switchboard.router.planner.actions import OWN_VERBS, Verb, compact
 from switchboard.router.planner.context import Situation
-from switchboard.router.planner.references import Linker, dollar_numbers
+from switchboard.router.planner.references import Linker, Seen, mentions_step, unescaped
 
 _FLOW = ("id", "after", "depends_on", "for_each", "independent", "compose", "replaces")
 _WORDS = ("reply", "decline", "finish")
@@ -35,6 +34,8 @@ class Draft:
         self.first = first
         # A new step cannot build on what did not succeed, and need not wait for what did.
         self.dead = {each.step.id for each in situation.steps[:first] if each.status != "succeeded"}
+        read = situation.steps[:first] if situation.turns else []
+        self.seen = Seen([each.result for each in read], situation.spec.background().values())
         self.written: list[Any] = []
         self.more = False
         self.names = {step.id: step.id for step in self.steps}
@@ -53,6 +54,7 @@ class Draft:
         self.kept = self.steps[self.first :]
         self.said: dict[str, str] = {}  # a `reply`, a `decline` or a `finish`
         self.met: bool | None = None
+        self.is_cut = False  # the rest of the reply waits for a person's answer
         self.reads: list[tuple[int, int]] = []
         self.written = [each for each in self.written if each.get("do") not in (*_WORDS, "read_on")]
 
@@ -60,20 +62,30 @@ class Draft:
         """A last word that stands beside steps was written before their results, and so does not count."""
         if self.steps[self.first :] or self.reads:
             text = compact({"steps": self.written} | ({"more": True} if self.more else {}))
-            can_foresee = self.changing and not self.more and not self.reads
-            finish = self.said.get("finish", "") if can_foresee else ""
-            more, met = self.more or bool(self.reads), self.met if finish else None
-            return Turn(goes_on=True, text=text, more=more, reads=self.reads, finish=finish, met=met)
+            more = self.more or bool(self.reads) or self.is_cut or "decline" in self.said
+            finish = self.said.get("finish", "") if self.changing and not more else ""
+            if mentions_step(finish, range(1, len(self.steps) + 1)):  # nothing would fill it in
+                finish = ""
+            met = self.met if finish else None
+            return Turn(
+                goes_on=True, text=text, more=more, reads=self.reads, finish=unescaped(finish), met=met
+            )
         if "decline" in self.said:
             return Turn(problem=f"The model gave up: {self.said['decline']}")
-        return Turn(answer=self.said.get("reply") or self.said.get("finish"), met=self.met)
+        answer = self.said.get("reply") or self.said.get("finish")
+        return Turn(answer=answer and unescaped(answer), met=self.met)
 
-    def add(self, written: Any) -> None:
+    def add(self, written: Any, has_turns: bool = False) -> None:
         """Raises InputError, in words for the model, unless the step is valid."""
+        if self.is_cut:
+            return None
         try:
             step, flow = self.read(written)
             if step is None:
                 return self.written.append(written)
+            if has_turns and self.ignores_question(step):
+                self.is_cut = True
+                return None
             if not (same := next((each for each in self.kept if is_same(each, step)), None)):
                 self.order(step, flow)
         except InputError as error:
@@ -87,6 +99,14 @@ class Draft:
         self.steps.append(step)
         self.written.append(written)
         self.on_step(step.model_copy(deep=True))
+
+    def ignores_question(self, step: Step) -> bool:
+        """Whether a change would be made whatever the person answers to an `ask` before it."""
+        if step.request is None and self.situation.catalog.risk(step) == "read":
+            return False
+        used = set(step.after).union(*(self.ancestors[id] for id in step.after))
+        asked = (each for each in self.steps[self.first :] if each.question and each not in self.kept)
+        return any(each.id not in used for each in asked)
 
     def read(self, written: Any) -> tuple[Step | None, dict[str, Any]]:
         if not isinstance(written, dict):
@@ -173,17 +193,7 @@ class Draft:
 
     def linker(self, flow: dict[str, Any]) -> Linker:
         repeats = bool(flow.get("for_each"))
-        return Linker(self.find, len(self.steps) + 1, self.situation.request, repeats, self.has_read)
-
-    def has_read(self, number: int) -> bool:
-        """Whether `$N` stands in a result that the model has seen, as a price or in a script."""
-        return number in self._numbers_read
-
-    @cached_property
-    def _numbers_read(self) -> set[int]:
-        results = [as_text(each.result) for each in self.situation.steps[: self.first]]
-        said = self.situation.spec.background().values()
-        return {number for text in (*results, *said) for number in dollar_numbers(text)}
+        return Linker(self.find, len(self.steps) + 1, self.situation.request, repeats, self.seen)
 
     def find(self, name: object, failed: bool = False) -> str:
         """The id of an earlier step, given by number or by name."""
@@ -209,7 +219,8 @@ class Draft:
         changes = catalog.risk(step) != "read"
         covered = set(needs).union(*(self.ancestors[id] for id in needs))
         for earlier in [] if flow.get("independent") else reversed(self.steps[self.first :]):
-            if earlier.id not in covered and (changes or earlier.id in self.changing):
+            may_change = earlier.id in self.changing or (earlier.request and not step.request)
+            if earlier.id not in covered and (changes or may_change):
                 needs.insert(0, earlier.id)  # the last one gives `prev_result`
                 covered |= self.ancestors[earlier.id]
         step.after = list(dict.fromkeys(needs))

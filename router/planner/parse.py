@@ -12,6 +12,7 @@ from switchboard.common.llm.replies import DECODER
 
 _START = re.compile(r'\{\s*"steps"\s*:\s*\[')
 _PLAN_ALONE = re.compile(r'(?:```(?:json)?\s*)?\[?\s*\{\s*"(?:steps|do|more)"\s*:')
+_HOLDS_PLAN = re.compile(r'"steps"\s*:\s*\[\s*\{\s*"do"')
 _MORE = re.compile(r'"more"\s*:\s*true')
 _DOUBTFUL = re.compile(r'\{\s*(?:"steps"|(?:"[a-z]*)?\Z)')
 _DOUBTFUL_START = re.compile(rf"\A\s*[{{\[`]|{_DOUBTFUL.pattern}")
@@ -24,6 +25,7 @@ _NAMES = ("do", "agent", "action", "name", "tool")
 class StepReader:
     def __init__(self, on_step: Callable[[Any], None]) -> None:
         self.on_step = on_step
+        self.may_be_answer = False  # and so have steps of another kind, as a recipe does
         self.text = ""
         self.position = 0  # of the next step, once the list has begun
         self.count = 0
@@ -41,9 +43,12 @@ class StepReader:
         while True:
             start = _BETWEEN.match(self.text, self.position)
             try:
-                step, self.position = DECODER.raw_decode(self.text, start.end() if start else 0)
+                step, end = DECODER.raw_decode(self.text, start.end() if start else 0)
             except (ValueError, RecursionError):
                 return
+            if self.may_be_answer and not self.count and not _is_step(step):
+                return
+            self.position = end
             self.count += 1
             self.on_step(step)
 
@@ -52,6 +57,8 @@ class StepReader:
         if self.count and not reply.text.startswith(self.text):
             raise InputError("the reply broke off.")
         if self.count and self.text[self.position :].lstrip(", \t\r\n").startswith("]"):
+            if _HOLDS_PLAN.search(self.text, self.position):
+                raise InputError("it holds a second plan.")
             return bool(_MORE.search(self.text, self.position))
         try:
             value = find_json(reply.text)
@@ -87,16 +94,33 @@ class ProseReader:
 
 
 def is_plan(text: str) -> bool:
-    """Whether a reply is a plan, or ends with one. An answer may well quote one in passing."""
+    """Whether a reply is a plan, or ends with one. Raises if it may be an answer that only quotes one."""
     text = text.strip().removesuffix("```").rstrip()
     if _PLAN_ALONE.match(text):
-        return True
+        return not _is_data(text)
     for start in islice(_START.finditer(text), _MOST_STARTS):
         with suppress(ValueError, RecursionError):
             value, end = DECODER.raw_decode(text, start.start())
             if end == len(text) and all(isinstance(step, dict) and "do" in step for step in value["steps"]):
                 return True
+    if not _HOLDS_PLAN.search(text):
+        return False
+    if text.startswith(("{", "```")):
+        return True
+    raise InputError('it mixes prose with a plan. Write the plan alone, or give your answer with "reply".')
+
+
+def _is_data(text: str) -> bool:
+    """Such as a recipe."""
+    with suppress(ValueError):
+        value = find_json(text)
+        steps = value.get("steps") if isinstance(value, dict) else None
+        return bool(steps) and not (isinstance(steps, list) and any(map(_is_step, steps)))
     return False
+
+
+def _is_step(value: Any) -> bool:
+    return isinstance(value, dict) and any(name in value for name in _NAMES)
 
 
 def _steps(value: Any) -> list[Any]:
@@ -109,6 +133,6 @@ def _steps(value: Any) -> list[Any]:
             return [{"do": "reply", "text": value["answer"]}]
         if steps is not None:
             return list(steps)
-        if any(name in value for name in _NAMES):
+        if _is_step(value):
             return [value]
     raise InputError('it has no "steps" list.')

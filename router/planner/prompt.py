@@ -56,4 +56,4 @@ class Briefing:
         return [{"role": "system", "content": "\n\n".join(parts) + self.voice}], schema
 
     def take(self, written: Any, draft: Draft) -> None:
-        draft.add(written)
+        draft.add(written, self.has_turns)

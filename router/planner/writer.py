@@ -46,6 +46,7 @@ class Writer:
         if self._draft.kept:
             messages[-1]["content"] += f"\n\n{self._continuation()}"
         steps, prose = self._reader(briefing), ProseReader(on_text)
+        steps.may_be_answer = True
 
         def feed(piece: str) -> None:
             prose.feed(piece)
@@ -60,6 +61,7 @@ class Writer:
             self._finish(steps, reply)
             return None
         except InputError as error:
+            withdraw()
             self._note(error, steps)
         for _ in range(_TRIES - 1):
             if await self._ask_for_plan(briefing, messages, schema):

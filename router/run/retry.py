@@ -63,10 +63,21 @@ def retry(
     whole = [state for state in dict.fromkeys((*unfinished, *again)) if state not in fresh]
     # The step of a named item only collects the results again, and its other items stay as they ended.
     collecting = [state for state in parents if state not in fresh and state not in whole]
-    yield repair.rerun(whole, "person")
+    yield repair.rerun([*whole, *(child for state in whole for child in _left_undone(state))], "person")
     if collecting:
         yield e.Reset("person", [state.step.id for state in collecting])
     yield e.Reset("fresh", [state.step.id for state in fresh])
+
+
+def _left_undone(state: StepState) -> Iterator[StepState]:
+    """What did not succeed in the last turn of a step's `request`."""
+    for child in state.children:
+        if child.status == "succeeded" or child.replaced_by:
+            continue
+        if child.item:
+            yield from _left_undone(child)
+        elif state.step.request is not None and child.turn == len(state.conversation.turns) - 1:
+            yield child
 
 
 def _is_done(state: StepState) -> bool:

@@ -18,6 +18,7 @@ from switchboard.router.run.step_state import Conversation, StepState
 
 _REPEATS = 3  # turns in a row that bring nothing new
 _NAMED_STEPS = 12
+_TIME = re.compile(r"(?<![0-9])(?:[0-9]+(?:\.[0-9]+)? ?(?:m?s|secs?|seconds)\b|[0-9]+:[0-9]{2}[0-9:.]*)")
 _COMPARED_CHARS = 20_000
 
 
@@ -71,9 +72,9 @@ class Request:
             return Conclusion(error=failure(standing))
         is_clear = turns[-1].met if turns[-1].met is not None else not standing
         if is_clear and latest and all(state.status == "succeeded" for state in latest):
-            if turns[-1].finish:
+            if turns[-1].finish and all(map(_went_as_foreseen, latest)):
                 return Conclusion(turns[-1].finish)
-            if not turns[-1].more and _is_answer(latest, catalog):
+            if not standing and not turns[-1].more and _is_answer(latest, catalog):
                 return Conclusion(latest[-1].result)
         if standing and self.turns_left <= 0:
             return Conclusion(error=f"{failure(standing)}\n{self._out_of_turns()}")
@@ -86,7 +87,7 @@ class Request:
         if turn.goes_on:
             return Conclusion(error=self._out_of_turns()) if self.turns_left < 0 else None
         if turn.problem:
-            return Conclusion(turn.answer, f"{turn.problem} {self.done()}" if self.steps else turn.problem)
+            return Conclusion(turn.answer, f"{turn.problem}\n{self.done()}" if self.steps else turn.problem)
         if turn.met is False:
             return Conclusion(turn.answer, f"The model says that the request is not met. {self.done()}")
         if (standing := self.standing()) and not turn.met:
@@ -116,12 +117,9 @@ class Request:
 
     def done(self) -> str:
         """What a request that gives up has done by then."""
-        finished = [state for state in self.steps if state.status == "succeeded"]
-        changes = [f"{s.step.id} {one_line(s.input or s.step.input, 80)}" for s in finished if s.has_effects]
+        changes = [_change(state) for state in _with_effects(self.steps)]
         if not changes:
-            return (
-                f"Of {len(self.steps)} steps, {len(finished)} succeeded, and none of those changed anything."
-            )
+            return "No step changed anything."
         more = f"; and {len(changes) - _NAMED_STEPS} more" if changes[_NAMED_STEPS:] else ""
         return f"Done by then: {'; '.join(changes[:_NAMED_STEPS])}{more}."
 
@@ -147,6 +145,27 @@ def failure(failed: list[StepState]) -> str:
     return f"Step '{failed[0].step.id}' failed: {clip(failed[0].error or '', 4000).rstrip()}{others}"
 
 
+def _went_as_foreseen(state: StepState) -> bool:
+    """The model could not know a person's answer or edit, what a helper did, or that there was no item."""
+    step = state.step
+    if step.question is not None or step.request is not None or step.input != state.written.input:
+        return False
+    return step.for_each is None or (bool(state.children) and all(map(_went_as_foreseen, state.children)))
+
+
+def _with_effects(steps: list[StepState]) -> Iterator[StepState]:
+    """Items and a helper's steps stand for themselves."""
+    for state in steps:
+        if state.has_effects and state.risk != "read" and state.step.agent and state.step.for_each is None:
+            yield state
+        yield from _with_effects(state.children)
+
+
+def _change(state: StepState) -> str:
+    outcome = "" if state.status == "succeeded" else f" ({state.status})"
+    return f"{state.step.id} {one_line(state.input or state.step.input, 80)}{outcome}"
+
+
 def _deed(state: StepState) -> tuple[object, ...]:
     step = state.step
     return step.agent, step.input if state.input is None else state.input, step.for_each, step.question
@@ -155,7 +174,7 @@ def _deed(state: StepState) -> tuple[object, ...]:
 def _signature(state: StepState) -> list[object]:
     """The times that a program prints differ from one run of it to the next."""
     outcome = as_text([state.error, state.result])[:_COMPARED_CHARS]
-    return [_deed(state), state.status, re.sub(r"[0-9]+[.:][0-9:.]+", "", outcome)]
+    return [_deed(state), state.status, _TIME.sub("", outcome)]
 
 
 def _is_answer(turn: list[StepState], catalog: Catalog) -> bool:

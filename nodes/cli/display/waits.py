@@ -42,7 +42,7 @@ def describe_change(step: "StepView", wait: "WaitView", change: Change) -> str:
     lines = [f"{name}:{_field(value)}" for name, value in fields.items()]
     if change.diff:
         lines += ["", change.diff.rstrip("\n")]
-    head = f"{step['id']} waits for approval ({step['agent']}, {step['risk']}). {wait['message']}"
+    head = f"{step['id']} waits for approval ({step['agent'] or 'router'}, {step['risk']}). {wait['message']}"
     return "\n".join([head, textwrap.indent("\n".join(lines), "    ")])
 
 

@@ -145,15 +145,107 @@ def test_old_results_shrink_to_notes(flow, model):
     assert "fact11" in last and "fact0" not in last and '{"do":"read_on","step":1,"from":0}' in last
 
 
+LOOK = json.dumps({"steps": [read("code.txt")]})
+
+
+@pytest.mark.parametrize("reply", [f"First:\n{LOOK}\nThat will do.", f"Now:\n{LOOK[:-1]}", LOOK + LOOK])
+def test_a_reply_that_may_or_may_not_be_a_plan_is_asked_for_again(flow, model, reply):
+    model.queue(plan(step("toy.echo", value=1)), reply, plan(read("code.txt")), "Looked.")
+    run = flow.run("Go")
+    assert (run["answer"], len(run["steps"]), len(model.requests)) == ("Looked.", 2, 4)
+
+
+def write(content):
+    return step("file_op.write", path="out.txt", content=content)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "written"),
+    [
+        (write('echo "Hello $1"'), write('echo "Hello $$1"'), 'echo "Hello $1"'),
+        (write("Found: $1"), write("Found: {{$1}}"), "Found: one"),
+    ],
+)
+def test_a_dollar_number_inside_text_is_never_guessed_at(flow, model, first, second, written):
+    model.queue(plan(step("toy.echo", value="one")), plan(first), plan(second), "Saved.")
+    assert flow.run("Go", allow=ALLOW)["answer"] == "Saved."
+    assert (flow.dir / "out.txt").read_text() == written
+
+
+def test_a_reference_on_its_own_line_counts_though_that_price_was_read(flow, model):
+    flow.write("price.txt", "It costs $2 a month.")
+    model.queue(plan(read("price.txt")), plan(step("toy.echo", value="Cheap"), write("# Report\n$2")), "Ok.")
+    flow.run("Go", allow=ALLOW)
+    assert (flow.dir / "out.txt").read_text() == "# Report\nCheap"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [step("file_op.delete", path="{{item}}", for_each="*.tmp"), step("finish", text="Foreseen.")],
+        [step("shell", command="echo 42"), step("finish", text="The count is $1")],
+        [step("toy.echo", value=1), step("react", task="Sum up"), step("decline", reason="No mail.")],
+    ],
+)
+def test_the_model_sees_the_results_when_its_last_word_may_be_untrue(flow, model, steps):
+    model.on("plan", plan(*steps)).on("agent", "A summary.").on("answer", "Seen.")
+    assert flow.run("Go", allow=ALLOW)["answer"] == "Seen."
+
+
+def test_an_edited_step_voids_the_foreseen_answer(flow, model):
+    model.queue(plan(write("x"), step("finish", text="Saved to out.txt.")), "Saved elsewhere.")
+    run = post(flow, flow.run("Go"), "approve", input={"op": "write", "path": "other.txt", "content": "x"})
+    assert run["answer"] == "Saved elsewhere."
+
+
+def test_a_change_waits_until_the_model_has_read_the_answer_to_its_question(flow, model):
+    deletion = [step("file_op.delete", path="code.txt"), step("finish", text="Deleted.")]
+    model.queue(plan(step("ask", question="Delete it?"), *deletion), "Kept.")
+    run = post(flow, flow.run("Tidy up", allow=ALLOW), "reply", text="no")
+    assert run["answer"] == "Kept." and (flow.dir / "code.txt").exists()
+
+
+def test_giving_up_names_the_items_that_changed_things(flow, model):
+    deletion = step("file_op.delete", path="{{item}}", for_each=["code.txt", "absent.txt"])
+    model.queue(plan(deletion), plan(step("decline", reason="One is missing.")))
+    done = flow.run("Delete both", allow=ALLOW)["error"].partition("Done by then: ")[2]
+    assert done.startswith("delete-1.1") and "code.txt" in done
+
+
+def test_a_read_waits_for_a_helper_that_was_written_before_it(flow, model):
+    first = plan(step("delegate", request="Renew it"), read("out.txt"))
+    model.queue(first, plan(write("new"), step("finish", text="Renewed.")), "Read.")
+    results = {each["id"]: each["result"] for each in flow.run("Go", allow=ALLOW)["steps"]}
+    assert results["read-2"] == "new"
+
+
+def test_a_retry_reruns_what_failed_in_a_sub_request(flow, model):
+    model.queue(plan(read("late.txt")), "It is missing.", "It has come.")
+    run = flow.run([{"id": "find", "request": "Read it"}])
+    flow.write("late.txt", "at last")
+    run = post(flow, run, "retry")
+    assert run["answer"] == "It has come." and "at last" in model.requests[-1].last
+
+
+def test_a_figure_that_moves_is_no_repetition_though_a_time_is(flow, model):
+    poll = plan(step("shell", command="echo >>n; echo progress 0.$(wc -l <n)"))
+    model.queue(*[poll] * 5, "Done.")
+    assert flow.run("Wait", allow=ALLOW)["answer"] == "Done."
+    model.queue(*[plan(step("shell", command="echo >>n; echo took 0.$(wc -l <n)s"))] * 4)
+    assert "kept repeating" in flow.run("Wait", allow=ALLOW)["error"]
+
+
 @pytest.mark.parametrize(
     "reply, answer",
     [
-        ('A plan is like {"steps":[{"do":"shell"}]} in that page.', None),
         ('{"name": "Ada"}', None),
-        (f"Let me look.\n```json\n{json.dumps({'steps': [read('code.txt')]})}\n```", "Looked."),
+        ('{"steps": ["boil", "pour"]}', None),
+        ('{"steps": [{"title": "Boil"}]}', None),
+        (f"Let me look.\n```json\n{LOOK}\n```", "Looked."),
+        (f'{{"thought": "Look.", {LOOK[1:]}', "Looked."),
     ],
 )
-def test_a_later_reply_is_a_plan_only_if_it_ends_as_one(flow, model, reply, answer):
+def test_a_later_reply_is_a_plan_if_it_begins_or_ends_as_one(flow, model, reply, answer):
     model.queue(plan(step("toy.echo", value=1)), reply, "Looked.")
     assert flow.run("Go")["answer"] == (answer or reply)
 
