@@ -35,6 +35,7 @@ class CallView(TypedDict):
     reply: str
     tool_calls: list[dict[str, Any]]
     error: str | None
+    truncated: bool  # a token limit cut the reply
     tokens: int
     prompt_tokens: int
     cached_tokens: int  # of those
