@@ -15,7 +15,6 @@ from switchboard.nodes.client import notifications
 from switchboard.nodes.client.mcp import McpEndpoint
 from switchboard.nodes.client.routes import api, refusal
 from switchboard.nodes.client.service import Service
-from switchboard.nodes.client.start import add_start_route
 from switchboard.nodes.client.triggers import schedules
 from switchboard.nodes.client.workbench.openapi import complete_description
 from switchboard.nodes.client.workbench.routes import workbench
@@ -27,7 +26,6 @@ BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = [schedules.se
 def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="Switchboard", version=version("dora-switchboard"), docs_url=None, redoc_url=None)
     app.state.service = service
-    add_start_route(app)
     app.include_router(api)
     app.router.routes.append(Route("/mcp", McpEndpoint(service)))
     app.include_router(workbench)

@@ -18,6 +18,7 @@ from switchboard.common.paths import claim, project_dir, state_dir, write_atomic
 from switchboard.nodes.client.app import BACKGROUND, create_app
 from switchboard.nodes.client.guard import Guard
 from switchboard.nodes.client.service import Service
+from switchboard.nodes.client.start import Starter
 from switchboard.nodes.client.triggers.schedules import review
 
 
@@ -39,7 +40,7 @@ async def serve(link: Link) -> None:
     file = state_dir() / "endpoint.json"
     listener, endpoint = _listen(file)
     fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
-    app = Guard(create_app(service), endpoint["token"], endpoint["mcp_token"])
+    app = Guard(Starter(create_app(service), service), endpoint["token"], endpoint["mcp_token"])
     options: dict[str, Any] = {
         "lifespan": "off",
         "ws": "none",

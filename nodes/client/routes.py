@@ -76,6 +76,12 @@ def _command_id(key: str) -> str:
     return c.digest(key) if key else ""
 
 
+# This describes the call in /openapi.json. `Starter` answers it before it gets here.
+@api.post("/runs", response_model=RunView)
+async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Key = "") -> Response:
+    return reply_with(await service_of(request).act_json("start", body, wait, key))
+
+
 @api.get("/runs")
 async def list_runs(
     request: Request,

@@ -1,49 +1,53 @@
 """`POST /api/runs`, the call that programs make most."""
 
 import json
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
-from fastapi import FastAPI, Request, Response
-from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from switchboard.common.errors import InputError, dotted
 from switchboard.common.protocol.commands import StartBody
-from switchboard.common.protocol.views import RunView
-from switchboard.nodes.client.routes import Key, Wait, api, reply_with, service_of
+from switchboard.nodes.client.routes import Wait, refusal, reply_with
+from switchboard.nodes.client.service import Service
 
 T = TypeVar("T")
 _WAIT: TypeAdapter[float] = TypeAdapter(Wait)
 
 
-def add_start_route(app: FastAPI) -> None:
-    """On the app itself, since a route of an included router takes longer to find."""
-    app.router.add_api_route(
-        "/api/runs",
-        start_run,
-        methods=["POST"],
-        response_model=RunView,
-        responses=api.responses,
-        route_class_override=_StartRoute,
-    )
+class Starter:
+    """Answers the call ahead of FastAPI, whose layers would double this node's time for a run."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self.app = app
+        self.service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] != "/api/runs" or scope["method"] != "POST":
+            return await self.app(scope, receive, send)
+        try:
+            response = reply_with(await self._start(scope, receive))
+        except InputError as error:
+            response = refusal(error)
+        await response(scope, receive, send)
+
+    async def _start(self, scope: Scope, receive: Receive) -> bytes:
+        query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
+        wait = _valid("wait", _WAIT.validate_python, query.get("wait", 0))
+        body = _valid("body", StartBody.model_validate_json, _text(await _body(scope, receive)))
+        key = dict(scope["headers"]).get(b"idempotency-key", b"").decode("latin-1")
+        return await self.service.act_json("start", body, wait, key)
 
 
-async def start_run(request: Request, body: StartBody, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).act_json("start", body, wait, key))
-
-
-class _StartRoute(APIRoute):
-    """Reads the arguments itself: FastAPI's general way takes half of this node's time for a run."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return _handle
-
-
-async def _handle(request: Request) -> Response:
-    wait = _valid("wait", _WAIT.validate_python, request.query_params.get("wait") or 0)
-    body = _valid("body", StartBody.model_validate_json, _text(await request.body()))
-    return await start_run(request, body, wait, request.headers.get("idempotency-key", ""))
+async def _body(scope: Scope, receive: Receive) -> bytes:
+    try:
+        return await Request(scope, receive).body()
+    except HTTPException as error:  # the guard's, for a body that grows too large
+        raise InputError(error.detail, status=error.status_code) from None
 
 
 def _text(body: bytes) -> str:
