@@ -12,7 +12,11 @@ DRAFT = ".switchboard-"  # starts the name of a file that exists only while anot
 
 
 def project_dir() -> Path:
-    return Path(os.environ.get("SWITCHBOARD_PROJECT") or Path.cwd())
+    return Path(_project())
+
+
+def _project() -> str:
+    return os.environ.get("SWITCHBOARD_PROJECT") or os.getcwd()
 
 
 def state_dir(project: Path | None = None) -> Path:
@@ -83,4 +87,4 @@ def stored_workspace(folder: Path) -> str:
 
 
 def workspace_path(stored: str) -> str:
-    return stored and os.path.normpath(os.path.join(project_dir(), stored))
+    return stored and os.path.normpath(os.path.join(_project(), stored))

@@ -336,7 +336,7 @@ def control_row(**fields: Any) -> str:
 
 def addressed(row: str, incarnation: str) -> str:
     """A step's row for one process alone. The row may be large, so it is not parsed again."""
-    return f'{row.removesuffix("}")},"incarnation":{json.dumps(incarnation)}}}'
+    return f'{row.removesuffix("}")},"incarnation":{to_json(incarnation).decode()}}}'
 
 
 class WorkflowLog(Row):

@@ -52,7 +52,9 @@ def redact_value(value: Any, names: Container[str] = (), mark: Mark = marker) ->
 
 def holds_secret(row: str) -> bool:
     """A quick test of a row of JSON, which spares most values a walk."""
-    return any(each.in_json in row for each in list(spellings.values())) or bool(_ADDRESS.search(row))
+    if "://" in row and _ADDRESS.search(row):
+        return True
+    return bool(spellings) and any(each.in_json in row for each in list(spellings.values()))
 
 
 def check_not_lost(row: str) -> None:

@@ -46,6 +46,10 @@ class Vault:
         self._db: sqlite3.Connection | None = None
         self._pending: dict[tuple[str, int], dict[str, str]] = {}
 
+    @property
+    def has_pending(self) -> bool:
+        return bool(self._pending)
+
     def conceal(self, event: WorkflowLog, names: Container[str] = ()) -> WorkflowLog:
         """The event with markers in place of secrets. What only looks like a marker is never filled in."""
         row = event.row(brief=True)

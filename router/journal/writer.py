@@ -57,18 +57,20 @@ class Journal(History):
         self._statuses: dict[str, str] = {}  # of the open runs, whose summaries follow them
         self._commands: set[str] = set()  # acted on since the last commit
         self._committed: list[str] = []
-        self._seals = [Seal(path, writer=True) for path in (self.path, self.vault.path)]
+        self._seal, self._vault_seal = Seal(self.path, writer=True), Seal(self.vault.path, writer=True)
+        self._seals = [self._seal, self._vault_seal]
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _writing(self, to_vault: bool = False) -> Iterator[None]:
         """Any change to the files outside such a block is another program's."""
         self.check()
         try:
             with diagnosed(self.path):
                 yield
         finally:
-            for seal in self._seals:
-                seal.renew()
+            self._seal.renew()
+            if to_vault:
+                self._vault_seal.renew()
 
     @property
     def is_damaged(self) -> bool:
@@ -95,6 +97,11 @@ class Journal(History):
     def claim(self, id: str) -> None:
         """The run is this dataflow's from now on."""
         self.write("UPDATE runs SET dataflow = ? WHERE id = ?", self.dataflow, id)
+
+    def has_run(self, id: str) -> bool:
+        """The files are not checked here: whatever follows from the answer waits for a commit, which does."""
+        with diagnosed(self.path):
+            return bool(self.db.execute("SELECT 1 FROM runs WHERE id = ?", (id,)).fetchall())
 
     def has_command(self, id: str) -> bool:
         return id in self._commands or bool(list(self.query("SELECT 1 FROM commands WHERE id = ?", id)))
@@ -157,16 +164,17 @@ class Journal(History):
     def commit(self) -> None:
         if not self._pending and not self._statements:
             return self.check()
-        with self._writing():
-            self._committed += self._commit()
+        rows, records, outputs = self._serialized()
+        with self._writing(to_vault=self.vault.has_pending):
+            self._commit(records, outputs)
+        self._committed += rows
 
     def take_committed(self) -> list[str]:
         """The rows of the events that were committed since the last call."""
         rows, self._committed = self._committed, []
         return rows
 
-    def _commit(self) -> list[str]:
-        rows, records, outputs = self._serialized()
+    def _commit(self, records: list[tuple[Any, ...]], outputs: dict[bytes, bytes]) -> None:
         self.vault.commit()
         if self._durable:
             self.db.execute("PRAGMA synchronous = FULL")
@@ -186,10 +194,9 @@ class Journal(History):
                 self.db.execute("PRAGMA synchronous = NORMAL")
         for run in (run for run in self._changed.values() if run.ended is not None):
             del self._numbers[run.id], self._statuses[run.id]
-        self.offset, self._untidy = self.offset + len(rows), True
+        self.offset, self._untidy = self.offset + len(records), True
         self._pending, self._changed, self._statements, self._durable = [], {}, [], False
         self._commands.clear()
-        return rows
 
     def tidy(self) -> None:
         """Flushes the write-ahead log into the file, at a moment when no step waits for that."""
@@ -225,9 +232,7 @@ class Journal(History):
         if event.status == e.Accepted.name:
             number = self._last_number = self._last_number + 1
         else:
-            (number,) = self.db.execute(
-                "SELECT number FROM runs WHERE id = ?", (event.workflow_id,)
-            ).fetchone()
+            [(number,)] = self.query("SELECT number FROM runs WHERE id = ?", event.workflow_id)
         self._numbers[event.workflow_id] = number
         return number
 
@@ -270,7 +275,7 @@ class Journal(History):
         finally:
             self._statements = []
         kept = {id for (id,) in self.query("SELECT id FROM runs")}
-        with self._writing():
+        with self._writing(to_vault=True):
             self.vault.keep_only(kept)
             self.db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(PASSIVE)")
         return len(ids)

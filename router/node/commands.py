@@ -180,7 +180,7 @@ class Commands:
             scheduler.stop("cancelled", "Cancelled by a person.")
 
     def _exists(self, id: str) -> bool:
-        return bool(self.runs.get(id) or self.journal.status(id))
+        return bool(self.runs.get(id) or self.journal.has_run(id))
 
     def _follow(self, command: c.Envelope, id: str) -> None:
         """Answers with the run: now or, for `wait`, when it next ends or waits."""

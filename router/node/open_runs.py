@@ -145,9 +145,9 @@ class OpenRuns:
         self._touched[run.id] = None
         if log.step_id:
             return
-        if isinstance(event, e.Finished | e.Paused):
+        if isinstance(event, (e.Finished, e.Paused)):
             self._settled[run.id] = run
-        if isinstance(event, e.Finished | e.Stopping):
+        if isinstance(event, (e.Finished, e.Stopping)):
             self._model.stop(run.id, then=lambda: self.revisit(run))
         if isinstance(event, e.Finished):
             self._recent.appendleft((title(run), run.status == "failed"))

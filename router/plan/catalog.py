@@ -48,7 +48,7 @@ class Capability:
         """Gives each part of an input the type that its schema wants, where that loses nothing."""
         if self.is_last_left and isinstance(input, dict):
             input = {"op": self.action.name} | input
-        if self.validator.is_valid(self._without_op(input)):
+        if self.accepts(input):
             return input
         if isinstance(input, dict):
             input = {name: "" if self._is_empty_text(name, value) else value for name, value in input.items()}
@@ -56,12 +56,17 @@ class Capability:
         # The action and its templates were chosen by the input's fields, so it may not gain or lose them.
         return fitted if isinstance(fitted, dict) == isinstance(input, dict) else input
 
+    def accepts(self, input: Any) -> bool:
+        """Whether an input fits just as it is."""
+        return self.validator.is_valid(self._without_op(input))
+
     def _is_empty_text(self, name: str, value: Any) -> bool:
         return value is None and self.types.get(name, set()) & {"string", "null"} == {"string"}
 
     def _without_op(self, input: Any) -> Any:
         if isinstance(input, dict) and "op" in input and "op" not in self.fields:
-            return {name: value for name, value in input.items() if name != "op"}
+            input = input.copy()
+            del input["op"]
         return input
 
     def validate(self, input: Any, pending: bool = False, partial: bool = False) -> None:
@@ -175,9 +180,9 @@ class Catalog:
         if step.model and ("model" in capability.fields or not capability.agent.uses_model):
             _make_model_an_input(step)
         input = with_prompt(capability, step, step.input, step.prompt)
-        capability.validate(
-            capability.coerce(input), pending=not step.literal, partial=step.compose is not None
-        )
+        if capability.is_last_left or not capability.accepts(input):
+            fitted = capability.coerce(input)
+            capability.validate(fitted, pending=not step.literal, partial=step.compose is not None)
 
 
 def with_prompt(capability: Capability, step: Step, input: Any, prompt: Any) -> Any:

@@ -37,6 +37,8 @@ class _Part(BaseModel):
         """`~` and `NULL` leave an optional field out. Other Words are read by their field's type."""
         if not isinstance(data, dict):
             return data
+        if scalars.Word not in map(type, data.values()):
+            return data
         words = [name for name, value in data.items() if isinstance(value, scalars.Word)]
         return data | {name: None for name in words if cls._is_left_out(name, data[name])}
 

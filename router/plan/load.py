@@ -63,7 +63,9 @@ class _Loader:
         for index, step in enumerate(file.steps):
             self.add(step, ("steps", index), [], None)
         self.add_stages()
-        self.params = spelling.settle(list(self.steps.values()), file.params | chosen, self.catalog)
+        self.params = file.params | chosen
+        if self.body.source is not None or chosen:  # JSON has no unquoted words
+            self.params = spelling.settle(list(self.steps.values()), self.params, self.catalog)
         self.link()
         last = next(reversed(self.steps))
         answer = file.answer or last

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Action
-from switchboard.common.protocol.plan import Held, RunSpec, Step
+from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.text import as_text
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.templates import whole_reference
@@ -51,25 +51,28 @@ class Exposure:
         self.has_outside = False
         self.links = 0  # that went unasked while there was private text
         self.known: set[str] = set()
-        self._spec = RunSpec()
+        self._params: dict[str, Any] = {}
+        self._asked: list[Any] = []  # by a person of the whole run, and still to be read
         self._attempts: dict[StepState, _Attempt] = {}  # the latest of each step
         self._approved: set[StepState] = set()  # for their next attempt
         self._written: dict[str, Step] = {}  # by a person, and still to be read
         self._unread: deque[tuple[_Attempt | None, e.StepEvent]] = deque()
 
     def begin(self, spec: RunSpec) -> None:
-        self._spec = spec
-        # Version 0.1 did not record what a conversation held.
-        held = spec.held or Held(private=bool(spec.follows), outside=bool(spec.follows))
-        self.has_private |= held.private
-        self.has_outside |= held.outside
-        self.links = max(self.links, held.links)
-        self.known.update(held.addresses)
+        self._params = spec.params
+        if held := spec.held:
+            self.has_private |= held.private
+            self.has_outside |= held.outside
+            self.links = max(self.links, held.links)
+            self.known.update(held.addresses)
+        elif spec.follows:  # version 0.1 did not record what a conversation held
+            self.has_private = self.has_outside = True
         if spec.author == "person":
-            self.known |= addresses.named_in([spec.query, spec.request, spec.goal, spec.params])
+            self._asked += [spec.query, spec.request, spec.goal, spec.params]
 
     def note(self, state: StepState, event: e.StepEvent) -> None:
-        if isinstance(event, e.Started | e.Expanded) and state.written.author == "person" and not state.item:
+        is_start = isinstance(event, (e.Started, e.Expanded))
+        if is_start and state.written.author == "person" and not state.item:
             self._written[state.step.id] = state.written
         if isinstance(event, e.Started) and state.step.agent:
             is_choice = state.step.author == "model" and not self.is_repeat(state, event.input)
@@ -92,6 +95,8 @@ class Exposure:
         )
 
     def catch_up(self, catalog: Catalog) -> None:
+        self.known |= addresses.named_in(self._asked)
+        self._asked = []
         while self._written:
             _, step = self._written.popitem()
             self.known |= addresses.named_in([step.input, step.prompt, step.request, step.for_each])
@@ -134,4 +139,4 @@ class Exposure:
             whole = whole_reference(step.for_each)
         except InputError:  # which is what the step has failed of
             return False
-        return whole is None or (whole.kind == "param" and isinstance(self._spec.params.get(whole.name), str))
+        return whole is None or (whole.kind == "param" and isinstance(self._params.get(whole.name), str))

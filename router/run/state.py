@@ -73,7 +73,7 @@ class Run:
 
     def fold(self, event: e.Event, seq: int, time: float) -> None:
         self.seq = seq
-        if isinstance(event, e.Progressed | e.Logged):
+        if isinstance(event, (e.Progressed, e.Logged)):
             return
         if isinstance(event, e.Called):
             return self._count(event)

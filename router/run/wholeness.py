@@ -92,6 +92,8 @@ def flaw_in(state: StepState, path: list[str]) -> Inexact | None:
 
 def answer_flaw(template: str, scope: Scope) -> Inexact | None:
     """The run's work is done whatever its answer holds, so this is left for the answer's reader."""
+    if not any(state.inexact for state in scope.run.steps.values()):
+        return None
     for reference, _ in references(template):
         if reference.kind == "step" and reference.path == ("result",):
             reference = reference._replace(path=("output",))  # what a command printed is its answer
