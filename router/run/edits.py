@@ -1,9 +1,9 @@
 """A person's edit of a waiting step. They edit its resolved input, and what they write is literal text."""
 
 import re
-import shlex
 from collections import defaultdict
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from pydantic_core import to_json
@@ -17,7 +17,8 @@ from switchboard.router.run import inputs
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
-_CODE = re.compile(r"[$`;|&<>\n]")
+_WORD = re.compile(r"[\w./:@%+,-]*")  # means the same as data and as code, in any quotes
+_OPTION = re.compile(r"-+[^0-9-]")
 
 
 def edited(run: Run, state: StepState, input: dict[str, Any] | None, catalog: Catalog) -> StepState | None:
@@ -67,10 +68,21 @@ def _check_inserted_text(resolved: inputs.Resolved, input: dict[str, Any]) -> No
     """What a reference inserted into a command was data. In an edit it is part of the command."""
     for name in resolved.capability.templates & input.keys():
         apart = resolved.sent.get(name) if isinstance(resolved.sent, dict) else None
+        if not isinstance(apart, dict):
+            continue
         text = as_text(input[name])
-        for value in map(str.strip, apart["values"] if isinstance(apart, dict) else []):
-            if _CODE.search(value) and value in text.replace(shlex.quote(value), ""):
+        for value, is_chosen in zip_longest(apart["values"], apart.get("chosen", [])):
+            if any(piece in text for piece in _unplain_pieces(value, bool(is_chosen))):
                 raise InputError(
-                    f"`{name}` holds inserted text that would run as code once it is edited: "
-                    f"{one_line(value, 80)}. Take it out, or put it in single quotes."
+                    f"`{name}` still holds inserted text, or a part of it, which an edit would turn into "
+                    f"code: {one_line(value, 80)}. Take it out, or pass it in another field, such as `env`."
                 )
+
+
+def _unplain_pieces(value: str, is_chosen: bool) -> set[str]:
+    """The rest of a value is still inserted text when the person has changed one of its lines or words."""
+    pieces = {value, *map(str.strip, value.splitlines()), *value.split()}
+    unplain = {piece for piece in pieces if not _WORD.fullmatch(piece)}
+    if _OPTION.match(value) and not is_chosen:
+        unplain.add(value.strip())
+    return unplain

@@ -73,12 +73,32 @@ def test_steps_are_announced_together_once_their_previews_have_come():
     assert world.view["status"] == "waiting"
 
 
-def test_an_edit_that_would_turn_inserted_text_into_code_is_refused():
-    world = after("$(touch x)", {"run": "echo {{step:a.result}}"})
-    with pytest.raises(InputError, match="would run as code"):
-        approve(world, input={"command": "ls $(touch x)"})
-    approve(world, input={"command": "ls '$(touch x)'"})
-    assert sent(world)["input"] == {"command": "ls '$(touch x)'"}
+@pytest.mark.parametrize(
+    "value, command",
+    [
+        ("old report.txt", "rm -fv old report.txt"),
+        ("$(touch x)", "ls $(touch x)"),
+        ("$(touch x)", """echo "Name is '$(touch x)'" """),
+        ("Title `id`", "echo Name `id`"),
+        ("one\ntouch x", "echo two\ntouch x"),
+        ("42\n", "echo 42\n x"),
+        ("*", "rm -v *"),
+        ("-r", "rm -v -r x"),
+    ],
+)
+def test_an_edit_that_keeps_inserted_text_other_than_a_plain_word_is_refused(value, command):
+    world = after(value, {"run": "echo {{step:a.result}}"})
+    with pytest.raises(InputError, match="still holds inserted text"):
+        approve(world, input={"command": command})
+    approve(world, input={"command": 'ls "$TEXT"'})
+    assert sent(world)["input"] == {"command": 'ls "$TEXT"'}
+
+
+@pytest.mark.parametrize("word", ["docs/résumé-2.txt", "-5", ""])
+def test_an_edit_may_keep_a_plain_word(word):
+    world = after(word, {"run": "echo {{step:a.result}}"})
+    approve(world, input={"command": f"ls {word}"})
+    assert sent(world)["input"] == {"command": f"ls {word}"}
 
 
 def test_an_edit_that_changes_nothing_keeps_inserted_text_apart():
