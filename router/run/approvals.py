@@ -92,8 +92,9 @@ def answers(
     verdicts = {state: _verdict(run, state, command, catalog, current) for state in states}
     if isinstance(command, Approve) and command.allow_agent:
         agents = {state.step.agent for state in states}
-        covered = (state for state in run.waiting.values() if _is_covered(state, agents))
-        verdicts |= {state: e.Approved(state.step.id) for state in covered if state not in verdicts}
+        for state in run.waiting.values():
+            if state.wait and state not in verdicts and _is_covered(state, agents):
+                verdicts[state] = e.Approved(state.step.id, state=state.wait.shown)
     for state, verdict in verdicts.items():
         if state.wait:
             if isinstance(command, Approve) and isinstance(verdict, e.Approved):

@@ -123,3 +123,14 @@ def test_a_marker_stands_for_its_secret_only_in_the_field_that_held_it():
         approve(world, input={"text": "", "to": "[redacted:EDITED]"})
     approve(world, input={"text": "key: [redacted:EDITED]", "to": "x"})
     assert sent(world)["input"]["text"] == "key: made-up-key-in-an-edit"
+
+
+def test_steps_that_an_allowed_agent_releases_stay_bound_to_what_was_announced():
+    changes = ({"id": id, "agent": "change", "after": "a"} for id in "vw")
+    world = Simulation([{"id": "a", "agent": "look"}, *changes], "model")
+    world.preview = lambda run, state, then: then(Preview(state="announced"))
+    world.finish("a")
+    approve(world, step="v", allow_agent=True)
+    assert sent(world)["context"]["approved"] == "announced"
+    world.finish("w", error=approvals.OUTDATED)
+    assert world.statuses["w"] == "waiting"
