@@ -1,12 +1,13 @@
 """Each change to a file, worked out before it is made: a preview shows it, and the action applies it."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from switchboard import Context, InputError, Preview, unified_diff
-from switchboard.agents.file_op.states import Trails, contents, digest, state_of
+from switchboard.agents.file_op.states import Edit, Places, Trails, contents, digest, state_of
 from switchboard.agents.shared.documents.document import is_document_file
 from switchboard.agents.shared.workspace import locate
 from switchboard.config import STATE
@@ -25,15 +26,11 @@ class Change:
     data: bytes = b""  # that text, as it is saved
     appends: bool = False
     old: str = ""  # what an edit replaces
-
-    @property
-    def keeps_the_rest(self) -> bool:
-        """Such a change is still the approved one after another approved edit of its file."""
-        return self.appends or bool(self.old)
+    new: str = ""  # and with what
 
     def preview(self, ctx: Context) -> Preview:
         with explained(self.path):
-            preview = self._bound_to(state_of(self.target), ctx)
+            preview = self._bound_to(state_of(self.target), self._places(), ctx)
             preview.diff = self._diff(name_in(ctx.workspace, self.target))
         return preview
 
@@ -42,25 +39,31 @@ class Change:
         with explained(self.path):
             if Preview.approved() is None:
                 return self._make(ctx.umask)
-            before = state_of(self.target)
-            self._bound_to(before, ctx).require_approved()
+            before, places = state_of(self.target), self._places()
+            self._bound_to(before, places, ctx).require_approved()
             self._make(ctx.umask)
-            if self.keeps_the_rest:
-                _trails.extend(ctx.run_id, self.target, before, state_of(self.target))
+            if self.appends or self.old:  # these keep the rest, so other approved edits can follow
+                _trails.extend(ctx.run_id, self.target, self._as_edit(before, places), state_of(self.target))
 
-    def _bound_to(self, state: str, ctx: Context) -> Preview:
-        name, places = name_in(ctx.workspace, self.target), self._places()
-        earlier = _trails.leading_to(ctx.run_id, self.target, state) if self.keeps_the_rest else []
-        return Preview(
-            state=digest(name, places, state), earlier=[digest(name, places, each) for each in earlier]
-        )
+    def _bound_to(self, state: str, places: Places, ctx: Context) -> Preview:
+        name = name_in(ctx.workspace, self.target)
+        if self.appends:  # it loses nothing, and a log may never stand still
+            return Preview(state=digest(name))
+        earlier = _trails.earlier(ctx.run_id, self.target, state, places) if self.old else ()
+        return Preview(state=digest(name, state, places), earlier=[digest(name, *each) for each in earlier])
 
-    def _places(self) -> int:
-        """How many an edit replaces. Another edit may add to them."""
+    def _places(self) -> Places:
+        """Those that an edit replaces."""
         if not self.old:
-            return 0
-        text, old = ("\n".join(each.splitlines()) for each in (textfile.load(self.target).text, self.old))
-        return text.count(old)
+            return Places()
+        text, old = _with_line_feeds(textfile.load(self.target).text), _with_line_feeds(self.old)
+        return Places(tuple(match.start() for match in re.finditer(re.escape(old), text)), len(old))
+
+    def _as_edit(self, before: str, replaced: Places) -> Edit:
+        length = len(_with_line_feeds(self.new))
+        growth = length - replaced.length
+        starts = tuple(start + ahead * growth for ahead, start in enumerate(replaced.starts))
+        return Edit(before, Places(starts, length), growth)
 
     def _diff(self, name: str) -> str:
         if self.target.is_symlink():
@@ -72,6 +75,10 @@ class Change:
         except (InputError, OSError):
             return self._without_old_text(name)
         after = f"{before or ''}{self.text}" if self.appends else self.text
+        if (before, after) == (None, ""):
+            return f"Creates the empty file {name}.\n"
+        if (before, after) == ("", None):
+            return f"Deletes the empty file {name}.\n"
         return unified_diff(name, before, after)
 
     def _without_old_text(self, name: str) -> str:
@@ -108,7 +115,7 @@ def editing(workspace: Path, path: str, old: str, new: str, everywhere: bool) ->
     target = _locate_file(workspace, path)
     with explained(path):
         edited = textfile.edited(target, old, new, everywhere)
-        return Change(path, target, edited.text, edited.encode(), old=old)
+        return Change(path, target, edited.text, edited.encode(), old=old, new=new)
 
 
 def deleting(workspace: Path, path: str, recursive: bool) -> Change:
@@ -127,6 +134,11 @@ def new_folder(workspace: Path, target: Path) -> Preview:
 def name_in(workspace: Path, target: Path) -> str:
     """A file's real name, whichever link led to it."""
     return os.path.relpath(target, os.path.realpath(workspace))
+
+
+def _with_line_feeds(text: str) -> str:
+    """An edit's line ends match those of any kind."""
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _deleted_folder(name: str, folder: Path) -> str:

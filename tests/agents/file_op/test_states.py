@@ -103,3 +103,51 @@ def test_an_edit_of_every_place_does_not_reach_one_that_another_edit_added(folde
     adding()
     with pytest.raises(OutdatedError):
         everywhere()
+
+
+@pytest.mark.parametrize(
+    "text, first, second",
+    [
+        ("a=on\nb\na=off\n", ("on\nb\na=off", "off\nb\na=on"), "a=on"),
+        ("ab a-b", ("b a-", " a"), "ab"),
+        ("ab", ("ab", "ab!"), "ab"),
+    ],
+)
+def test_an_edit_waits_again_if_another_touched_its_match(tmp_path, text, first, second):
+    (tmp_path / "f").write_text(text)
+    touching = approve(tmp_path, op="edit", path="f", old=first[0], new=first[1])
+    touched = approve(tmp_path, op="edit", path="f", old=second, new="new")
+    touching()
+    with pytest.raises(OutdatedError):
+        touched()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_edits_that_only_move_each_others_matches_all_land(tmp_path, seed):
+    rng, text = random.Random(seed), "a\nbc\nda\nbc\nd"
+    (tmp_path / "f").write_text(text, newline=rng.choice(["\n", "\r\n"]))
+    changes = [approve(tmp_path, op="append", path="f", content="")]
+    for old in ("a", "b", "c\nd"):
+        new = rng.choice(["", "X", "Y\nZZZ"])
+        changes.append(approve(tmp_path, op="edit", path="f", old=old, new=new, all=True))
+        text = text.replace(old, new)
+    for make in rng.sample(changes, len(changes)):
+        make()
+    assert (tmp_path / "f").read_text() == text
+
+
+def test_an_append_is_bound_only_to_the_real_path(folder):
+    grown, moved = (approve(folder, op="append", path="link/text", content="end\n") for _ in range(2))
+    (folder / "a/text").write_text("logged\n")
+    grown()
+    assert (folder / "a/text").read_text() == "logged\nend\n"
+    relink(folder / "link", "b")
+    with pytest.raises(OutdatedError):
+        moved()
+
+
+def test_an_empty_file_is_shown_as_made_or_deleted(tmp_path):
+    step = Step(agent, tmp_path)
+    assert step.preview(op="write", path="f", content="").diff == "Creates the empty file f.\n"
+    (tmp_path / "f").touch()
+    assert step.preview(op="delete", path="f").diff == "Deletes the empty file f.\n"
