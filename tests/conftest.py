@@ -5,6 +5,7 @@ import pytest
 
 os.environ["DORA_ZENOH_MULTICAST"] = "off"
 signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the commands that tests start would ignore it
+signal.signal(signal.SIGINT, signal.default_int_handler)  # and so they would in a background job
 pytest.register_assert_rewrite("tests.project")
 
 
