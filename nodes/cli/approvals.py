@@ -1,5 +1,6 @@
 """Asks the person at the terminal about the steps that wait. The run's other branches go on meanwhile."""
 
+import json
 import os
 import select
 import shlex
@@ -10,9 +11,10 @@ import termios
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from switchboard.common.errors import InputError
+from switchboard.common.errors import InputError, SwitchboardError
 from switchboard.common.text import read_text
-from switchboard.nodes.cli.display.waits import change_of, describe_change, waiting
+from switchboard.nodes.cli.display.output import interactive
+from switchboard.nodes.cli.display.waits import change_of, describe_change, describe_input, waiting
 from switchboard.nodes.dataflow.api import Api, route
 from switchboard.nodes.dataflow.terminal import tell
 
@@ -20,8 +22,11 @@ if TYPE_CHECKING:
     from switchboard.common.protocol.views import RunView, StepView, WaitView
 
 
-class _Answered(Exception):
+class _Answered(InputError):
     """Somebody answered elsewhere, such as in the workbench."""
+
+    def __init__(self) -> None:
+        super().__init__("Already answered.")
 
 
 def ask_about(api: Api, run_id: str) -> None:
@@ -37,11 +42,23 @@ def ask_about(api: Api, run_id: str) -> None:
                 continue
             for step, wait in waits:
                 _Prompt(api, run, [step]).ask_about_one(wait)
-        except _Answered:
-            tell("\nAlready answered.")
+        except _Answered as answered:
+            tell(f"\n{answered}")
         except InputError as error:
-            is_shown_next = error.status == 409  # the next prompt has the new diff
-            tell(str(error).partition("\n")[0] if is_shown_next else str(error))
+            tell(without_diff(error))
+
+
+def approve_edited(
+    api: Api, run: "RunView", step: "StepView", allow_agent: bool, version: str | None
+) -> None:
+    prompt = _Prompt(api, run, [step])
+    prompt.versions[step["id"]] = version
+    prompt.approve_edited(allow_agent)
+
+
+def without_diff(refusal: InputError) -> str:
+    """For where the step is shown next, with its new diff."""
+    return str(refusal).partition("\n")[0] if refusal.status == 409 else str(refusal)
 
 
 def _ask_about_all(api: Api, run: "RunView", waits: list[tuple["StepView", "WaitView"]]) -> bool:
@@ -80,8 +97,37 @@ class _Prompt:
         else:
             choice = self.choose(f"Approve? [y]es, [n]o, [e]dit, {allow}: ", "ynea")
         if choice == "e":
-            return self.send("approve", input=edit(self.api, self.steps[0]))
+            return self.approve_edited(allow_agent=False)
         self.decide(choice)
+
+    def approve_edited(self, allow_agent: bool) -> None:
+        """An edit is never lost: one that is refused is offered again, and else saved."""
+        [step] = self.steps
+        input = _edit(self.api, step, step["input"])
+        try:
+            while True:
+                try:
+                    return self.send("approve", input=input, allow_agent=allow_agent)
+                except InputError as refusal:
+                    if not interactive() or self.answered():
+                        raise
+                    tell(without_diff(refusal))
+                input = self.offer_again(input)
+        except (SwitchboardError, EOFError, KeyboardInterrupt):
+            file = shlex.quote(_save(input))
+            again = f'switchboard approve {self.run["id"]} {step["id"]} --input "$(cat {file})"'
+            tell(f"Your edit is saved in {file}. To approve with it: `{again}`")
+            raise
+
+    def offer_again(self, input: Any) -> Any:
+        [step] = self.steps
+        assert step["wait"]
+        self.show(step, step["wait"])
+        tell(f"Your edit of that input:\n{describe_input(input)}")
+        choice = self.choose("Approve with your edit? [y]es, [n]o, [e]dit it again: ", "yne")
+        if choice == "n":
+            raise InputError("Nothing was approved.")
+        return _edit(self.api, step, input) if choice == "e" else input
 
     def decide(self, choice: str) -> None:
         if choice == "n":
@@ -89,9 +135,15 @@ class _Prompt:
         self.send("approve", allow_agent=choice == "a")
 
     def send(self, verb: str, **body: Any) -> None:
-        for step in self.steps:
+        for done, step in enumerate(self.steps):
             version = self.versions[step["id"]] if verb == "approve" else None
-            self.api.post(route("runs", self.run["id"], "steps", step["id"], verb), **body, version=version)
+            path = route("runs", self.run["id"], "steps", step["id"], verb)
+            try:
+                self.api.post(path, **body, version=version)
+            except InputError:
+                if done and verb == "approve":
+                    tell(f"Approved so far: {', '.join(each['id'] for each in self.steps[:done])}.")
+                raise
 
     def choose(self, question: str, letters: str) -> str:
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # what was typed before the step showed is no consent
@@ -116,7 +168,14 @@ class _Prompt:
         return any(now.get(step["id"]) != (step["attempts"], step["input"]) for step in self.steps)
 
 
-def edit(api: Api, step: "StepView") -> Any:
+def _save(input: Any) -> str:
+    descriptor, name = tempfile.mkstemp(prefix="switchboard-edit-", suffix=".json")
+    with open(descriptor, "w", encoding="utf-8") as file:
+        json.dump(input, file, ensure_ascii=False, indent=2)
+    return name
+
+
+def _edit(api: Api, step: "StepView", input: Any) -> Any:
     """The input, after the user has changed it in their editor. Its types are read as a pipeline's are."""
     from switchboard.common.config.yaml import dump_yaml, parse_yaml
     from switchboard.common.values.coercion import settle
@@ -124,7 +183,7 @@ def edit(api: Api, step: "StepView") -> Any:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "input.yaml")
-        file.write_text(dump_yaml(step["input"]), encoding="utf-8")
+        file.write_text(dump_yaml(input), encoding="utf-8")
         if subprocess.call(f"{editor} {shlex.quote(str(file))}", shell=True):
             raise InputError(f"The editor ({editor}) failed, so nothing was approved.")
         edited = parse_yaml(read_text(file), file.name, spelled=True).data

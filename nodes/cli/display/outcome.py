@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from switchboard.nodes.cli.display.calls import spent
 from switchboard.nodes.cli.display.output import put_json
-from switchboard.nodes.cli.display.waits import describe_wait, waiting
+from switchboard.nodes.cli.display.waits import change_of, describe_change, waiting
 from switchboard.nodes.dataflow.api import Api
 from switchboard.nodes.dataflow.terminal import note, tell
 
@@ -35,9 +35,11 @@ def outcome(api: Api | None, run: "RunView") -> str:
     lines = [f"Run {id} {status}{took}{tokens}{end}", run["hint"]]
     for step, wait in waiting(run):
         target = f"{id} {step['id']}"
+        change = change_of(api, run, step, wait)
         if wait["kind"] == "question":
             commands = f"`switchboard reply {target} TEXT`"
         else:
-            commands = f"`switchboard approve {target}` or `switchboard reject {target}`"
-        lines += [describe_wait(api, run, step, wait), f"Answer with {commands}."]
+            version = f" --version {change.version}" if change.version else ""
+            commands = f"`switchboard approve {target}{version}` or `switchboard reject {target}`"
+        lines += [describe_change(step, wait, change), f"Answer with {commands}."]
     return "\n".join(filter(None, lines))

@@ -10,6 +10,8 @@ from switchboard.nodes.dataflow.api import Api, route
 if TYPE_CHECKING:
     from switchboard.common.protocol.views import RunView, StepView, WaitView
 
+_INDENT = "    "
+
 
 def waiting(run: "RunView") -> list[tuple["StepView", "WaitView"]]:
     return [(step, step["wait"]) for step in run["steps"] if step["wait"]]
@@ -30,20 +32,20 @@ def change_of(api: Api | None, run: "RunView", step: "StepView", wait: "WaitView
         return Change(f"The change cannot be shown: {error}")
 
 
-def describe_wait(api: Api | None, run: "RunView", step: "StepView", wait: "WaitView") -> str:
-    return describe_change(step, wait, change_of(api, run, step, wait))
-
-
 def describe_change(step: "StepView", wait: "WaitView", change: Change) -> str:
     """The whole resolved input, and the diff."""
     if wait["kind"] == "question":
         return f"{step['id']} asks: {wait['message']}"
-    fields = step["input"] if isinstance(step["input"], dict) else {"input": step["input"]}
-    lines = [f"{name}:{_field(value)}" for name, value in fields.items()]
+    head = f"{step['id']} waits for approval ({step['agent']}, {step['risk']}). {wait['message']}"
+    lines = [head, describe_input(step["input"])]
     if change.diff:
-        lines += ["", change.diff.rstrip("\n")]
-    head = f"{step['id']} waits for approval ({step['agent'] or 'router'}, {step['risk']}). {wait['message']}"
-    return "\n".join([head, textwrap.indent("\n".join(lines), "    ")])
+        lines += ["", textwrap.indent(change.diff.rstrip("\n"), _INDENT)]
+    return "\n".join(lines)
+
+
+def describe_input(input: Any) -> str:
+    fields = input if isinstance(input, dict) else {"input": input}
+    return textwrap.indent("\n".join(f"{name}:{_field(value)}" for name, value in fields.items()), _INDENT)
 
 
 def _field(value: Any) -> str:

@@ -1,12 +1,16 @@
 """An approval holds for the change that was shown, on a real dataflow."""
 
+import json
 import os
+import re
+import shlex
 from itertools import count
 from pathlib import Path
 
 import pytest
 
 from tests.project import Project
+from tests.terminal import Terminal
 
 NUMBERS = count()
 
@@ -168,3 +172,59 @@ def test_many_appends_to_a_new_file_take_one_approval(flow):
     run = start(flow, step("a", flow.dir / "many.txt", "append", content="{{item}}") | {"for_each": lines})
     assert approve(flow, run).json()["status"] == "succeeded"
     assert sorted((flow.dir / "many.txt").read_text().splitlines(keepends=True)) == sorted(lines)
+
+
+def printed_command(output):
+    return shlex.split(re.search(r"`switchboard (approve [^`]+)`", output)[1])
+
+
+def test_the_printed_command_approves_the_diff_above_it_and_no_other(flow, file):
+    run = start(flow, step("w", file, content="new\n"))
+    add_line(file)
+    command = printed_command(flow.cli("show", run).stdout)
+    add_line(file, "more")
+    refused = flow.cli(*command)
+    assert refused.returncode == 2 and refused.stderr.count("-more") == 1
+    assert flow.cli(*printed_command(refused.stderr)).returncode == 0 and file.read_text() == "new\n"
+
+
+def racing_editor(flow, file):
+    """The file changes while the person edits."""
+    script = flow.write("editor.sh", f"""echo "{{op: write, path: {file.name}, content: mine}}" > "$1"\n""")
+    add_line(script, f"echo added >> '{file}'")
+    return {"VISUAL": f"sh '{script}'", "TMPDIR": str(flow.dir)}
+
+
+def test_a_refused_edit_is_saved(flow, file):
+    run = start(flow, step("w", file, content="draft"))
+    refused = flow.cli("approve", run, "--edit", env=racing_editor(flow, file))
+    assert refused.returncode == 2 and "-added" in refused.stderr
+    saved = Path(re.search(r"saved in (\S+)\. ", refused.stderr)[1])
+    assert flow.cli("approve", run, "--input", saved.read_text()).returncode == 0
+    assert file.read_text() == "mine"
+
+
+@pytest.mark.parametrize("at_prompt", [True, False])
+def test_a_refused_edit_is_offered_again_on_a_terminal(flow, file, at_prompt):
+    write, env = step("w", file, content="draft"), racing_editor(flow, file)
+    if at_prompt:
+        terminal = Terminal(flow, "run", flow.write("p.yaml", json.dumps({"steps": [write]})), env=env)
+        terminal.expect("for this run: ", then="e")
+    else:
+        terminal = Terminal(flow, "approve", start(flow, write), "--edit", env=env)
+    shown = terminal.expect("[e]dit it again: ", then="y")
+    assert "-added" in shown and "content: mine" in shown
+    terminal.expect("succeeded")
+    assert terminal.exit_code() == 0 and file.read_text() == "mine"
+
+
+def test_a_prompt_for_several_steps_names_those_approved_before_a_refusal(flow, file):
+    steps = [step("a", flow.dir / "first.txt", content="new"), step("b", file, content="new")]
+    terminal = Terminal(flow, "run", flow.write("p.yaml", json.dumps({"steps": steps})))
+    terminal.expect("[o]ne by one: ")
+    add_line(file)
+    terminal.expect("", then="y")
+    shown = terminal.expect("for this run: ", then="y")
+    assert "Approved so far: a." in shown and "-added" in shown
+    terminal.expect("succeeded")
+    assert terminal.exit_code() == 0
