@@ -299,9 +299,9 @@ def fallbacks(settings: ModelSettings) -> list[ModelSettings]:
 
 def load_config(project: Path | None = None) -> Config:
     """The project's configuration, read again whenever either file changes."""
-    files = [(project or project_dir()) / name for name in ("config.toml", ".env")]
-    stamps = tuple(file.stat().st_mtime_ns if file.is_file() else None for file in files)
-    return _read(*files, stamps)
+    folder = str(project or project_dir())
+    files = [os.path.join(folder, name) for name in ("config.toml", ".env")]
+    return _read(folder, tuple(os.stat(file).st_mtime_ns if os.path.isfile(file) else None for file in files))
 
 
 def settings_or_defaults(name: str, model: type[S]) -> S:
@@ -325,8 +325,8 @@ def learn_configured_secrets(workspace: Path | None = None) -> None:
 
 
 @lru_cache(maxsize=1)
-def _read(toml: Path, dotenv: Path, _stamps: object) -> Config:
-    variables = dotenv_of(dotenv.parent)
+def _read(folder: str, _stamps: object) -> Config:
+    toml, variables = Path(folder, "config.toml"), dotenv_of(Path(folder))
     _note_variables(variables)  # first, so that a mistake in config.toml does not leave them in view
     try:
         tables = tomllib.loads(read_text(toml)) if toml.is_file() else {}

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from switchboard.common.protocol.calls import KeptCall
 from switchboard.common.protocol.commands import Mode
-from switchboard.common.protocol.messages import Inexact, Report, Risk, Usage, WorkflowLog
+from switchboard.common.protocol.messages import Inexact, LogFields, Report, Risk, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step, Turn
 from switchboard.common.protocol.views import Phase, RepairAction, WaitKind
 
@@ -272,16 +272,10 @@ KINDS: dict[str, type[Event]] = {kind.name: kind for kind in get_args(Event)}
 _ROWS_OWN = ("step_id", "input", "output", "message")
 
 
-def log_fields(event: Event) -> dict[str, Any]:
+def log_fields(event: Event) -> LogFields:
     """An event's part of its WorkflowLog. Optional data is left out while it has its default."""
     own, defaults = _layout(event.name)
-    row: dict[str, Any] = {
-        "status": event.name,
-        "step_id": None,
-        "input": None,
-        "output": None,
-        "message": "",
-    }
+    row: LogFields = {"status": event.name, "step_id": None, "input": None, "output": None, "message": ""}
     for name in own:
         row[name] = getattr(event, name)
     data = row["data"] = {}

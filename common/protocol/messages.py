@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, field_validator, model_validator
-from pydantic_core import core_schema, to_json
+from pydantic_core import SchemaSerializer, core_schema, to_json
 
 from switchboard.common.secrets.known import secrets_in
 
@@ -355,3 +355,12 @@ class WorkflowLog(Row):
     step_id: str | None = None
     data: dict[str, Any] = Field(default_factory=dict)
     offset: int = 0
+
+
+LogFields = dict[str, Any]  # a WorkflowLog's, by name
+_LOG_FIELDS = SchemaSerializer(core_schema.dict_schema(), {"ser_json_inf_nan": "null"})
+
+
+def log_row(fields: LogFields) -> str:
+    """A WorkflowLog's brief row, without the cost of building one. Every event takes one."""
+    return _LOG_FIELDS.to_json(fields, exclude_unset=True, by_alias=True).decode()

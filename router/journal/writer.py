@@ -17,7 +17,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.paths import state_dir
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.calls import name_of
-from switchboard.common.protocol.messages import WorkflowLog
+from switchboard.common.protocol.messages import LogFields, WorkflowLog, log_row
 from switchboard.common.secrets.markers import holds_secret, redact, redact_value
 from switchboard.router.journal.damage import Damaged, Seal, diagnosed
 from switchboard.router.journal.reader import History, check_version
@@ -50,7 +50,7 @@ class Journal(History):
         self.offset = self.last_offset()
         self._last_number: int = self.db.execute("SELECT coalesce(max(number), 0) FROM runs").fetchone()[0]
         self._numbers: dict[str, int] = {}
-        self._pending: list[tuple[Run, WorkflowLog]] = []
+        self._pending: list[tuple[Run, LogFields]] = []
         self._changed: dict[str, Run] = {}
         self._statements: list[tuple[str, tuple[Any, ...]]] = []
         self._durable = False  # the batch holds the intent to change something, and must outlive a power cut
@@ -77,13 +77,13 @@ class Journal(History):
         """Whether waiting will not mend the fault."""
         return isinstance(self.fault, Damaged)
 
-    def append(self, run: Run, event: e.Event, log: WorkflowLog) -> None:
+    def append(self, run: Run, event: e.Event, log: LogFields) -> None:
         self._pending.append((run, log))
         if self._statuses.get(run.id) != run.status or isinstance(event, e.Called):
             self._changed[run.id], self._statuses[run.id] = run, run.status
         if isinstance(event, e.Approved) or (isinstance(event, e.Started) and event.risk != "read"):
             self._durable = True
-        if isinstance(event, e.Finished) and event.status == "succeeded":
+        elif isinstance(event, e.Finished) and event.status == "succeeded":
             self._mark_as_seen(run)
 
     def keep_parts(self, id: str, parts: list[str]) -> None:
@@ -209,31 +209,31 @@ class Journal(History):
 
     def _serialized(self) -> tuple[list[str], list[tuple[Any, ...]], dict[bytes, bytes]]:
         rows, records, outputs = [], [], {}
-        for offset, (run, event) in enumerate(self._pending, self.offset + 1):
-            event.offset = offset
-            row = event.row(brief=True)
+        for offset, (run, log) in enumerate(self._pending, self.offset + 1):
+            log["offset"] = offset
+            row = log_row(log)
             if holds_secret(row):
-                event = self.vault.conceal(event, run.names)
-                row = event.row(brief=True)
+                log = dict(self.vault.conceal(WorkflowLog(**log), run.names))
+                row = log_row(log)
             rows.append(row)
             digest = None
-            if len(row) > _LONG_ROW and event.output is not None:
-                value = to_json(event.output, inf_nan_mode="null")
+            if len(row) > _LONG_ROW and log["output"] is not None:
+                value = to_json(log["output"], inf_nan_mode="null")
                 outputs[digest := hashlib.sha256(value).digest()] = value
-                row = event.model_copy(update={"output": None}).row(brief=True)
+                row = log_row(log | {"output": None})
                 if len(value) > limits.MESSAGE_BYTES:  # many results together, too large to broadcast
-                    note = f"({len(value):,} bytes. `switchboard show {event.workflow_id}` has them.)"
-                    rows[-1] = event.model_copy(update={"output": note}).row(brief=True)
-            number = self._numbers.get(event.workflow_id) or self._number(event)
-            records.append((offset, number, event.seq, event.status, row, digest))
+                    note = f"({len(value):,} bytes. `switchboard show {run.id}` has them.)"
+                    rows[-1] = log_row(log | {"output": note})
+            number = self._numbers.get(run.id) or self._number(run.id, log["status"])
+            records.append((offset, number, log["seq"], log["status"], row, digest))
         return rows, records, outputs
 
-    def _number(self, event: WorkflowLog) -> int:
-        if event.status == e.Accepted.name:
+    def _number(self, id: str, event: str) -> int:
+        if event == e.Accepted.name:
             number = self._last_number = self._last_number + 1
         else:
-            [(number,)] = self.query("SELECT number FROM runs WHERE id = ?", event.workflow_id)
-        self._numbers[event.workflow_id] = number
+            [(number,)] = self.query("SELECT number FROM runs WHERE id = ?", id)
+        self._numbers[id] = number
         return number
 
     def _summary(self, run: Run) -> dict[str, Any]:

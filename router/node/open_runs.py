@@ -13,7 +13,7 @@ from switchboard.common.config.settings import learn_configured_secrets
 from switchboard.common.errors import InputError, describe
 from switchboard.common.paths import workspace_path
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import Preview, WorkflowLog
+from switchboard.common.protocol.messages import LogFields, Preview
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Phase, RunStatus
 from switchboard.common.secrets.known import hide_variables, without_ours
@@ -140,10 +140,10 @@ class OpenRuns:
 
     now = staticmethod(time.time)
 
-    def record(self, run: Run, event: e.Event, log: WorkflowLog) -> None:
+    def record(self, run: Run, event: e.Event, log: LogFields) -> None:
         self._journal.append(run, event, log)
         self._touched[run.id] = None
-        if log.step_id:
+        if log["step_id"]:
             return
         if isinstance(event, (e.Finished, e.Paused)):
             self._settled[run.id] = run

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from switchboard.common.protocol.events import Event
-from switchboard.common.protocol.messages import Preview, WorkflowLog
+from switchboard.common.protocol.messages import LogFields, Preview
 from switchboard.common.protocol.views import Phase
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.run.state import Run
@@ -18,7 +18,7 @@ class Ports(Protocol):
 
     def now(self) -> float: ...
 
-    def record(self, run: Run, event: Event, log: WorkflowLog) -> None: ...
+    def record(self, run: Run, event: Event, log: LogFields) -> None: ...
 
     def revisit(self, run: Run) -> None:
         """Has the scheduler advanced, though no event came."""

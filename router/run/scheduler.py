@@ -10,7 +10,7 @@ from typing import Any
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import Preview, Report, Usage, WorkflowLog
+from switchboard.common.protocol.messages import LogFields, Preview, Report, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step, Turn
 from switchboard.common.protocol.views import WaitKind
 from switchboard.common.text import as_text
@@ -265,26 +265,23 @@ class Scheduler:
     def emit(self, event: e.Event) -> None:
         run, fields = self.run, e.log_fields(event)
         state = run.steps.get(fields["step_id"])
-        log = WorkflowLog(
-            workflow_id=run.id,
-            node_id=(state and state.step.agent) or "router",
-            step_index=state.index if state else 0,
-            total_steps=len(run.steps) or (len(event.steps) if isinstance(event, e.Planned) else 0),
-            seq=run.seq + 1,
-            time=self._ports.now(),
+        log: LogFields = {
+            "workflow_id": run.id,
+            "node_id": (state and state.step.agent) or "router",
+            "step_index": state.index if state else 0,
+            "total_steps": len(run.steps) or (len(event.steps) if isinstance(event, e.Planned) else 0),
+            "seq": run.seq + 1,
+            "time": self._ports.now(),
             **fields,
-        )
-        run.fold(event, log.seq, log.time)
+        }
+        run.fold(event, log["seq"], log["time"])
         self._ports.record(run, event, log)
 
     def pass_on(self, log: WorkflowLog) -> None:
         """An agent's own event joins the run's as it is."""
-        log = WorkflowLog(
-            **dict(log) | {"seq": self.run.seq + 1}
-        )  # sets every field, so the row has them all
-        event = e.event_of(log)
-        self.run.fold(event, log.seq, log.time)
-        self._ports.record(self.run, event, log)
+        event, seq = e.event_of(log), self.run.seq + 1
+        self.run.fold(event, seq, log.time)
+        self._ports.record(self.run, event, dict(log) | {"seq": seq})
 
     def _carry_out(self, events: Iterable[e.Event]) -> None:
         """Emits what another module has decided, with all that those events entail."""

@@ -83,8 +83,9 @@ class Run:
             self.status = "running"
             self.since += time - self._paused_at
         if isinstance(event, e.StepEvent):
-            self.exposure.note(self.steps[event.step_id], event)
-            self._fold_step(self.steps[event.step_id], event, time)
+            state = self.steps[event.step_id]
+            self.exposure.note(state, event)
+            self._fold_step(state, event, time)
         elif isinstance(event, e.Reset):
             self._reset(event)
         else:

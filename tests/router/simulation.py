@@ -1,7 +1,7 @@
 """The scheduler's world, with no process in it: tests choose what finishes when, and how."""
 
 from switchboard.common.protocol.commands import PipelineBody
-from switchboard.common.protocol.messages import Action, NodeDescriptor, Usage, WorkflowLog
+from switchboard.common.protocol.messages import Action, NodeDescriptor, Usage, WorkflowLog, log_row
 from switchboard.router.journal.views import run_view
 from switchboard.router.plan import load as pipeline
 from switchboard.router.plan.catalog import Catalog
@@ -84,7 +84,7 @@ class Simulation:
         return self.clock
 
     def record(self, run, event, log):
-        self.rows.append(log.row(brief=True))
+        self.rows.append(log_row(log))
 
     def revisit(self, run):
         pass

@@ -1,4 +1,5 @@
 import inspect
+import json
 import re
 import shutil
 import subprocess
@@ -7,7 +8,8 @@ from typing import get_args
 
 from switchboard.common.protocol import commands
 from switchboard.common.protocol.events import KINDS, Logged, event_of, log_fields
-from switchboard.common.protocol.messages import WorkflowLog
+from switchboard.common.protocol.messages import WorkflowLog, log_row
+from switchboard.common.protocol.plan import Step
 from tests.project import ROOT
 from tests.router.simulation import Simulation
 
@@ -29,6 +31,12 @@ def test_an_event_is_the_same_after_its_way_through_a_row():
         again = WorkflowLog.model_validate_json(WorkflowLog(**log_fields(event_of(log))).row(brief=True))
         assert (again.status, again.data, again.output) == (log.status, log.data, log.output)
     assert len({log.status for log in world.events}) == 10
+
+
+def test_a_row_written_from_fields_is_the_models_own():
+    step = Step(id="a", agent="look", schema={"type": "string"}, input={"n": float("nan")})
+    fields = {"status": "planned", "output": [float("inf"), "é", (1, 2)], "data": {"steps": [step]}}
+    assert json.loads(log_row(fields)) == json.loads(WorkflowLog(**fields).row(brief=True))
 
 
 def test_an_agents_own_event_changes_nothing():

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 
 from switchboard.common.protocol.commands import Answer, Approve, Reject
-from switchboard.common.protocol.messages import FlowMessage, NodeDescriptor, Report, WorkflowLog
+from switchboard.common.protocol.messages import FlowMessage, NodeDescriptor, Report, WorkflowLog, log_row
 from switchboard.router.dispatch.dispatcher import Dispatcher
 from switchboard.router.dispatch.registry import Registry
 from switchboard.router.journal.views import run_view
@@ -273,7 +273,8 @@ class World:
         return self.clock
 
     def record(self, run, event, log):
-        self.journal[run.id].append(log.row(brief=True))
+        self.journal[run.id].append(log_row(log))
+        log = WorkflowLog(**log)
         self.revisit(run)
         if log.status == "started":
             state = run.steps[log.step_id]
