@@ -19,7 +19,7 @@ _ABOUT = {
     "offer": "What is the price in {}?",
     "agenda": "When is the next meeting? It is in {}",
 }
-_TASKS = ("Shorten", "Proofread")
+_TASKS = ("shorten it", "list its dates")
 _SOURCES = 4
 
 
@@ -69,7 +69,7 @@ def course(verbs: list[Verb], chat: list[Lesson]) -> list[Lesson]:
     old, new = first.renamed("old"), first.renamed("new")
     lessons.append((f"Compare {old.name} with {new.name}", [old.step, new.step, work]))
     saving = [
-        _passed_on(first, work | {str(task_field(worker)): f"{task} it"}, task, sink)
+        _passed_on(first, work | {str(task_field(worker)): task}, task, sink)
         for sink, task in zip(filter(_saves_text, taught), _TASKS, strict=False)
     ]
     about = []
@@ -91,7 +91,7 @@ def _single(verb: Verb, request: str, step: dict[str, Any]) -> Lesson:
 def _passed_on(source: _Source, work: dict[str, Any], task: str, sink: Verb) -> Lesson:
     text, step = sink.capability.prompt_field or "", sink.examples[0][1]
     where = " ".join(str(value) for key, value in step.items() if key not in ("do", text))
-    request = f"{task} {source.name} and {sink.capability.action.name} that to {where}"
+    request = f"{source.action} {source.name}, {task} and {sink.capability.action.name} that to {where}"
     return request, [source.step, work, step | {text: PREVIOUS}]
 
 
