@@ -14,7 +14,7 @@ from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.link import Link, Outbox
 from switchboard.common.paths import state_dir
-from switchboard.common.protocol.commands import Body, Reply, StartBody, digest
+from switchboard.common.protocol.commands import Body, StartBody, digest
 from switchboard.common.protocol.messages import Author, WorkflowLog
 from switchboard.common.protocol.views import RunView
 from switchboard.common.secrets.markers import check_not_lost
@@ -25,7 +25,20 @@ from switchboard.router.journal.reader import History
 RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
 _PATIENCE_SECONDS = 45
 _POLL_SECONDS = 1  # in case a broadcast was lost with the router
-_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class RawReply(msgspec.Struct):
+    """A `Reply` whose result is left as JSON, since most results are only passed on."""
+
+    id: str
+    status: int = 200
+    error: str | None = None
+    line: int | None = None
+    run: str | None = None
+    result: msgspec.Raw = msgspec.Raw(b"null")
+
+
+read_reply = msgspec.json.Decoder(RawReply).decode
 
 
 class _Unanswered(NamedTuple):
@@ -103,14 +116,15 @@ class Service:
         if reply is None and wait:  # the router acts once per id, so this only asks how things stand
             reply = await self._ask(name, id, fields, _PATIENCE_SECONDS)
         answer = _answered(reply)
-        if answer.result == b"null":  # too large for a message
+        result = bytes(answer.result)
+        if result == b"null":  # too large for a message
             return to_json(self.history.run(answer.run or ""), inf_nan_mode="null")
-        return cast(bytes, answer.result)
+        return result
 
     async def command(self, name: str, /, **fields: Any) -> Any:
         """Sends any other command, and returns its result."""
         id = fields.pop("id", "") or secrets.token_hex(8)
-        return from_json(_answered(await self._ask(name, id, fields, _PATIENCE_SECONDS)).result)
+        return from_json(bytes(_answered(await self._ask(name, id, fields, _PATIENCE_SECONDS)).result))
 
     async def status(self) -> dict[str, Any]:
         status: dict[str, Any] = await self.command("status") | {"schedules": self.schedules}
@@ -143,7 +157,7 @@ class Service:
             if not page:
                 await self._wait(self.news, _POLL_SECONDS)
 
-    async def _ask(self, name: str, id: str, fields: dict[str, Any], seconds: float) -> Reply | None:
+    async def _ask(self, name: str, id: str, fields: dict[str, Any], seconds: float) -> RawReply | None:
         """The router's reply, or None if it has not come in time."""
         if name != "status":
             self.history.check()  # a router that has restarted since would begin a journal that we never read
@@ -159,7 +173,7 @@ class Service:
         self.unanswered[id] = _Unanswered(row, waiters)
         self.outbox.put(row)
         try:
-            return cast(Reply | None, await self._wait(waiters, seconds))
+            return cast("RawReply | None", await self._wait(waiters, seconds))
         finally:
             if not waiters:
                 self.unanswered.pop(id, None)
@@ -184,20 +198,11 @@ class Service:
                 _wake(waiter, reply)
 
 
-def read_reply(row: str) -> Reply:
-    """Its `result` is left as JSON bytes, since most results are only passed on."""
-    fields = _FIELDS.decode(row)
-    result = bytes(fields.pop("result", b"null"))
-    reply = Reply.model_validate_json(msgspec.json.encode(fields))
-    reply.result = result
-    return reply
-
-
 def _given(body: Body | None) -> dict[str, Any]:
     return {name: getattr(body, name) for name in body.model_fields_set} if body else {}
 
 
-def _answered(reply: Reply | None) -> Reply:
+def _answered(reply: RawReply | None) -> RawReply:
     if reply is None:
         raise InputError(
             "The router does not answer. `switchboard status` shows whether it runs.", status=503

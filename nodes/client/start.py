@@ -7,7 +7,6 @@ from urllib.parse import parse_qsl
 
 from pydantic import TypeAdapter, ValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from switchboard.common.errors import InputError, dotted
@@ -38,16 +37,21 @@ class Starter:
     async def _start(self, scope: Scope, receive: Receive) -> bytes:
         query = dict(parse_qsl(scope["query_string"].decode("latin-1")))
         wait = _valid("wait", _WAIT.validate_python, query.get("wait", 0))
-        body = _valid("body", StartBody.model_validate_json, _text(await _body(scope, receive)))
+        body = _valid("body", StartBody.model_validate_json, _text(await _body(receive)))
         key = dict(scope["headers"]).get(b"idempotency-key", b"").decode("latin-1")
         return await self.service.act_json("start", body, wait, key)
 
 
-async def _body(scope: Scope, receive: Receive) -> bytes:
+async def _body(receive: Receive) -> bytes:
+    parts = []
     try:
-        return await Request(scope, receive).body()
+        while (message := await receive())["type"] == "http.request":
+            parts.append(message.get("body", b""))
+            if not message.get("more_body"):
+                return b"".join(parts)
     except HTTPException as error:  # the guard's, for a body that grows too large
         raise InputError(error.detail, status=error.status_code) from None
+    raise InputError("body: the connection closed before its end.")
 
 
 def _text(body: bytes) -> str:
