@@ -1,7 +1,7 @@
 """A function as an action: its signature gives the schema, and checks each input."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Container
 from dataclasses import dataclass
 from typing import Annotated, Any, get_type_hints
 
@@ -67,12 +67,12 @@ class _Input:
             fields[f"field_{index}"] = Annotated[hint, described, Field(alias=name)]
         self.model = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
 
-    def parse(self, input: dict[str, Any]) -> dict[str, Any]:
+    def parse(self, input: dict[str, Any], wanted: Container[str]) -> dict[str, Any]:
         try:
             values = self.model.model_validate(input).__dict__
         except ValidationError as error:
             raise StepError(str(invalid(error, self.names)), retryable=False) from None
-        return {name: values[f"field_{index}"] for index, name in enumerate(self.names)}
+        return {name: values[f"field_{index}"] for index, name in enumerate(self.names) if name in wanted}
 
 
 def _context_parameters(function: Callable[..., Any]) -> list[str]:
@@ -89,8 +89,7 @@ def _caller(function: Callable[..., Any], input: _Input) -> Callable[[dict[str, 
         raise TypeError(f"{function.__name__}: the action has no input '{unknown[0]}'. {hint}")
 
     def call(given: dict[str, Any], context: Context) -> Any:
-        values = input.parse(given)
-        return function(**{name: values[name] for name in names}, **dict.fromkeys(contexts, context))
+        return function(**input.parse(given, names), **dict.fromkeys(contexts, context))
 
     return call
 

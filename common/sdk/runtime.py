@@ -195,7 +195,7 @@ class Runtime:
         retryable, is_outdated = True, False
         running_step.set(message.context)
         try:
-            if Preview.approved():
+            if message.context and message.context.approved:
                 (await self.current_preview(message)).require_approved()
             handler, arguments = self.agent.select(message.input)
             if handler.wants_context:

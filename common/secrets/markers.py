@@ -38,10 +38,12 @@ def marker(label: str, _text: str = "") -> str:
 
 def redact(text: str, mark: Mark = marker) -> str:
     """The text as people, exports and models get it."""
-    if present := [each for each in list(spellings) if each in text]:
+    if spellings and (present := [each for each in list(spellings) if each in text]):
         longest_first = sorted(present, key=len, reverse=True)  # one key may hold another
         pattern = "|".join([MARKER.pattern, *map(re.escape, longest_first)])
         text = re.sub(pattern, lambda match: _hide_known(match[0], mark), text)
+    if "://" not in text:
+        return text
     return _ADDRESS.sub(lambda match: _hide_in_address(match, mark), text)
 
 

@@ -237,9 +237,10 @@ class Journal(History):
         return number
 
     def _summary(self, run: Run) -> dict[str, Any]:
+        shown = summary(run)
         return {
-            **summary(run),
-            "title": redact(title(run)),
+            **shown,
+            "title": redact(shown["title"]),
             "error": run.error and redact(run.error),
             "number": self._numbers[run.id],
             "followed": run.advice and run.advice["followed"],

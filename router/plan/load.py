@@ -69,10 +69,11 @@ class _Loader:
         self.link()
         last = next(reversed(self.steps))
         answer = file.answer or last
-        if "{{" not in answer:
+        if "{{" in answer:
+            self.mentioned(answer, ("answer",), None)
+        else:
             self.known(answer, ("answer",))
             answer = f"{{{{step:{answer}.result}}}}"
-        self.mentioned(answer, ("answer",), None)
         if file.allow and self.author == "model":
             raise InputError("allow: only a person can allow risks.", ("allow",))
         replaced = {name: scalars.meant(file.params[name]) for name in chosen}
@@ -136,9 +137,10 @@ class _Loader:
 
     def link(self) -> None:
         """Checks each step, and makes the steps that it refers to its dependencies."""
-        for agent in self.file.defaults.keys() - self.catalog.agents.keys():
-            hint = did_you_mean(agent, self.catalog.agents)
-            raise InputError(f"defaults: unknown agent '{agent}'. {hint}", ("defaults", agent))
+        for agent in self.file.defaults:
+            if agent not in self.catalog.agents:
+                hint = did_you_mean(agent, self.catalog.agents)
+                raise InputError(f"defaults: unknown agent '{agent}'. {hint}", ("defaults", agent))
         loops = [step for step in self.steps.values() if step.until]
         # A step that repeats may read the last pass of the step that closes its loop.
         closers = {(name, step.id) for step in loops if step.until for name in (*step.until.repeat, step.id)}
@@ -171,12 +173,10 @@ class _Loader:
             mentioned += [
                 n for n in (*looped, *self.mentioned(step.until.condition, ("until",), step)) if n != step.id
             ]
-        for field, text in (("when", step.when), ("until", step.until.condition if step.until else None)):
-            try:
-                if text is not None:
-                    conditions.parse(text)
-            except InputError as error:
-                raise InputError(str(error), (field,)) from None
+        if step.when is not None:
+            _check_condition("when", step.when)
+        if step.until:
+            _check_condition("until", step.until.condition)
         try:
             if step.result_schema is not None:
                 validator_for(step.result_schema)
@@ -243,6 +243,13 @@ class _Loader:
         for step in (self.steps[name] for name in following - group):
             if closer.id not in step.after and not group.isdisjoint(step.after):
                 step.after = [closer.id, *step.after]
+
+
+def _check_condition(field: str, text: str) -> None:
+    try:
+        conditions.parse(text)
+    except InputError as error:
+        raise InputError(str(error), (field,)) from None
 
 
 def _parse(data: Any) -> PipelineFile:

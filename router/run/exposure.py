@@ -3,7 +3,6 @@
 It follows the run's events, so it outlasts a restart, and a step that runs again or leaves the run.
 """
 
-from collections import deque
 from typing import Any, NamedTuple
 
 from switchboard.common.errors import InputError
@@ -31,6 +30,11 @@ class _Attempt(NamedTuple):
     is_unasked_choice: bool
 
 
+class _Result(NamedTuple):
+    attempt: _Attempt
+    value: Any
+
+
 def outgoing(action: Action, input: Any) -> Outgoing:
     sends = action.sends
     if sends is None or not isinstance(input, dict):
@@ -56,7 +60,7 @@ class Exposure:
         self._attempts: dict[StepState, _Attempt] = {}  # the latest of each step
         self._approved: set[StepState] = set()  # for their next attempt
         self._written: dict[str, Step] = {}  # by a person, and still to be read
-        self._unread: deque[tuple[_Attempt | None, e.StepEvent]] = deque()
+        self._unread: list[_Attempt | _Result | e.StepEvent] = []
 
     def begin(self, spec: RunSpec) -> None:
         self._params = spec.params
@@ -79,13 +83,13 @@ class Exposure:
             attempt = _Attempt(state.step.agent, event.input, is_choice and state not in self._approved)
             self._attempts[state] = attempt
             self._approved.discard(state)
-            self._unread.append((attempt, event))
+            self._unread.append(attempt)
         elif isinstance(event, e.StepEnd) and state in self._attempts:
-            self._unread.append((self._attempts[state], event))
+            self._unread.append(_Result(self._attempts[state], event.output))
         elif isinstance(event, e.Approved) and not state.is_with_agent:
             self._approved.add(state)
         elif isinstance(event, e.Replied) or self._names_files(state.step, event):
-            self._unread.append((None, event))
+            self._unread.append(event)
 
     def is_repeat(self, state: StepState, input: Any) -> bool:
         """Whether the router itself sends again what has already gone."""
@@ -100,31 +104,38 @@ class Exposure:
         while self._written:
             _, step = self._written.popitem()
             self.known |= addresses.named_in([step.input, step.prompt, step.request, step.for_each])
-        while self._unread:
-            attempt, event = self._unread.popleft()
-            if attempt:
-                self._take_attempt(attempt, event, catalog)
-            elif isinstance(event, e.Replied):  # a page can have the model ask for anything
+        unread, self._unread = self._unread, []
+        for each in unread:
+            if isinstance(each, _Attempt):
+                self._take_attempt(each, catalog)
+            elif isinstance(each, _Result):
+                self._take_result(each, catalog)
+            elif isinstance(each, e.Replied):  # a page can have the model ask for anything
                 self.has_private = True
-                self.known |= addresses.named_in(event.output)
+                self.known |= addresses.named_in(each.output)
             else:
                 self.has_private = True  # the names of files
 
-    def _take_attempt(self, attempt: _Attempt, event: e.StepEvent, catalog: Catalog) -> None:
-        try:
-            action = catalog.select(attempt.agent, attempt.input).action
-        except InputError:  # its agent is gone, so it may have been anything
-            self.links += isinstance(event, e.Started) and attempt.is_unasked_choice and self.has_private
-            self.has_private = self.has_outside = True
-            return
-        if isinstance(event, e.Started):
-            if attempt.is_unasked_choice and self.has_private:
-                self.links += outgoing(action, attempt.input).links
-        elif action.result == "private":
+    def _take_attempt(self, attempt: _Attempt, catalog: Catalog) -> None:
+        counts = attempt.is_unasked_choice and self.has_private
+        action = self._action_of(attempt, catalog)
+        if counts:
+            self.links += outgoing(action, attempt.input).links if action else 1
+
+    def _take_result(self, result: _Result, catalog: Catalog) -> None:
+        action = self._action_of(result.attempt, catalog)
+        if action and action.result == "private":
             self.has_private = True
-        elif action.result == "public" and isinstance(event, e.StepEnd):
+        elif action and action.result == "public":
             self.has_outside = True
-            self.known |= self._links_from_outside(event.output, action, attempt.input)
+            self.known |= self._links_from_outside(result.value, action, result.attempt.input)
+
+    def _action_of(self, attempt: _Attempt, catalog: Catalog) -> Action | None:
+        try:
+            return catalog.select(attempt.agent, attempt.input).action
+        except InputError:  # its agent is gone, so it may have been anything
+            self.has_private = self.has_outside = True
+            return None
 
     def _links_from_outside(self, result: Any, action: Action, input: Any) -> set[str]:
         links = addresses.links_in(result) - addresses.named_in(input)

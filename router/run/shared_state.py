@@ -32,6 +32,8 @@ def merge(run: Run, states: Iterable[StepState]) -> list[EntryView]:
             reported += [(entry, source.step.id) for entry in source.entries]
         if state.error and not (state.replaced_by and run.steps[state.replaced_by].status == "succeeded"):
             reported.append((Entry(kind="issue", text=summary_of(state)), state.step.id))
+    if not reported:
+        return []
     replacing = {(_plain(entry.supersedes), _plain(entry.text)) for entry, _ in reported if entry.supersedes}
     superseded = {old for old, _ in replacing}
     merged: dict[tuple[str, str, str], EntryView] = {}
