@@ -54,7 +54,7 @@ def test_no_way_out_goes_unasked(flow):
         visit(f"{url}/next#{PLANTED}"),
         visit(url.replace("//", f"//{PLANTED}@") + "/next"),
         visit(f"{url}/hop?{PLANTED}"),
-        visit(f"{url}/drop?$2"),
+        visit(url + "/drop?{{$2}}"),
         visit("$3"),
         visit("$4"),
         visit(url + "/drop?{{item}}", for_each=[PLANTED]),
