@@ -52,11 +52,11 @@ def load(node: EntryPoint) -> Any:
 
 @contextmanager
 def _lean_imports() -> Iterator[None]:
-    """pyarrow and httpx load numpy and a command line if they can, which doubles a node's start.
+    """pyarrow and httpx2 load numpy and a command line if they can, which doubles a node's start.
 
     pyarrow looks only once, so it stays without numpy for the life of the process.
     """
-    unused = [name for name in ("numpy", "httpx._main") if name not in sys.modules]
+    unused = [name for name in ("numpy", "httpx2._main") if name not in sys.modules]
     sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     gc.disable()
     try:
