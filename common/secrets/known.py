@@ -115,6 +115,8 @@ def configured_texts() -> set[str]:
 
 def secrets_in(row: str) -> dict[str, str]:
     """The known secrets in a row of JSON, by label, so that its receiver can hide them too."""
+    if not spellings:
+        return {}
     return {each.label: each.secret for each in list(spellings.values()) if each.in_json in row}
 
 

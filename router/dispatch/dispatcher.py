@@ -82,8 +82,8 @@ class Dispatcher:
     def take_rows(self) -> Iterator[tuple[str, list[str]]]:
         """All that there is to send, by node."""
         for worker in self._registry.workers.values():
-            if rows := worker.take_rows():
-                yield worker.node, rows
+            if worker.outbox or worker.acks:
+                yield worker.node, worker.take_rows()
 
     def _serve(self, agent: str, queue: Queue) -> None:
         workers = self._registry.serving.get(agent, [])

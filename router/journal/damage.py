@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from switchboard.common.errors import InputError
@@ -53,10 +53,12 @@ class Seal:
 
     def _stamp(self) -> list[int]:
         stamp = []
-        with suppress(OSError):  # a missing file shortens it
+        try:
             facts = os.stat(self.path)
             stamp.append(facts.st_ino)
             if self.writer:
                 stamp += [facts.st_size, facts.st_mtime_ns]
                 stamp.append(os.stat(f"{self.path}-wal").st_ino)
+        except OSError:
+            pass  # a missing file shortens it
         return stamp

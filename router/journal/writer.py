@@ -192,8 +192,9 @@ class Journal(History):
             self.db.rollback()
             if self._durable:
                 self.db.execute("PRAGMA synchronous = NORMAL")
-        for run in (run for run in self._changed.values() if run.ended is not None):
-            del self._numbers[run.id], self._statuses[run.id]
+        for run in self._changed.values():
+            if run.ended is not None:
+                del self._numbers[run.id], self._statuses[run.id]
         self.offset, self._untidy = self.offset + len(records), True
         self._pending, self._changed, self._statements, self._durable = [], {}, [], False
         self._commands.clear()

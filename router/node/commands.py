@@ -47,8 +47,9 @@ class Commands:
 
     def take(self, rows: list[Any]) -> None:
         rows, self._held = self._held + rows, []
-        if rows:
-            learn_configured_secrets()
+        if not rows:
+            return
+        learn_configured_secrets()
         for row in rows:
             command = None
             try:

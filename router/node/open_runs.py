@@ -117,6 +117,8 @@ class OpenRuns:
 
     def take_settled(self) -> list[Run]:
         """After a commit: the runs that have ended or wait. Those that have ended are let go."""
+        if not self._settled:
+            return []
         settled = [run for run in self._settled.values() if run.status != "running"]
         self._settled = {}
         for run in settled:
