@@ -68,7 +68,9 @@ async def measure(llm: LLM, cases: list[Case], baseline: bool) -> dict[str, Any]
         print(f"{case.id}: {verdict} {problem or one_line(calls, 600)}", flush=True)
         if baseline:
             plain = await plainly_asked(llm, case)
-            baseline_right += plain is not None and matches(plain, case.wanted)
+            good = plain is not None and matches(plain, case.wanted)
+            baseline_right += good
+            print(f"{case.id}, baseline: {'right' if good else 'wrong'} {one_line(plain, 600)}", flush=True)
     return {
         "cases": len(cases),
         "valid": valid,
