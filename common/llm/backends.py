@@ -18,13 +18,6 @@ if TYPE_CHECKING:
 _CLI_CONTEXT = 150_000
 _LM_STUDIO_CONTEXT = 4096  # what it loads a model with, unless told otherwise
 _EMBEDDED_SECONDS = 3600  # it serves one call at a time, and its death closes the connection
-# A small model can repeat a paragraph until its limit. JSON has to repeat itself, so only prose gets these.
-_AGAINST_LOOPS = {
-    "dry_multiplier": 0.8,
-    "dry_allowed_length": 4,
-    "dry_penalty_last_n": 512,
-    "repeat_penalty": 1.1,
-}
 _CONTEXT_FIELDS = (
     *("loaded_context_length", "max_model_len", "max_input_tokens", "inputTokenLimit"),
     *("context_length", "context_window", "max_context_length", "n_ctx"),
@@ -106,7 +99,7 @@ async def _embedded(settings: ModelSettings, on_status: OnText) -> Backend:
     endpoint = await asyncio.to_thread(_connect, there)
     context = min(served.context, settings.context or served.context)
     backend = await asyncio.to_thread(_library, endpoint, served.model, context, served.parameters)
-    backend.provider, backend.is_free, backend.for_prose = "embedded", True, _AGAINST_LOOPS
+    backend.provider, backend.is_free = "embedded", True
     if not served.tools:
         backend.refused.add("tools")
     return backend

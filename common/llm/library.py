@@ -63,7 +63,6 @@ class Library(Backend):
         provider = self.vendor.partition("-")[0]
         context = context or self.library.context_window or _usual_context(model) or _CONTEXT
         super().__init__(provider, model, context, parameters)
-        self.for_prose: dict[str, Any] = {}  # further fields, for calls with no schema or tools
 
     def optional(self, request: Request) -> list[Part]:
         is_chat = isinstance(self.library, OpenAIChatModel)
@@ -141,7 +140,7 @@ class Library(Backend):
         return formats
 
     def _settings(self, request: Request) -> dict[str, Any]:
-        body = dict(self.for_prose) if request.schema is None and not request.tools else {}
+        body: dict[str, Any] = {}
         if "max_tokens" in request.without and request.max_tokens:
             body |= {"max_tokens": openai.omit, "max_completion_tokens": request.max_tokens}
         if "stream_options" in request.without:

@@ -49,7 +49,7 @@ class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, _summary(name)) for name in COMMANDS])
-        write_example(formatter, 'switchboard ask "Read README.md and summarize it"')
+        write_example(formatter, 'switchboard ask "Read notes.txt and summarize it"')
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem

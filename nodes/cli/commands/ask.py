@@ -7,7 +7,7 @@ from switchboard.nodes.cli.command import command
 from switchboard.nodes.cli.submit import request_text, start
 
 
-@command('"Read README.md and summarize it"')
+@command('"Read notes.txt and summarize it"')
 @options.request
 @options.starting
 @options.follows

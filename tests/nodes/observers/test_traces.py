@@ -4,7 +4,7 @@ import pytest
 
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.calls import pack
-from switchboard.common.protocol.messages import ModelCall, Report
+from switchboard.common.protocol.messages import ModelCall, Report, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.nodes.observers.traces import export
 from switchboard.router.run.scheduler import Scheduler
@@ -23,7 +23,7 @@ def spans_of(*events):
     for event in events:
         scheduler.emit(event)
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    export(provider.get_tracer("test"), logs)
+    export(provider.get_tracer("test"), [WorkflowLog(**log) for log in logs])
     return {span.name: span for span in exporter.get_finished_spans()}
 
 
