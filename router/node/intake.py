@@ -69,9 +69,9 @@ def _allowed(catalog: Catalog, name: str) -> str:
 
 
 def _workspace(command: c.Start) -> str:
-    project = project_dir()
     if not command.workspace:
         return "."
+    project = project_dir()
     if "\0" in command.workspace or not os.path.isdir(
         folder := project / os.path.expanduser(command.workspace)
     ):
