@@ -238,9 +238,10 @@ def test_a_notification_says_that_a_run_waits_or_ends(page, project):
     # Headless Chromium shows none, so this records what the page asks it to show.
     page.add_init_script("""window.shown = [];
         window.Notification = class { static permission = "granted";
-            constructor(title, {body}) { shown.push(`${title}: ${body}`); } };""")
+            constructor(title, {body}) { if (body === "Deploy") shown.push(`${title}: ${body}`); } };""")
+    page.goto("about:blank")  # or the first load's stream could pass for the second's
     with page.expect_response("**/api/events"):
-        page.reload()
+        page.goto("/")
     run = project.run({"name": "Deploy", "steps": [{"id": "go", "run": "true", "approve": True}]})
     eventually(lambda: page.evaluate("shown") == ["A run is waiting for you: Deploy"])
     project.http.post(f"/api/runs/{run['id']}/approve")
