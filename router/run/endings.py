@@ -25,6 +25,19 @@ class Attempt(NamedTuple):
     skip: str  # why the step did not run
 
 
+class End(NamedTuple):
+    """Has the scheduler end a step that no agent holds, as if one had answered."""
+
+    state: StepState
+    result: Any = None
+    error: str | None = None
+    report: Report | None = None
+    cause: e.Cause = ""
+
+
+Decision = e.Event | End
+
+
 def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Ending, e.Reset | None]:
     if state.step.result_schema is not None and state.step.for_each is None:
         attempt = _structured(attempt, state.step.result_schema)

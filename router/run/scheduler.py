@@ -24,6 +24,7 @@ from switchboard.router.run import (
     policy,
     repair,
     retry,
+    turn_taking,
     turns,
     wholeness,
 )
@@ -80,7 +81,7 @@ class Scheduler:
                     self.emit(e.Paused())
                 return
             if run.spec.has_turns and not run.stopping:
-                self._after_turn(turns.Request(run))
+                self._carry_out(turn_taking.after_steps(turns.Request(run), self._ports.catalog))
             else:
                 self._carry_out(repair.conclude(run, self._ports.now()))
 
@@ -139,7 +140,8 @@ class Scheduler:
         self.emit(model_replies.thought(phase, step_id, value, error, usage))
         owner = run.steps[step_id] if step_id else None
         if error is None and isinstance(value, Turn):
-            self._after_reply(turns.Request(run, owner), value)
+            request = turns.Request(run, owner)
+            self._carry_out(turn_taking.after_reply(request, value, self._has_work_under_way()))
         elif error is None:
             self._carry_out(model_replies.outcome(run, phase, step_id, value, self._ports.catalog))
         elif owner and phase != "patch":
@@ -283,10 +285,12 @@ class Scheduler:
         self.run.fold(event, seq, log.time)
         self._ports.record(self.run, event, dict(log) | {"seq": seq})
 
-    def _carry_out(self, events: Iterable[e.Event]) -> None:
+    def _carry_out(self, events: Iterable[endings.Decision]) -> None:
         """Emits what another module has decided, with all that those events entail."""
         for event in events:
             match event:
+                case endings.End():
+                    self.end(event.state, event.result, event.error, event.report, event.cause)
                 case e.Stopping():
                     self.stop(event.status, event.message)
                 case e.Finished():
@@ -297,47 +301,6 @@ class Scheduler:
                         self._ports.think(self.run, event.phase, event.step_id)
                 case _:
                     self.emit(event)
-
-    # The turns of a request in words.
-
-    def _after_turn(self, request: turns.Request) -> None:
-        self._carry_out(request.close_turn())
-        if conclusion := request.after_steps(self._ports.catalog):
-            return self._conclude(request, conclusion)
-        if request.owner is None and self.run.draft:
-            self.emit(e.Drafted("", restart=True))
-        self._carry_out([request.thinking()])
-
-    def _after_reply(self, request: turns.Request, turn: Turn) -> None:
-        conclusion = request.after_reply(turn)
-        if conclusion and self.run.spec.plan_only and not conclusion.error:
-            self.stop(
-                "failed", f"This request needs no step, so there is no pipeline. The answer: {turn.answer}"
-            )
-        elif conclusion:
-            self._conclude(request, conclusion)
-
-    def _conclude(self, request: turns.Request, conclusion: turns.Conclusion) -> None:
-        answer, error = conclusion
-        if request.owner:
-            self.end(request.owner, answer, error or None)
-        elif self._has_work_under_way():  # steps of a turn that is given up
-            self.stop("failed", error)
-        else:
-            self.finish(e.Finished("failed" if error else "succeeded", answer, error))
-
-    def _begin_request(self, state: StepState) -> None:
-        input = {"request": inputs.request_of(self.run, state)}
-        self.emit(e.Started(state.step.id, input, state.attempts + 1, state.risk, worker="", incarnation=""))
-
-    def _continue_request(self, owner: StepState) -> None:
-        is_busy = (child.status in OPEN and not child.unmet for child in owner.children)
-        if owner.step.id in self.run.thinking or any(is_busy):
-            return
-        if self.run.stopping:
-            self.end(owner, error=self.run.stopping.message)
-        else:
-            self._after_turn(turns.Request(self.run, owner))
 
     # A step's way from ready to its agent.
 
@@ -363,7 +326,7 @@ class Scheduler:
                 if state.step.for_each is not None and not state.open:
                     self._join_items(state)
                 elif state.step.for_each is None and state.step.request is not None:
-                    self._continue_request(state)
+                    self._carry_out(turn_taking.go_on(self.run, state, self._ports.catalog))
             elif state.parent and state.status != "waiting":
                 self._child_ended(state.parent, state)
         except InputError as error:
@@ -390,7 +353,7 @@ class Scheduler:
         elif not step.agent and step.approve and not state.approved:
             self._wait(state, "approval", _REMEMBER if step.remember else "This step asks for approval.")
         elif step.request is not None:
-            self._begin_request(state)
+            self.emit(turn_taking.begin(run, state))
         elif step.remember is not None:
             self._ports.remember(step.remember)
             self.end(state, "Remembered.")
