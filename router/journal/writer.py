@@ -14,6 +14,7 @@ from pydantic_core import from_json, to_json
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
+from switchboard.common.files.store import sweep
 from switchboard.common.paths import state_dir
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.calls import name_of
@@ -38,6 +39,7 @@ _SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :c
 class Journal(History):
     def __init__(self, project: Path, dataflow: str = "") -> None:
         super().__init__(project)
+        self._project = project
         self.run_folders = state_dir(project) / "runs"
         self.fault: InputError | None = None  # why the last commit failed
         self._db = self.db = sqlite3.connect(self.path, isolation_level=None, timeout=30)
@@ -262,6 +264,7 @@ class Journal(History):
         ids = [id for (id,) in self.query("SELECT id FROM runs WHERE ended < ?", before)]
         for id in ids:
             shutil.rmtree(self.run_folders / id, ignore_errors=True)
+        sweep(self._project)
         self.commit()
         self.write("DELETE FROM events WHERE run IN (SELECT number FROM runs WHERE ended < ?)", before)
         self.write("DELETE FROM runs WHERE ended < ?", before)
