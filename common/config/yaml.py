@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from switchboard.common import limits
+from switchboard.common.config.yaml_faults import fault_of
 from switchboard.common.errors import InputError, Place
 from switchboard.common.values import scalars
 
@@ -16,12 +17,7 @@ _TAG = "tag:yaml.org,2002:"
 _NUMBER_TAGS = {f"{_TAG}int": int, f"{_TAG}float": float}
 _ODD_BREAKS = re.compile("[\x85\u2028\u2029]")  # only double quotes keep these as they are
 _UNQUOTED = 'a value that starts with {{ needs quotes around it: "{{...}}"'
-_HINTS = {
-    "an alias": "Text that starts with * needs quotes.",
-    "mapping values": "Check the indentation; text that holds ': ' needs quotes.",
-    "start any token": "Indent with spaces, not tabs; text that starts with @, % or ` needs quotes.",
-    "unknown escape": "Put text that holds a backslash in single quotes.",
-}
+_BRACES = re.compile(r"\{\{\s*(.+?)\s*\}\}")
 
 
 @dataclass
@@ -29,6 +25,7 @@ class Document:
     name: str
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
+    long_texts: dict[Place, tuple[int, str]] = field(default_factory=dict)  # first line, and as written
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -39,8 +36,17 @@ class Document:
             place = error.place
             while place and place not in self.lines:
                 place = place[:-1]
-            line = self.lines.get(place, 1)
+            line = self._line_of(place, str(error))
             raise InputError(f"{self.name}:{line}: {error}", error.place, error.status, line) from None
+
+    def _line_of(self, place: Place, message: str) -> int:
+        """In a text of several lines, that of the reference which the message quotes."""
+        first, written = self.long_texts.get(place, (0, ""))
+        if quoted := _BRACES.search(message):
+            for reference in _BRACES.finditer(written):
+                if reference[1] == quoted[1]:
+                    return first + written.count("\n", 0, reference.start())
+        return self.lines.get(place, 1)
 
 
 def parse_yaml(text: str, name: str, spelled: bool = False) -> Document:
@@ -49,10 +55,7 @@ def parse_yaml(text: str, name: str, spelled: bool = False) -> Document:
     try:
         return reader.read()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        problem = f"{error.problem} {error.context or ''}".strip()
-        hint = next((hint for sign, hint in _HINTS.items() if sign in problem), "")
-        raise reader.error(line, f"{problem}. {hint}".strip()) from None
+        raise reader.error(*fault_of(error, text)) from None
     except yaml.reader.ReaderError as error:
         line = text.partition(chr(int(error.character)))[0].count("\n") + 1
         raise reader.error(line, f"YAML does not allow the character U+{error.character:04X}.") from None
@@ -84,6 +87,7 @@ class _Reader:
     """Builds values from the parser's events, so that limits apply before anything is expanded."""
 
     def __init__(self, text: str, document: Document, spelled: bool) -> None:
+        self.text = text
         self.document = document
         self.spelled = spelled
         self.events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
@@ -119,6 +123,7 @@ class _Reader:
             )
         if isinstance(event, yaml.ScalarEvent):
             value = self.scalar(event)
+            self.keep_if_long(event, place)
             self.count += len(event.value) // 64  # an alias of long text costs what the text does
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.value(item, (*place, index)) for index, item in enumerate(self.children())]
@@ -129,6 +134,11 @@ class _Reader:
             self.anchors[event.anchor] = (value, self.count - before, self.deepest - len(place))
         self.deepest = max(outer, self.deepest)
         return value
+
+    def keep_if_long(self, event: Any, place: Place) -> None:
+        start, end = event.start_mark, event.end_mark
+        if end.line > start.line and "{{" in event.value:
+            self.document.long_texts[place] = (start.line + 1, self.text[start.index : end.index])
 
     def scalar(self, event: Any) -> Any:
         if kind := _NUMBER_TAGS.get(event.tag):

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from switchboard.common import limits
-from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.errors import InputError
 from switchboard.common.paths import project_dir, stored_workspace, workspace_path
 from switchboard.common.protocol import commands as c
-from switchboard.common.protocol.messages import RISKS
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Checked
 from switchboard.router.journal.reader import History
@@ -39,7 +38,7 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
     if command.allow and command.author == "model":
         raise InputError("allow: only a person can allow risks.")
     changes: dict[str, Any] = {
-        "allow": [_allowed(catalog, name) for name in dict.fromkeys((*spec.allow, *command.allow))],
+        "allow": [load.allowed(name, catalog) for name in dict.fromkeys((*spec.allow, *command.allow))],
         "workspace": _workspace(command),
         "path": command.path,
         "umask": command.umask,
@@ -58,14 +57,6 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         before = history.last_request(changes["workspace"]) if command.follows == "last" else command.follows
         changes |= background.following(history.fold(before), catalog)
     return spec.model_copy(update=changes), steps
-
-
-def _allowed(catalog: Catalog, name: str) -> str:
-    known = [*RISKS, *catalog.agents]
-    for each in known:
-        if each.casefold() == name.strip().casefold():
-            return each
-    raise InputError(f"allow: '{name}' is no risk and no agent. {did_you_mean(name, known)}")
 
 
 def _workspace(command: c.Start) -> str:
@@ -92,7 +83,9 @@ def edited_plan(command: c.Retry, run: Run, catalog: Catalog) -> tuple[RunSpec, 
     changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {"plan_only": False}
     by_file = [name.strip().casefold() for name in before.declared.allow] if before.declared else []
     by_caller = [name for name in before.allow if name.casefold() not in by_file]
-    changes["allow"] = list(dict.fromkeys([*(_allowed(catalog, name) for name in spec.allow), *by_caller]))
+    changes["allow"] = list(
+        dict.fromkeys([*(load.allowed(name, catalog) for name in spec.allow), *by_caller])
+    )
     if before.query and spec.request:  # an export holds the query as its `request`
         changes["query"] = spec.request
     return before.model_copy(update=changes), steps

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from switchboard.common import limits
 from switchboard.common.errors import InputError, Place, did_you_mean, dotted, invalid
 from switchboard.common.protocol.commands import PipelineBody
-from switchboard.common.protocol.messages import Author
+from switchboard.common.protocol.messages import RISKS, Author
 from switchboard.common.protocol.plan import Declared, RunSpec, Step, Until
 from switchboard.common.values import scalars
 from switchboard.common.values.validation import validator_for
@@ -49,6 +49,15 @@ def load(
         return _Loader(body, catalog, author).load(document.data, earlier)
 
 
+def allowed(name: str, catalog: Catalog, place: Place = ()) -> str:
+    """The risk or the agent that an `allow` names."""
+    known = [*RISKS, *catalog.agents]
+    for each in known:
+        if each.casefold() == name.strip().casefold():
+            return each
+    raise InputError(f"allow: '{name}' is no risk and no agent. {did_you_mean(name, known)}", place)
+
+
 class _Loader:
     def __init__(self, body: PipelineBody, catalog: Catalog, author: Author) -> None:
         self.body = body
@@ -56,6 +65,7 @@ class _Loader:
         self.author = author
         self.steps: dict[str, Step] = {}
         self.places: dict[str, Place] = {}
+        self.written: dict[str, StepFile] = {}
 
     def load(self, data: Any, earlier: RunSpec | None) -> tuple[RunSpec, list[Step]]:
         file = self.file = _parse(data)
@@ -76,6 +86,8 @@ class _Loader:
             answer = f"{{{{step:{answer}.result}}}}"
         if file.allow and self.author == "model":
             raise InputError("allow: only a person can allow risks.", ("allow",))
+        for index, name in enumerate(file.allow):
+            allowed(name, self.catalog, ("allow", index))
         replaced = {name: scalars.meant(file.params[name]) for name in chosen}
         fields = {name: getattr(file, name) for name in RUN_FIELDS}
         fields |= {"mode": file.mode or "pipeline", "params": self.params, "answer": answer}
@@ -132,8 +144,21 @@ class _Loader:
                 each.name for each, _ in references(loop.condition, (*place, "until")) if each.kind == "step"
             ]
             step.until = Until(**dict(loop) | {"repeat": named if loop.repeat is None else loop.repeat})
-        self.steps[name], self.places[name] = step, place
+        self.steps[name], self.places[name], self.written[name] = step, place, given
         return name
+
+    def origin(self, step: Step, place: Place) -> Place:
+        """Where the file has a part of a step. Its input is put together from several places."""
+        given, own = self.written[step.id], self.places[step.id]
+        match place:
+            case ("input", "command", *rest) if given.run is not None:
+                return (*own, "run", *rest)
+            case ("input", str(field), *rest) if field in SHORTHANDS & given.model_fields_set:
+                return (*own, field, *rest)
+            case ("input", str(field), *rest) if field in self.file.defaults.get(step.agent, {}):
+                if field not in (given.input or {}):
+                    return ("defaults", step.agent, field, *rest)
+        return (*own, *place)
 
     def link(self) -> None:
         """Checks each step, and makes the steps that it refers to its dependencies."""
@@ -148,9 +173,7 @@ class _Loader:
             try:
                 mentioned = self.check(step)
             except InputError as error:
-                raise InputError(
-                    f"step '{step.id}': {error}", (*self.places[step.id], *error.place)
-                ) from None
+                raise InputError(f"step '{step.id}': {error}", self.origin(step, error.place)) from None
             if mentioned or step.after[1:]:
                 needed = [name for name in mentioned if (step.id, name) not in closers]
                 step.after = list(dict.fromkeys(reversed([*needed, *step.after])))[::-1]
@@ -192,7 +215,7 @@ class _Loader:
         names = []
         for reference, where in references(value, place):
             if reference.kind == "step":
-                names.append(self.known(reference.name, where))
+                names.append(self.known(reference.name, where, f" in {reference.text}"))
             elif reference.kind == "param" and reference.name not in self.params:
                 hint = did_you_mean(reference.name, self.params)
                 raise InputError(f"unknown parameter in {reference.text}. {hint}", where)
@@ -207,9 +230,9 @@ class _Loader:
                 )
         return names
 
-    def known(self, name: str, place: Place) -> str:
+    def known(self, name: str, place: Place, within: str = "") -> str:
         if name not in self.steps:
-            raise InputError(f"unknown step '{name}'. {did_you_mean(name, self.steps)}", place)
+            raise InputError(f"unknown step '{name}'{within}. {did_you_mean(name, self.steps)}", place)
         return name
 
     def ordered(self) -> list[str]:
