@@ -7,7 +7,7 @@ from typing import NamedTuple
 from switchboard import Context
 from switchboard.agents.react.parts import Part, Passage, parts_of, passages_of
 from switchboard.agents.shared.excerpts import upstream
-from switchboard.llm import Prompts, count_tokens, fit_text, fit_together
+from switchboard.llm import Prompts, about_pasted_text, count_tokens, fit_text, fit_together
 from switchboard.text import redact
 
 _NOTE_TOKENS = range(60, 800)  # for one condensed part
@@ -27,11 +27,13 @@ async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
     """The background, the material and then the task, as if pasted in, in at most `room` tokens."""
     results = upstream(task, ctx)
     material = _joined(*(f"{title}:\n{text}" for title, text in results.items()))
-    if len(results) == 1 and await ctx.llm.is_small():  # it would write about the title
-        [material] = results.values()
     quoting = task
     if ctx.query.strip() and ctx.query.strip() not in task:
         task = f"{task}\n\n(This is part of the user's request: {ctx.query})"
+    if len(results) == 1 and await ctx.llm.is_small():  # it would write about the title
+        [material] = results.values()
+        if len(ctx.origins) == 1:
+            task = about_pasted_text(task, *ctx.origins.values())
     if count_tokens(whole := _joined(ctx.brief, material, task)) <= room:
         return Fitted(whole)
 
@@ -49,7 +51,7 @@ async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
     if not is_long_task and count_tokens(material) <= room:
         return Fitted(_joined(brief, material, task), shortened)
 
-    passages = passages_of(ctx.aggregated, quoting)
+    passages = passages_of(ctx.aggregated, ctx.origins, quoting)
     if is_long_task:
         passages.append(inserted)
     reminder = fit_text(brief, min(room // 4, _TASK_TOKENS))

@@ -54,9 +54,11 @@ def _named(source: str, places: list[str]) -> str:
     return ", ".join([source, *places])
 
 
-def passages_of(results: dict[str, Any], task: str) -> list[Passage]:
+def passages_of(results: dict[str, Any], origins: dict[str, str], task: str) -> list[Passage]:
     """Steps' results by their sources and pages, each once, less what the task already holds."""
-    found = (passage for step, result in results.items() for passage in _within(result, f"step {step}", task))
+    found: list[Passage] = []
+    for step, result in results.items():
+        found += _within(result, origins.get(step, f"step {step}"), task)
     return list(dict.fromkeys(passage for passage in found if passage.text))
 
 

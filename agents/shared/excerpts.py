@@ -16,7 +16,10 @@ def upstream(task: str, ctx: Context) -> dict[str, str]:
         if text := redact(readable(result, task)):
             first.setdefault(text, step)
             repeated = first[text] != step and len(text) > _QUOTED_CHARS
-            sections[f"Result of step {step}"] = f"The same as step {first[text]}." if repeated else text
+            origin = f" ({redact(ctx.origins[step])})" if step in ctx.origins else ""
+            sections[f"Result of step {step}{origin}"] = (
+                f"The same as step {first[text]}." if repeated else text
+            )
     return sections
 
 

@@ -235,6 +235,7 @@ class StepContext(Row):
     umask: int | None = None  # the caller's
     environment: dict[str, str] | None = None  # the caller's, if the run has one
     withheld: dict[str, str] = Field(default_factory=dict)  # why `prev_result` or `aggregated` is missing
+    origins: dict[str, str] = Field(default_factory=dict)  # the file or page behind results in `aggregated`
     author: Author = "person"
     query: str = ""  # the user's own words
     brief: str = ""

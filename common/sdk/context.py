@@ -54,6 +54,7 @@ class Context:
         self.author = told.author
         self.query = told.query
         self.brief = told.brief
+        self.origins = told.origins
         self.preferences = told.preferences
         self.result_schema = told.result_schema  # if the step has one, its result must be JSON that fits
         self.path = "" if channel.remote else told.path

@@ -2,6 +2,7 @@
 
 from switchboard.common.llm import Message, count_tokens, fit_text
 from switchboard.common.text import clip
+from switchboard.common.values.origins import about_pasted_text, origin_of
 from switchboard.router.planner.context import Situation
 from switchboard.router.planner.digest import background, digest, lines_of
 
@@ -21,6 +22,8 @@ def report(situation: Situation) -> str:
 def answer_prompt(situation: Situation, room: int) -> tuple[list[Message], str]:
     """The results and then the request, as if pasted in, with a note for the reader if some did not fit."""
     request = fit_text(situation.request, room // 3)
+    if len(situation.steps) == 1:
+        request = about_pasted_text(request, origin_of(situation.steps[0].input))
     known = background(situation, room // 3 - count_tokens(request))
     results = digest(situation.steps, room - count_tokens(known + request), plain=True)
     names = clip(", ".join(results.cut), 200)

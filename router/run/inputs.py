@@ -9,6 +9,7 @@ from switchboard.common.files.globs import escape
 from switchboard.common.protocol.messages import NodeDescriptor, StepContext, control_row, flow_row
 from switchboard.common.secrets.markers import check_not_lost
 from switchboard.common.text import as_text, clip, parse_json
+from switchboard.common.values.origins import origin_of
 from switchboard.common.values.scalars import read_json
 from switchboard.common.values.validation import unfenced
 from switchboard.router.plan.catalog import Capability, Catalog, with_prompt
@@ -126,6 +127,7 @@ def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports
         umask=spec.umask,
         environment=ports.environment(run) if agent.uses_environment and spec.has_environment else None,
         withheld=withheld,
+        origins=_origins(sources.get("aggregated", [])),
         author=state.step.author,
         query=_users_words(run, state),
         brief=_brief(run, state) if agent.uses_model else "",
@@ -134,6 +136,10 @@ def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports
         model=as_text(render(state.step.model, scope)),
     )
     return fields
+
+
+def _origins(states: list[StepState]) -> dict[str, str]:
+    return {each.step.id: name for each in states if each.risk == "read" and (name := origin_of(each.input))}
 
 
 def _users_words(run: Run, state: StepState) -> str:

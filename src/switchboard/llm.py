@@ -10,11 +10,13 @@ from switchboard.common.llm import (
     fit_text,
     fit_together,
 )
+from switchboard.common.values.origins import about_pasted_text
 
 __all__ = [
     "Completion",
     "Message",
     "Prompts",
+    "about_pasted_text",
     "count_tokens",
     "find_json",
     "first_part",

@@ -123,9 +123,20 @@ def test_a_small_model_is_asked_once_as_if_the_text_were_pasted_in(react, model)
     model.parameters = 1_700_000_000
     model.on("agent", "On Tuesday.")
     request = "When does notes.txt say to call?"
-    assert react(aggregated={"read-1": "Call on Tuesday."}, query=request)(task=request) == "On Tuesday."
+    step = react(aggregated={"read-1": "Call on Tuesday."}, origins={"read-1": "notes.txt"}, query=request)
+    assert step(task=request) == "On Tuesday."
     [asked] = model.requests
-    assert asked.messages == [{"role": "user", "content": f"Call on Tuesday.\n\n{request}"}]
+    pasted = "Call on Tuesday.\n\nWhen does the text above say to call?"
+    assert asked.messages == [{"role": "user", "content": pasted}]
+
+
+def test_a_file_that_was_read_can_be_cited_by_its_name(react, model):
+    model.on("agent", keep_marks)
+    react(aggregated={"read-1": "MARK1"}, origins={"read-1": "a.pdf"})(task="Report.", rounds=0)
+    assert "Result of step read-1 (a.pdf):\nMARK1" in model.requests[-1].last
+    long = f"[Page 3 of 4]\nMARK3 {'word ' * 2000}"
+    react(context=2048, aggregated={"read-1": long}, origins={"read-1": "a.pdf"})(task="Report.", rounds=0)
+    assert "Notes on a.pdf, page 3:\nMARK3" in model.requests[-1].last
 
 
 def test_a_small_model_revises_when_told_to(react, model):

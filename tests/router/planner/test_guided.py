@@ -67,11 +67,11 @@ def test_a_file_that_was_only_read_is_worked_on_as_if_pasted_in(bench, model):
     request = "Translate notes.txt into French"
     [read] = bench.plan(plan(step("read", path="notes.txt")), query=request)
     model.on("answer", "Bonjour.")
-    planner = bench.planner(
-        request, steps=[Outcome(read, "succeeded", "Hello.")], turns=[PastTurn("", [1], 2)]
-    )
+    outcome = Outcome(read, "succeeded", "Hello.", input=read.input)
+    planner = bench.planner(request, steps=[outcome], turns=[PastTurn("", [1], 2)])
     assert asyncio.run(planner.go_on(None, print, None)).answer == "Bonjour."
-    assert model.requests[-1].messages == [{"role": "user", "content": f"Hello.\n\n{request}"}]
+    pasted = "Hello.\n\nTranslate the text above into French"
+    assert model.requests[-1].messages == [{"role": "user", "content": pasted}]
 
 
 @pytest.mark.parametrize(
