@@ -41,17 +41,16 @@ def fault_of(error: yaml.MarkedYAMLError, text: str) -> Fault:
 
 def _overrun(text: str, line: int) -> Fault | None:
     """A value from an earlier line that has swallowed the start of this one."""
-    before: Any = None
+    follows_key_on = 0  # the line of the colon before this token
     for token in _tokens(text):
         start, end = token.start_mark.line + 1, token.end_mark.line + 1
-        if isinstance(token, yaml.ScalarToken) and start < line == end:
+        if start < line == end and token.id == yaml.ScalarToken.id:
             after = text.splitlines()[end - 1][token.end_mark.column :].strip()
-            is_own_value = isinstance(before, yaml.ValueToken) and before.start_mark.line + 1 == start
             if token.style in ("'", '"') and after[:1] not in ("", "#"):
                 return Fault(start, _OPEN_QUOTE)
-            if token.plain and after.startswith(":") and not is_own_value:
+            if token.plain and after.startswith(":") and follows_key_on != start:
                 return Fault(start, _NO_COLON)
-        before = token
+        follows_key_on = start if token.id == yaml.ValueToken.id else 0
     return None
 
 
