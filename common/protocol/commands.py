@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from switchboard.common.protocol.messages import Author, Row
 
 Mode = Literal["pipeline", "agent"]
+Rating = Literal["good", "bad"]
 
 
 class Body(Row):
@@ -40,6 +41,7 @@ class StartBody(PipelineBody):
         alias="continue",
         description="The run that this one follows up, or `last` for the workspace's latest request.",
     )
+    plan: str | None = Field(None, description="A `plan_only` run, whose steps this one runs as they are.")
     plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
     max_rounds: int | None = Field(None, ge=1, le=100)
     max_tokens: int | None = Field(None, gt=0)
@@ -47,21 +49,29 @@ class StartBody(PipelineBody):
     max_seconds: float | None = Field(None, gt=0)
 
 
-class ApproveBody(Body):
+class VerdictBody(Body):
+    seq: int | None = Field(None, description="What the person saw: the `seq` of the step's `wait`.")
+
+
+class EditBody(Body):
     input: dict[str, Any] | None = Field(None, description="Replaces the step's input, as literal text.")
+
+
+class ApproveBody(EditBody, VerdictBody):
     version: str | None = Field(None, description="What the person saw: the `version` of the step's diff.")
     allow_agent: bool = Field(False, description="Also allow this agent for the rest of the run.")
 
 
-class RejectBody(Body):
+class RejectBody(VerdictBody):
     reason: str = ""
 
 
-class ReplyBody(Body):
+class ReplyBody(VerdictBody):
     text: str
 
 
 class RetryBody(PipelineBody):
+    seq: int | None = Field(None, description="What the person saw: the `seq` of the run.")
     step: str | None = None
     stage: str | None = None
     mode: Mode | None = None
@@ -70,7 +80,7 @@ class RetryBody(PipelineBody):
 class FeedbackBody(Body):
     text: str = Field("", max_length=500)
     agent: str | None = Field(None, description="By default, each agent of the run that uses a model.")
-    rating: Literal["good", "bad"] | None = None
+    rating: Rating | None = None
 
 
 class PreferenceBody(Body):
@@ -127,7 +137,7 @@ class Watch(ForRun):
     command: Literal["watch"] = "watch"
 
 
-class ShowChange(ForRun):
+class ShowChange(EditBody, ForRun):
     """What a waiting step would change."""
 
     command: Literal["preview"] = "preview"

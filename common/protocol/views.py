@@ -9,6 +9,7 @@ from switchboard.common.protocol.messages import Author, Risk
 
 RunStatus = Literal["running", "waiting", "succeeded", "failed", "cancelled"]
 StepStatus = Literal["pending", "running", "waiting", "succeeded", "failed", "skipped", "cancelled"]
+ListedStatus = Literal[RunStatus, "preview", ""]  # to search by; a preview is not among those that succeeded
 WaitKind = Literal["approval", "question", "unknown"]
 Phase = Literal["plan", "compose", "patch", "replan", "judge", "answer"]  # what the router's model is doing
 RepairAction = Literal["retry", "patch", "replan"]
@@ -49,6 +50,7 @@ class WaitView(TypedDict):
     kind: WaitKind  # `unknown`: a crash hid the outcome; approving runs the step again
     message: str
     template: Any  # the resolved input, which an edit replaces; null if it cannot be edited
+    seq: int  # for an answer to name
 
 
 class Diff(TypedDict):
@@ -70,6 +72,9 @@ class StepView(TypedDict):
     after: list[str]
     stage: str | None
     parent: str | None  # for an item of `for_each`, or a tool call
+    item: Any  # the value of an item of `for_each`
+    turn: int  # of the request that it was written for, from 1
+    edited: bool  # by the person who approved it
     author: Author
     risk: Risk
     round: int
@@ -79,10 +84,17 @@ class StepView(TypedDict):
     wait: WaitView | None
 
 
+class RejectedStep(TypedDict):
+    id: str
+    input: Any
+    message: str
+
+
 class RoundView(TypedDict):
     round: int
     action: RepairAction
     message: str
+    rejected: list[RejectedStep]
 
 
 class EntryView(TypedDict):
@@ -110,6 +122,9 @@ class RunSummary(TypedDict):
     step_count: int
     tokens: int
     cost: float | None  # in US dollars; null if the price of any call is unknown
+    seconds: float | None  # spent running, without waits for a person or a retry; null until it ends
+    file: str
+    preview: bool  # it only made a plan
 
 
 class RunView(RunSummary):
@@ -119,7 +134,7 @@ class RunView(RunSummary):
     steps: list[StepView]
     query: str
     name: str
-    file: str
+    params: dict[str, Any]  # those that the caller gave
     workspace: str
     allow: list[str]
     follows: str | None
@@ -144,6 +159,8 @@ class Checked(TypedDict):
 class InboxItem(TypedDict):
     run: RunSummary
     step: StepView
+    workspace: str
+    rounds: list[RoundView]
 
 
 class Preference(TypedDict):
@@ -151,6 +168,7 @@ class Preference(TypedDict):
     agent: str
     text: str
     confidence: float
+    in_use: bool  # false if prompts leave it out: it is doubted, or others fill the room
 
 
 class AgentLoad(TypedDict):

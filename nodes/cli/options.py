@@ -59,10 +59,11 @@ def complete_run(_context: click.Context, _param: click.Parameter, start: str) -
     from click.shell_completion import CompletionItem
 
     from switchboard.router.journal.reader import History
+    from switchboard.router.journal.search import Search
 
     try:
         enter_project()
-        runs = History(project_dir()).runs(q=start, limit=50)
+        runs = History(project_dir()).runs(Search(start), limit=50)
     except SwitchboardError:  # the command will say what is wrong with the journal
         return []
     return [

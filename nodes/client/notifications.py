@@ -58,7 +58,8 @@ class Webhooks:
             ):
                 for event in page:
                     happened = event_of(event)
-                    if (happened.status if isinstance(happened, Finished) else "waiting") in target.on:
+                    status = happened.status if isinstance(happened, Finished) else "waiting"
+                    if status in target.on and not self.history.is_preview(event.workflow_id):
                         await self._send(name, target, event)
                         self._save(self.offsets | {name: event.offset})
                         self.retries.pop(name, None)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic_core import to_json
 from sse_starlette import EventSourceResponse
@@ -17,14 +17,15 @@ from switchboard.common.protocol.views import (
     CallView,
     Checked,
     InboxItem,
+    ListedStatus,
     Preference,
-    RunStatus,
     RunSummary,
     RunView,
     Status,
 )
 from switchboard.nodes.client.service import Service
-from switchboard.router.journal.views import step_view, summary
+from switchboard.router.journal.search import Search
+from switchboard.router.journal.views import inbox_items
 
 Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the run to end or to wait.")]
 Key = Annotated[str, Header(alias="Idempotency-Key", description="A repeated key is acted on once.")]
@@ -72,6 +73,21 @@ def refusal(error: InputError) -> Response:
     )
 
 
+async def _search(
+    q: str = "",
+    status: ListedStatus = "",
+    mode: c.Mode | Literal[""] = "",
+    since: float = 0,
+    until: float = 0,
+    before: str = "",
+) -> Search:
+    return Search(q, status, mode, since, until, before)
+
+
+Searched = Annotated[Search, Depends(_search)]
+Limit = Annotated[int, Query(ge=1, le=100_000)]
+
+
 def _command_id(key: str) -> str:
     return c.digest(key) if key else ""
 
@@ -83,15 +99,8 @@ async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Ke
 
 
 @api.get("/runs")
-async def list_runs(
-    request: Request,
-    q: str = "",
-    status: RunStatus | Literal[""] = "",
-    mode: c.Mode | Literal[""] = "",
-    limit: Annotated[int, Query(ge=1, le=100_000)] = 100,
-    before: str = "",
-) -> list[RunSummary]:
-    return service_of(request).history.runs(q, status, mode, limit, before)
+async def list_runs(request: Request, search: Searched, limit: Limit = 100) -> list[RunSummary]:
+    return service_of(request).history.runs(search, limit)
 
 
 @api.get("/runs/{run}", response_model=RunView)
@@ -208,7 +217,7 @@ async def feedback(request: Request, run: str, body: c.FeedbackBody, key: Key = 
 async def inbox(request: Request) -> list[InboxItem]:
     history = service_of(request).history
     runs = map(history.fold, history.open_runs(waited=True))
-    return [{"run": summary(run), "step": step_view(state)} for run in runs for state in run.waiting.values()]
+    return [item for run in runs for item in inbox_items(run)]
 
 
 @api.post("/pipelines/check", response_model=Checked)

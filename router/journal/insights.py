@@ -16,17 +16,32 @@ _OUTCOMES = {
     "failed": "count(*) FILTER (WHERE status = 'failed')",
 }
 _TOTALS = _OUTCOMES | {
-    "tokens": "coalesce(sum(tokens), 0)",
-    "mean_seconds": "avg(ended - created)",
+    "success_rate": "avg(status = 'succeeded') FILTER (WHERE status IN ('succeeded', 'failed'))",
+    "mean_seconds": "avg(seconds)",
     "agent_runs": "count(*) FILTER (WHERE mode = 'agent')",
     "pipeline_runs": "count(*) FILTER (WHERE mode = 'pipeline')",
     "advised": "count(followed)",
     "followed": "count(*) FILTER (WHERE followed)",
+    "followed_rate": "avg(followed)",
 }
+# A preview is no run, but its model calls are paid for.
+_RUNS = "runs WHERE NOT preview"
+_CALLS = "runs, json_each(runs.models)"
+_SPENT = {
+    "tokens": "coalesce(sum(json_extract(value, '$.tokens')), 0)",
+    "cost": "total(json_extract(value, '$.cost'))",
+    "partly_unpriced": "total(json_extract(value, '$.unpriced')) > 0",
+}
+_ON_DAY = "created >= ? AND created < ?"
+_COSTLIEST = "GROUP BY 1 ORDER BY 3 DESC, 2 DESC, 1"
+_REQUEST = "(SELECT json_extract(row, '$.input') FROM events WHERE run = number AND seq = 1)"
+# Requests in words have no name in common, so they share the empty one.
+_PIPELINE = f"CASE WHEN {_REQUEST} != '' THEN '' ELSE title END"
 _AGENTS = {
     "id": "key",
     "steps": "sum(json_extract(value, '$.steps'))",
     "failed": "sum(json_extract(value, '$.failed'))",
+    "success_rate": "1 - total(json_extract(value, '$.failed')) / sum(json_extract(value, '$.steps'))",
     "mean_seconds": "total(json_extract(value, '$.seconds')) / sum(json_extract(value, '$.steps'))",
     "tokens": "sum(json_extract(value, '$.tokens'))",
 }
@@ -38,7 +53,19 @@ class Outcomes(TypedDict):
     failed: int
 
 
-class Day(Outcomes):
+class Spent(TypedDict):
+    tokens: int
+    cost: float  # in US dollars, of the calls whose price is known
+    partly_unpriced: bool
+
+
+class Spender(Spent):
+    name: str
+
+
+class Day(Outcomes, Spent):
+    """Of the runs that began on it."""
+
     date: str
 
 
@@ -46,19 +73,23 @@ class AgentFigures(TypedDict):
     id: str
     steps: int
     failed: int
+    success_rate: float
     mean_seconds: float
     tokens: int
 
 
-class Insights(Outcomes):
-    tokens: int
-    mean_seconds: float | None
+class Insights(Outcomes, Spent):
+    success_rate: float | None  # of the runs that succeeded or failed
+    mean_seconds: float | None  # spent running
     agent_runs: int
     pipeline_runs: int
     advised: int  # runs that got a mode recommendation
     followed: int
+    followed_rate: float | None
     days: list[Day]
     agents: list[AgentFigures]
+    models: list[Spender]
+    pipelines: list[Spender]
 
 
 def insights(history: History, timezone: str) -> Insights:
@@ -76,8 +107,15 @@ def insights(history: History, timezone: str) -> Insights:
     for back in reversed(range(_DAYS)):
         start = datetime.combine(datetime.now(zone).date() - timedelta(back), time(), zone)
         span = start.timestamp(), (start + timedelta(1)).timestamp()
-        [outcomes] = select(_OUTCOMES, "runs WHERE created >= ? AND created < ?", *span)
-        days.append({"date": start.date().isoformat(), **outcomes})
-    [totals] = select(_TOTALS, "runs")
+        [outcomes] = select(_OUTCOMES, f"{_RUNS} AND {_ON_DAY}", *span)
+        [spent] = select(_SPENT, f"{_CALLS} WHERE {_ON_DAY}", *span)
+        days.append({"date": start.date().isoformat(), **outcomes, **spent})
+    [totals] = select(_TOTALS, _RUNS)
+    [spent] = select(_SPENT, _CALLS)
+    models = select({"name": "key"} | _SPENT, f"{_CALLS} {_COSTLIEST}")
+    pipelines = select({"name": _PIPELINE} | _SPENT, f"{_CALLS} {_COSTLIEST}")
     agents = select(_AGENTS, "runs, json_each(runs.agents) GROUP BY key ORDER BY 2 DESC, 1")
-    return cast(Insights, {**totals, "days": days, "agents": agents})
+    return cast(
+        Insights,
+        {**totals, **spent, "days": days, "agents": agents, "models": models, "pipelines": pipelines},
+    )

@@ -1,6 +1,10 @@
 """What users have said that they prefer, by agent. Only feedback changes a confidence; time does not."""
 
+from pydantic_core import from_json, to_json
+from typing_extensions import TypedDict
+
 from switchboard.common.errors import InputError
+from switchboard.common.protocol.commands import Rating
 from switchboard.common.protocol.views import Preference
 from switchboard.router.journal.writer import Journal
 
@@ -11,11 +15,29 @@ _PER_AGENT = 200
 _PROMPT_CHARS = 2000
 
 
+class _Stated(TypedDict):
+    id: int
+    agent: str
+    text: str
+    confidence: float
+
+
 class Preferences:
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        rows = journal.query("SELECT * FROM preferences")
-        self.all = [Preference(id=id, agent=agent, text=text, confidence=c) for id, agent, text, c in rows]
+        rows = list(journal.query("SELECT * FROM preferences"))
+        self.all = [
+            _Stated(id=id, agent=agent, text=text, confidence=c) for id, agent, text, c in rows if text
+        ]
+        self._last_id = max((id for id, *_ in rows), default=0)
+        self._ratings: dict[str, tuple[Rating, dict[str, float]]] = {  # by run, with what each has changed
+            run: (rating, from_json(changes))
+            for run, rating, changes in journal.query("SELECT * FROM ratings")
+        }
+
+    def listed(self) -> list[Preference]:
+        used = {agent: self.for_prompt(agent) for agent in {p["agent"] for p in self.all}}
+        return [{**p, "in_use": p["text"] in used[p["agent"]]} for p in self.all]
 
     def for_prompt(self, agent: str) -> list[str]:
         """The surest and newest that fit. The planner, `router`, sees every agent's."""
@@ -45,16 +67,29 @@ class Preferences:
             if same:
                 self._save(same[0], max(same[0]["confidence"] + _STEP, _STATED))
             else:
-                id = max((p["id"] for p in self.all), default=0) + 1
-                self.all.append(Preference(id=id, agent=agent, text=text, confidence=_STATED))
+                self._last_id += 1
+                self.all.append(_Stated(id=self._last_id, agent=agent, text=text, confidence=_STATED))
                 self._save(self.all[-1], _STATED)
 
-    def rate(self, agents: list[str], good: bool) -> None:
-        """Credits or blames the preferences that these agents' prompts hold."""
-        for preference in [
-            p for p in self.all if p["agent"] in agents and p["text"] in self.for_prompt(p["agent"])
-        ]:
-            self._save(preference, preference["confidence"] + (_STEP if good else -_STEP))
+    def rate(self, run: str, agents: list[str], rating: Rating) -> None:
+        """Credits or blames the preferences that these agents' prompts hold, once for each run."""
+        earlier, changes = self._ratings.get(run, (None, {}))
+        if rating == earlier:
+            return
+        for preference in self.all:
+            if change := changes.get(str(preference["id"])):
+                self._save(preference, preference["confidence"] - change)
+        held = {p["id"] for p in self.listed() if p["agent"] in agents and p["in_use"]}
+        changes = {}
+        for preference in self.all:
+            if preference["id"] in held:
+                before = preference["confidence"]
+                self._save(preference, before + (_STEP if rating == "good" else -_STEP))
+                changes[str(preference["id"])] = preference["confidence"] - before
+        self._ratings[run] = rating, changes
+        self.journal.write(
+            "INSERT OR REPLACE INTO ratings VALUES (?, ?, ?)", run, rating, to_json(changes).decode()
+        )
 
     def forget(self, id: int) -> None:
         if all(preference["id"] != id for preference in self.all):
@@ -62,8 +97,9 @@ class Preferences:
                 f"There is no preference {id}. `switchboard preferences` lists them.", status=404
             )
         self.all = [preference for preference in self.all if preference["id"] != id]
-        self.journal.write("DELETE FROM preferences WHERE id = ?", id)
+        # The empty row keeps its id from being used again.
+        self.journal.write("REPLACE INTO preferences (id) VALUES (?)", id)
 
-    def _save(self, preference: Preference, confidence: float) -> None:
+    def _save(self, preference: _Stated, confidence: float) -> None:
         preference["confidence"] = round(min(max(confidence, 0), 1), 2)
         self.journal.write("INSERT OR REPLACE INTO preferences VALUES (?, ?, ?, ?)", *preference.values())

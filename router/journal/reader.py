@@ -11,20 +11,28 @@ from pydantic_core import from_json
 from switchboard.common.errors import InputError, SwitchboardError
 from switchboard.common.paths import STATE
 from switchboard.common.protocol import events as e
+from switchboard.common.protocol.commands import Rating
 from switchboard.common.protocol.messages import WorkflowLog
 from switchboard.common.protocol.views import CallView, RunSummary, RunView
 from switchboard.router.journal.damage import Seal, diagnosed
-from switchboard.router.journal.schema import COST_IN_FORMAT_1, VERSION
+from switchboard.router.journal.schema import RUNS_IN_FORMAT_1, VERSION
+from switchboard.router.journal.search import Search, has_words
 from switchboard.router.journal.vault import Vault
 from switchboard.router.journal.views import call_view, run_view
 from switchboard.router.run.export import pipeline_source
 from switchboard.router.run.state import Run
 
 FILE = "journal.db"
-_SUMMARY = "id, status, title, mode, created, ended, error, step_count, tokens"
+_EVERY_RUN = Search()
 _EVENTS = "SELECT row, value FROM events LEFT JOIN outputs ON hash = output"
 _REQUESTS = "FROM runs CROSS JOIN events ON run = number AND seq = 1 WHERE json_extract(row, '$.input') != ''"
 _PAGE_BYTES = 8 << 20
+
+
+def connect(path: Path | str, **options: Any) -> sqlite3.Connection:
+    db: sqlite3.Connection = sqlite3.connect(path, timeout=30, **options)
+    db.create_function("has_words", 3, has_words, deterministic=True)
+    return db
 
 
 def check_version(db: sqlite3.Connection, path: Path) -> int:
@@ -62,7 +70,7 @@ class History:
         if self._db is None:
             if not self.path.exists():
                 return
-            db = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)
+            db = connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
             if not check_version(db, self.path):
                 db.close()
                 return
@@ -70,24 +78,25 @@ class History:
         with diagnosed(self.path):
             yield from self._db.execute(sql, parameters)
 
-    def runs(
-        self, q: str = "", status: str = "", mode: str = "", limit: int = 50, before: str = ""
-    ) -> list[RunSummary]:
-        """Summaries, newest first. `q` is looked for in the title and the id."""
-        tests = {
-            "(instr(lower(title), lower(?)) OR instr(id, ?) = 1)": (q, q),
-            "status = ?": (status,),
-            "mode = ?": (mode,),
-            "number < (SELECT number FROM runs WHERE id = ?)": (before,),
-        }
-        used = {test: values for test, values in tests.items() if values[0]}
+    def runs(self, search: Search = _EVERY_RUN, limit: int = 50) -> list[RunSummary]:
+        """Summaries, newest first."""
+        names = list(RunSummary.__annotations__)
+        rows = self._found(", ".join(names), search, f"ORDER BY number DESC LIMIT {limit:d}")
+        summaries = (dict(zip(names, row, strict=True)) for row in rows)
+        return [cast(RunSummary, each | {"preview": bool(each["preview"])}) for each in summaries]
+
+    def count(self, search: Search) -> int:
+        return sum(count for (count,) in self._found("count(*)", search))
+
+    def _found(self, columns: str, search: Search, order: str = "") -> Generator[Any, None, None]:
         # Asked each time, since a router may upgrade the journal while it is open here.
-        cost = COST_IN_FORMAT_1 if list(self.query("PRAGMA user_version")) == [(1,)] else "cost"
-        where = " AND ".join(used) or 1
-        sql = f"SELECT {_SUMMARY}, {cost} FROM runs WHERE {where} ORDER BY number DESC LIMIT ?"
-        rows = self.query(sql, *(value for values in used.values() for value in values), limit)
-        names = [*_SUMMARY.split(", "), "cost"]
-        return [cast(RunSummary, dict(zip(names, row, strict=True))) for row in rows]
+        runs = RUNS_IN_FORMAT_1 if list(self.query("PRAGMA user_version")) == [(1,)] else "runs"
+        condition, values = search.sql()
+        return self.query(f"SELECT {columns} FROM {runs} WHERE {condition} {order}", *values)
+
+    def rating(self, name: str) -> Rating | None:
+        rows = list(self.query("SELECT rating FROM ratings WHERE run = ?", self.find(name)))
+        return cast(Rating, rows[0][0]) if rows else None
 
     def find(self, name: str) -> str:
         """A run's id, from its start."""
@@ -117,6 +126,9 @@ class History:
         return next(
             (status for (status,) in list(self.query("SELECT status FROM runs WHERE id = ?", id))), None
         )
+
+    def is_preview(self, id: str) -> bool:
+        return bool(list(self.query("SELECT 1 FROM runs WHERE id = ? AND preview", id)))
 
     def open_runs(self, dataflow: str = "", waited: bool = False) -> list[str]:
         """The runs that have not ended, oldest first: all, one dataflow's, or those that asked a person."""

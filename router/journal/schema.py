@@ -2,8 +2,24 @@
 
 import sqlite3
 
-# Format 1 kept no prices.
-COST_IN_FORMAT_1 = "CASE tokens WHEN 0 THEN 0.0 END"
+_OF_SPEC = """(SELECT json_extract(row, '$.data.spec.{}') FROM events
+    WHERE run = number AND status IN ('accepted', 'reopened') ORDER BY seq DESC LIMIT 1)"""
+_TIME = "json_extract(row, '$.time')"
+# The columns of `runs` that format 1 lacks, from what it has. It kept no prices, and no models' names.
+_FROM_FORMAT_1 = {
+    "cost": "CASE tokens WHEN 0 THEN 0.0 END",
+    "seconds": f"""CASE WHEN ended IS NOT NULL THEN (SELECT round(total(gap), 3) FROM (
+        SELECT status, lead({_TIME}) OVER (ORDER BY seq) - {_TIME} AS gap
+        FROM events WHERE run = number AND status NOT IN ('progress', 'log')
+    ) WHERE status NOT IN ('paused', 'finished')) END""",
+    "file": f"coalesce({_OF_SPEC.format('file')}, '')",
+    "preview": f"coalesce({_OF_SPEC.format('plan_only')}, 0)",
+    "models": """CASE tokens WHEN 0 THEN '{}'
+        ELSE json_object('', json_object('tokens', tokens, 'cost', 0, 'unpriced', 1)) END""",
+}
+RUNS_IN_FORMAT_1 = (
+    f"(SELECT *, {', '.join(f'{sql} AS {name}' for name, sql in _FROM_FORMAT_1.items())} FROM runs)"
+)
 
 # `events` is the truth. A row of `runs` is that run's fold, written whenever its status or cost changes.
 _FORMAT_1 = """
@@ -31,7 +47,12 @@ CREATE TABLE pruned (offset INTEGER NOT NULL);  -- the last offset when runs wer
 """
 _FORMAT_2 = f"""
 ALTER TABLE runs ADD COLUMN cost REAL;  -- null if it is unknown
-UPDATE runs SET cost = {COST_IN_FORMAT_1};
+ALTER TABLE runs ADD COLUMN seconds REAL;  -- spent running
+ALTER TABLE runs ADD COLUMN file TEXT;
+ALTER TABLE runs ADD COLUMN preview INTEGER;
+ALTER TABLE runs ADD COLUMN models TEXT;  -- JSON: tokens, cost and unpriced calls, by model
+UPDATE runs SET {", ".join(f"{name} = {sql}" for name, sql in _FROM_FORMAT_1.items())};
+CREATE TABLE ratings (run TEXT PRIMARY KEY, rating TEXT, changes TEXT) WITHOUT ROWID;  -- JSON, by preference
 CREATE TABLE call_parts (name TEXT PRIMARY KEY, part TEXT NOT NULL);  -- the content of `called` events
 CREATE TABLE call_part_uses (run TEXT, name TEXT, PRIMARY KEY (run, name)) WITHOUT ROWID;
 """

@@ -7,11 +7,19 @@ from switchboard.common.paths import workspace_path
 from switchboard.common.protocol.calls import unpack
 from switchboard.common.protocol.events import Called
 from switchboard.common.protocol.messages import Usage
-from switchboard.common.protocol.views import CallView, RunSummary, RunView, StepView, UsageView
+from switchboard.common.protocol.views import (
+    CallView,
+    InboxItem,
+    RunSummary,
+    RunView,
+    StepView,
+    UsageView,
+    WaitView,
+)
 from switchboard.common.text import clip
 from switchboard.router.run import shared_state
 from switchboard.router.run.state import Run
-from switchboard.router.run.step_state import StepState
+from switchboard.router.run.step_state import StepState, Wait
 
 
 def title(run: Run) -> str:
@@ -31,6 +39,9 @@ def summary(run: Run) -> RunSummary:
         "step_count": len(run.steps),
         "tokens": run.usage.total_tokens,
         "cost": None if run.usage.unpriced else run.usage.cost,
+        "seconds": None if run.ended is None else round(run.clock.at(run.ended), 3),
+        "file": run.spec.file,
+        "preview": run.spec.plan_only,
     }
 
 
@@ -44,7 +55,7 @@ def run_view(run: Run) -> RunView:
         "steps": [step_view(state) for state in run.steps.values()],
         "query": spec.query,
         "name": spec.name,
-        "file": spec.file,
+        "params": {name: value for name, value in spec.params.items() if not spec.has_own_default(name)},
         "workspace": workspace_path(spec.workspace),
         "allow": spec.allow,
         "follows": spec.follows,
@@ -75,14 +86,29 @@ def step_view(state: StepState) -> StepView:
         "after": step.after,
         "stage": step.stage,
         "parent": step.parent,
+        "item": state.item[1] if state.item else None,
+        "turn": state.turn + 1,
+        "edited": state.is_edited,
         "author": step.author,
         "risk": state.risk,
         "round": state.round,
         "tolerated": state.clears and state.status == "failed",
         "replaced_by": state.replaced_by,
         "usage": _usage(state.usage) if state.usage else None,
-        "wait": {"kind": wait.kind, "message": wait.message, "template": wait.template} if wait else None,
+        "wait": _wait_view(wait) if wait else None,
     }
+
+
+def _wait_view(wait: Wait) -> WaitView:
+    return {"kind": wait.kind, "message": wait.message, "template": wait.template, "seq": wait.seq}
+
+
+def inbox_items(run: Run) -> list[InboxItem]:
+    shown, workspace = summary(run), workspace_path(run.spec.workspace)
+    return [
+        InboxItem(run=shown, step=step_view(state), workspace=workspace, rounds=run.rounds)
+        for state in run.waiting.values()
+    ]
 
 
 def call_view(event: Called, value_of: Callable[[str], Any]) -> CallView:
@@ -102,6 +128,17 @@ def agent_counts(run: Run) -> dict[str, dict[str, float]]:
             own["seconds"] += state.ended - state.started
             own["tokens"] += state.usage.total_tokens if state.usage else 0
     return counts
+
+
+def model_counts(run: Run) -> dict[str, dict[str, float]]:
+    """By model. What an agent has used without naming its model has the empty name."""
+
+    def spent(usage: Usage) -> dict[str, float]:
+        return {"tokens": usage.total_tokens, "cost": usage.cost, "unpriced": usage.unpriced}
+
+    counts = {name: spent(usage) for name, usage in run.usage_by_model.items() if name and usage.calls}
+    rest = {key: total - sum(own[key] for own in counts.values()) for key, total in spent(run.usage).items()}
+    return counts | {"": rest} if rest["tokens"] > 0 else counts
 
 
 def _usage(usage: Usage) -> UsageView:

@@ -19,21 +19,21 @@ from switchboard.common.paths import state_dir
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.calls import name_of
 from switchboard.common.protocol.messages import LogFields, WorkflowLog, log_row
+from switchboard.common.protocol.views import RunSummary
 from switchboard.common.secrets.markers import holds_secret, redact, redact_value
 from switchboard.router.journal.damage import Damaged, Seal, diagnosed
-from switchboard.router.journal.reader import History, check_version
+from switchboard.router.journal.reader import History, check_version, connect
 from switchboard.router.journal.schema import VERSION, upgrade
 from switchboard.router.journal.vault import without_secret
-from switchboard.router.journal.views import agent_counts, summary, title
+from switchboard.router.journal.views import agent_counts, model_counts, summary, title
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 _LONG_ROW = 4096
-_SAVE_RUN = """INSERT INTO runs VALUES (:number, :id, :status, :title, :mode, :created, :ended,
-    :error, :step_count, :tokens, :followed, :agents, :dataflow, :cost)
+_COLUMNS = (*RunSummary.__annotations__, "number", "followed", "agents", "models", "dataflow")
+_SAVE_RUN = f"""INSERT INTO runs ({", ".join(_COLUMNS)}) VALUES (:{", :".join(_COLUMNS)})
     ON CONFLICT (number) DO UPDATE
-    SET (status, title, mode, ended, error, step_count, tokens, followed, agents, dataflow, cost)
-    = (:status, :title, :mode, :ended, :error, :step_count, :tokens, :followed, :agents, :dataflow, :cost)"""
+    SET {", ".join(f"{name} = :{name}" for name in _COLUMNS if name not in ("number", "id"))}"""
 
 
 class Journal(History):
@@ -42,7 +42,7 @@ class Journal(History):
         self._project = project
         self.run_folders = state_dir(project) / "runs"
         self.fault: InputError | None = None  # why the last commit failed
-        self._db = self.db = sqlite3.connect(self.path, isolation_level=None, timeout=30)
+        self._db = self.db = connect(self.path, isolation_level=None)
         upgrade(self.db, check_version(self.db, self.path))
         self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216")
         self.db.execute("PRAGMA wal_autocheckpoint = 4000")  # under steady work; otherwise see `tidy`
@@ -245,9 +245,11 @@ class Journal(History):
             **shown,
             "title": redact(shown["title"]),
             "error": run.error and redact(run.error),
+            "file": redact(shown["file"]),
             "number": self._numbers[run.id],
             "followed": run.advice and run.advice["followed"],
             "agents": to_json(agent_counts(run) if run.ended else {}).decode(),
+            "models": to_json(model_counts(run)).decode(),
             "dataflow": self.dataflow,
         }
 
@@ -271,6 +273,7 @@ class Journal(History):
         self.write(
             "DELETE FROM outputs WHERE hash NOT IN (SELECT output FROM events WHERE output IS NOT NULL)"
         )
+        self.write("DELETE FROM ratings WHERE run NOT IN (SELECT id FROM runs)")
         self.write("DELETE FROM call_part_uses WHERE run NOT IN (SELECT id FROM runs)")
         self.write("DELETE FROM call_parts WHERE name NOT IN (SELECT name FROM call_part_uses)")
         self.write("DELETE FROM commands WHERE time < ?", before - 3600)

@@ -84,12 +84,12 @@ class Commands:
             case c.ShowChange():
                 scheduler = self.runs.get(id := self.journal.find(command.run))
                 shown = scheduler.run if scheduler else self.journal.exact(id)
-                self.previews.show(command.id, shown, command.step, self.runs, scheduler)
+                self.previews.show(command, shown, self.runs, scheduler)
             case c.Feedback() | c.Prefer() | c.Forget():
                 if self._is_new(command):
                     feedback.take(command, self.preferences, self.runs.catalog, self.journal)
                     self.journal.note_command(command.id)
-                self._say(command, self.preferences.all)
+                self._say(command, self.preferences.listed())
             case c.Check():
                 self._say(command, intake.check(command, self.runs))
             case c.Prune():
@@ -100,7 +100,7 @@ class Commands:
                 self._say(command, self.readiness.status())
             case c.Inspect():
                 agents = list(self.runs.catalog.agents.values())
-                self._say(command, agents if command.command == "agents" else self.preferences.all)
+                self._say(command, agents if command.command == "agents" else self.preferences.listed())
             case _:
                 assert_never(command)
 

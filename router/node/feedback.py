@@ -14,11 +14,12 @@ def take(
         return preferences.forget(command.preference)
     agents = _named(command.agent, catalog)
     if isinstance(command, c.Feedback):
-        used = {state.step.agent for state in history.fold(command.run).steps.values()}
+        run = history.fold(command.run)
+        used = {state.step.agent for state in run.steps.values()}
         with_model = [agent.id for agent in catalog.agents.values() if agent.id in used and agent.uses_model]
         agents = agents or with_model or ["router"]
         if command.rating:
-            preferences.rate(agents, command.rating == "good")
+            preferences.rate(run.id, agents, command.rating)
             if not command.text:
                 return
     preferences.state(agents, redact(command.text))

@@ -11,21 +11,24 @@ from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Checked
 from switchboard.router.journal.reader import History
-from switchboard.router.journal.views import step_view
+from switchboard.router.journal.views import step_view, title
 from switchboard.router.node import background
 from switchboard.router.node.open_runs import OpenRuns
 from switchboard.router.plan import load
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.run import policy
-from switchboard.router.run.export import mermaid
+from switchboard.router.run.export import mermaid, pipeline_source
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 
 def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[RunSpec, list[Step]]:
-    if (command.query is None) == (command.pipeline is None and command.source is None):
-        raise InputError("Give either `query` or `pipeline`.")
-    if command.query is None:
+    has_pipeline = command.pipeline is not None or command.source is not None
+    if (command.query is not None) + has_pipeline + (command.plan is not None) != 1:
+        raise InputError("Give either `query` or `pipeline`, or else `plan`.")
+    if command.plan is not None:
+        spec, steps = _previewed(history.exact(command.plan), command, catalog)
+    elif command.query is None:
         spec, steps = load.load(command, catalog, command.author)
     elif not command.query.strip():
         raise InputError("query: the request is empty.")
@@ -39,7 +42,7 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         raise InputError("allow: only a person can allow risks.")
     changes: dict[str, Any] = {
         "allow": [load.allowed(name, catalog) for name in dict.fromkeys((*spec.allow, *command.allow))],
-        "workspace": _workspace(command),
+        "workspace": _workspace(command) if command.workspace else spec.workspace or ".",
         "path": command.path,
         "umask": command.umask,
         "has_environment": command.environment is not None,
@@ -59,9 +62,19 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
     return spec.model_copy(update=changes), steps
 
 
+def _previewed(preview: Run, command: c.Start, catalog: Catalog) -> tuple[RunSpec, list[Step]]:
+    """A model wrote these steps, so they ask for approval as those of a request do."""
+    before = preview.spec
+    if not (before.plan_only and before.query and preview.status == "succeeded"):
+        raise InputError(f"plan: run {preview.id} is not the finished preview of a request.", status=409)
+    if command.author == "model":
+        raise InputError("plan: only a person can run a preview.")
+    spec, steps = load.load(c.PipelineBody(source=pipeline_source(preview)), catalog, "model")
+    kept = {"name": title(preview), "author": before.author, "workspace": before.workspace}
+    return spec.model_copy(update=kept), steps
+
+
 def _workspace(command: c.Start) -> str:
-    if not command.workspace:
-        return "."
     project = project_dir()
     if "\0" in command.workspace or not os.path.isdir(
         folder := project / os.path.expanduser(command.workspace)

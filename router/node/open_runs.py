@@ -53,7 +53,7 @@ class OpenRuns:
         self._environments: dict[str, dict[str, str]] = {}  # of the runs' callers
         self._touched: dict[str, None] = {}  # the runs that have something to advance on, in order
         self._settled: dict[str, Run] = {}  # those that have ended or paused since the last commit
-        recent = journal.runs(limit=_RECENT_RUNS)
+        recent = [run for run in journal.runs(limit=_RECENT_RUNS) if not run["preview"]]
         self._recent = deque(((run["title"], run["status"] == "failed") for run in recent), _RECENT_RUNS)
 
     def get(self, id: str) -> Scheduler | None:
@@ -151,7 +151,7 @@ class OpenRuns:
             self._settled[run.id] = run
         if isinstance(event, (e.Finished, e.Stopping)):
             self._model.stop(run.id, then=lambda: self.revisit(run))
-        if isinstance(event, e.Finished):
+        if isinstance(event, e.Finished) and not run.spec.plan_only:
             self._recent.appendleft((title(run), run.status == "failed"))
 
     def revisit(self, run: Run) -> None:

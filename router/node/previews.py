@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from switchboard.common.errors import InputError, did_you_mean
-from switchboard.common.protocol.commands import Approve, Reply
+from switchboard.common.protocol.commands import Approve, Reply, ShowChange
 from switchboard.common.protocol.messages import FlowMessage, Preview
 from switchboard.common.protocol.views import Diff
 from switchboard.common.sdk.previews import UNSHOWN
@@ -43,24 +43,27 @@ class Previews:
     def ask(self, run: Run, state: StepState, ports: Ports, then: Callable[[Preview | None], None]) -> None:
         self._ask(run, state, ports, lambda preview, _problem: then(preview))
 
-    def show(self, command: str, run: Run, step_id: str, ports: Ports, scheduler: Scheduler | None) -> None:
+    def show(self, command: ShowChange, run: Run, ports: Ports, scheduler: Scheduler | None) -> None:
         """Answers a client with a step's diff, and the version that an approval can name."""
+        step_id = command.step
         if (state := run.steps.get(step_id)) is None:
             raise InputError(
                 f"The run has no step '{step_id}'. {did_you_mean(step_id, run.steps)}", status=404
             )
         if (wait := state.wait) is None:
-            return self._replies.say(Reply(id=command, result=Diff(diff=None, version=None)))
+            return self._replies.say(Reply(id=command.id, result=Diff(diff=None, version=None)))
+        edit = edits.edited(run, state, command.input, self._dispatcher.catalog)
+        version = approvals.edit_version if edit else approvals.version
 
         def answer(preview: Preview | None, problem: InputError | None) -> None:
             if problem:
-                return self._replies.refuse(command, problem)
-            if scheduler and preview and state.wait is wait:
+                return self._replies.refuse(command.id, problem)
+            if scheduler and preview and state.wait is wait and not edit:
                 scheduler.note_shown(state, preview)
-            diff = Diff(diff=preview.diff if preview else None, version=approvals.version(run, wait, preview))
-            self._replies.say(Reply(id=command, result=diff))
+            diff = Diff(diff=preview.diff if preview else None, version=version(run, wait, preview))
+            self._replies.say(Reply(id=command.id, result=diff))
 
-        self._ask(run, state, ports, answer)
+        self._ask(run, edit or state, ports, answer)
 
     def check(
         self, run: Run, command: Approve, ports: Ports, then: Callable[[approvals.Current], None]

@@ -62,12 +62,19 @@ def version(run: Run, wait: Wait, preview: Preview | None) -> str:
     return _version(run, wait, preview.state if preview else wait.shown)
 
 
+def edit_version(run: Run, wait: Wait, preview: Preview | None) -> str:
+    """Names the change of a person's own input, which stands in for the step's."""
+    return _version(run, wait, f"edited {preview.state if preview else None}")
+
+
 def changed(run: Run, command: Approve, current: Current) -> list[tuple[StepState, Preview | None]]:
     """The steps of an approval that are not as they were shown."""
     found = []
     for state in addressed(run, command, current):
         assert state.wait
         preview = current.previews.get(state.wait.seq)
+        if command.input is not None and command.version == edit_version(run, state.wait, current.edited):
+            continue
         if not _is_as_shown(run, state.wait, command, preview):
             found.append((state, preview))
     return found
@@ -111,6 +118,8 @@ def addressed(
         states = [state for state in states if state.wait and state.wait.seq in current.previews]
     if not states:
         raise InputError(f"No step of run {run.id} waits for `{command.command}`.", status=409)
+    if command.seq is not None and any(state.wait and state.wait.seq != command.seq for state in states):
+        raise InputError("What waits now is not what you saw. Look at it again.", status=409)
     if isinstance(command, Approve) and len(states) > 1:
         if command.input is not None:
             raise InputError("Several steps wait. Name the one whose input to replace.", status=409)

@@ -24,6 +24,8 @@ def retry(
 ) -> Iterator[e.Event]:
     if run.ended is None:
         raise InputError(f"Run {run.id} is still {run.status}. Wait for its end, or cancel it.", status=409)
+    if command.seq is not None and command.seq < run.first_seq:
+        raise InputError(f"Run {run.id} has been retried since you saw it. Look at it again.", status=409)
     if run.spec.plan_only and run.status == "succeeded":
         raise InputError(f"Run {run.id} only made a plan. Save that as a file, and run it.", status=409)
     spec, steps = edited or (run.spec, [])

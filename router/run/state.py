@@ -7,7 +7,8 @@ from typing import Any, assert_never
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Inexact, Report, Usage, WorkflowLog
 from switchboard.common.protocol.plan import RunSpec, Step, Turn
-from switchboard.common.protocol.views import Advice, Phase, RoundView, RunStatus, StepStatus
+from switchboard.common.protocol.views import Advice, Phase, RejectedStep, RoundView, RunStatus, StepStatus
+from switchboard.router.run.clock import Clock
 from switchboard.router.run.exposure import Exposure
 from switchboard.router.run.step_state import OPEN, TURNED_DOWN, Conversation, StepState, Wait
 
@@ -20,6 +21,7 @@ class Run:
         self.status: RunStatus = "running"
         self.created = 0.0
         self.ended: float | None = None
+        self.clock = Clock()
         self.conversation = Conversation()
         self.steps: dict[str, StepState] = {}
         self.running: dict[str, StepState] = {}
@@ -29,6 +31,7 @@ class Run:
         self.thinking: dict[str | None, Phase] = {}  # by step
         self.rounds: list[RoundView] = []
         self.usage = Usage()
+        self.usage_by_model: dict[str, Usage] = {}
         self.exposure = Exposure()
         self.call_ids: set[str] = set()
         self._counts_own_calls = False  # version 0.1 counted the router's only with each thought
@@ -47,6 +50,7 @@ class Run:
     def _begin_try(self, time: float) -> None:
         """Starts afresh what is counted per try, which a `retry` begins."""
         self.since = time  # moves on by the time spent waiting for people
+        self.first_seq = self.seq
         self.rounds_before = len(self.rounds)
         self.tokens_before, self.cost_before = self.usage.total_tokens, self.usage.cost
         self.halted = False
@@ -82,6 +86,7 @@ class Run:
         if self.status == "waiting":
             self.status = "running"
             self.since += time - self._paused_at
+            self.clock.start(time)
         if isinstance(event, e.StepEvent):
             state = self.steps[event.step_id]
             self.exposure.note(state, event)
@@ -94,6 +99,7 @@ class Run:
     def _count(self, event: e.Called) -> None:
         self.call_ids.add(event.call.id)
         self.usage.add(event.call.usage)
+        self.usage_by_model.setdefault(event.call.model, Usage()).add(event.call.usage)
         if event.attempt is None:
             self._counts_own_calls = True
         elif state := self.steps.get(event.step_id or ""):
@@ -109,6 +115,7 @@ class Run:
                 self.spec = event.spec
                 self.exposure.begin(event.spec)
                 self.created = self.since = time
+                self.clock.start(time)
                 self.conversation.complete = not self.spec.query
             case e.Planned():
                 self._plan(event)
@@ -116,6 +123,7 @@ class Run:
                 self.advice = {"mode": event.mode, "reasons": event.reasons, "followed": event.followed}
             case e.Finished():
                 self.status, self.ended = event.status, time
+                self.clock.stop(time)
                 self.answer, self.error, self.inexact = event.output, event.message or None, event.inexact
                 self.draft = []
             case e.Thinking():
@@ -130,10 +138,13 @@ class Run:
                 self.draft.append(event.output)
             case e.RoundBegan():
                 number = len(self.rounds) + 2
-                self.rounds.append({"round": number, "action": event.action, "message": event.message})
+                self.rounds.append(
+                    RoundView(round=number, action=event.action, message=event.message, rejected=[])
+                )
                 self.verdict = None
             case e.Paused():
                 self.status, self._paused_at = "waiting", time
+                self.clock.stop(time)
             case e.Stopping():
                 self.stopping = event
                 self.thinking.clear()
@@ -142,6 +153,7 @@ class Run:
                 self.status, self.answer, self.error, self.ended = "running", None, None, None
                 self.exposure.begin(event.spec)
                 self.conversation.reopen()
+                self.clock.start(time)
                 self._begin_try(time)
             case _:
                 assert_never(event)
@@ -173,6 +185,7 @@ class Run:
             case e.Approved():
                 self._approve(state, event)
             case e.Rejected():
+                self._note_rejected_repair(state, event.message)
                 if self._answer_agent(state, None, event.message):
                     state.cause = event.cause
             case e.Replied():
@@ -264,8 +277,15 @@ class Run:
             return
         if event.step:
             state.step, state.input, state.composed = event.step, event.input, None
+            state.is_edited = True
         state.approved, state.approved_state = (state.input,), event.state
         self._move(state, "pending")
+
+    def _note_rejected_repair(self, state: StepState, message: str) -> None:
+        """Its round keeps it, since the next round drops the step."""
+        if state.round > 1:
+            rejected = RejectedStep(id=state.step.id, input=state.input, message=message)
+            self.rounds[state.round - 2]["rejected"].append(rejected)
 
     def _answer_agent(self, state: StepState, result: Any, error: str | None) -> bool:
         """False unless the step waits on a request of its running agent."""

@@ -65,6 +65,7 @@ class StepState:
     composed: Any = None
     approved: tuple[Any] | None = None  # the resolved input that a person agreed to
     approved_state: str | None = None  # and the state of its preview
+    is_edited: bool = False  # by the person who approved it
     wait: Wait | None = None
     replies: dict[str, tuple[Any, str | None]] = field(default_factory=dict)  # result and error, by ref
     attempts: int = 0

@@ -14,15 +14,16 @@ from switchboard.nodes.cli.display.output import put_json, put_table
 from switchboard.nodes.cli.display.records import local_time
 from switchboard.nodes.dataflow.terminal import note
 from switchboard.router.journal.reader import History
+from switchboard.router.journal.search import Search
 
 
 @command("--status failed")
-@click.argument("text", default="", help="only runs whose title has this")
-@click.option("--status", type=click.Choice(get_args(RunStatus)), help="only these")
+@click.argument("text", default="", help="only runs with these words in their title, file or error")
+@click.option("--status", type=click.Choice([*get_args(RunStatus), "preview"]), help="only these")
 @click.option("--limit", type=options.Count(), default=20, metavar="N", help="how many (default 20)")
 @options.as_json
 def runs(text: str, status: str | None, limit: int, as_json: bool) -> None:
-    found = History(project_dir()).runs(q=text, status=status or "", limit=limit)
+    found = History(project_dir()).runs(Search(text, status or ""), limit)
     if as_json:
         return put_json(found)
     if not found:
@@ -33,4 +34,5 @@ def runs(text: str, status: str | None, limit: int, as_json: bool) -> None:
 def _row(run: RunSummary) -> list[object]:
     cost = dollars(run["cost"]) if run["tokens"] else "-"
     started = local_time(run["created"])
-    return [run["id"], run["status"], started, run["step_count"], cost, one_line(run["title"], 70)]
+    status = "preview" if run["preview"] and run["status"] == "succeeded" else run["status"]
+    return [run["id"], status, started, run["step_count"], cost, one_line(run["title"], 70)]

@@ -28,7 +28,7 @@ def conclude(api: Api, run: "RunView", as_json: bool) -> int:
 
 def outcome(api: Api | None, run: "RunView") -> str:
     id = run["id"]
-    took = f" in {run['ended'] - run['created']:.1f} s" if run["ended"] else ""
+    took = f" in {run['seconds']:.1f} s" if run["ended"] else ""
     tokens = f", {spent(run)}" if run["tokens"] else ""
     status = run["status"] if run["ended"] else f"is {run['status']}"
     end = f": {run['error']}" if run["error"] else "."

@@ -15,8 +15,12 @@ def put_preferences(found: list["Preference"], as_json: bool) -> None:
         return put_json(found)
     if not found:
         return note("No preferences.")
-    rows = [[each["id"], each["agent"], f"{each['confidence']:.2f}", each["text"]] for each in found]
+    rows = [[each["id"], each["agent"], _confidence(each), each["text"]] for each in found]
     put_table([["ID", "AGENT", "CONFIDENCE", "TEXT"], *rows])
+
+
+def _confidence(preference: "Preference") -> str:
+    return f"{preference['confidence']:.2f}{'' if preference['in_use'] else ' (not in prompts)'}"
 
 
 def local_time(seconds: float) -> str:

@@ -64,6 +64,8 @@ def save_file(project: Path, path: str, source: str, version: str | None) -> Pip
         raise InputError("This is not a pipeline yet: it needs `steps` or `stages`.")
     try:
         if file.exists():
+            if _holds(file, source):  # the same save again, after its reply was lost
+                return open_file(project, path)
             if version is None:
                 raise InputError(f"{path} already exists. Choose another name.", status=409)
             if open_file(project, path)["version"] != version:
@@ -83,6 +85,12 @@ def top_level(source: str) -> dict[str, Any]:
         if isinstance(data := parse_yaml(source, "").data, dict):
             return data
     return {}
+
+
+def _holds(file: Path, source: str) -> bool:
+    with suppress(InputError):
+        return file.is_file() and read_text(file).replace("\r\n", "\n") == source.replace("\r\n", "\n")
+    return False
 
 
 def _locate(project: Path, path: str) -> Path:

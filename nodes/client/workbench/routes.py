@@ -1,8 +1,9 @@
 """The workbench's page, and the public calls that only it needs."""
 
 import asyncio
+import time
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.staticfiles import StaticFiles
@@ -11,14 +12,15 @@ from typing_extensions import TypedDict
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
-from switchboard.common.protocol.commands import Body, Mode, PipelineBody
-from switchboard.common.protocol.views import Checked, Diff, RunStatus, RunSummary
-from switchboard.nodes.client.routes import Problem, api, service_of
+from switchboard.common.protocol.commands import Body, EditBody, PipelineBody, Rating
+from switchboard.common.protocol.views import Checked, Diff, RunSummary
+from switchboard.nodes.client.routes import Limit, Problem, Searched, api, service_of
 from switchboard.nodes.client.workbench import pipeline_files
 from switchboard.nodes.client.workbench.markdown import to_html
 from switchboard.nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
 from switchboard.nodes.client.workbench.spreadsheet import to_csv
 from switchboard.router.journal.insights import Insights, insights
+from switchboard.router.journal.timeline import Timeline, timeline
 
 _FILES = StaticFiles(directory=Path(__file__).with_name("static"))
 _HEADERS = {
@@ -51,7 +53,16 @@ class Html(TypedDict):
 class Review(TypedDict):
     checked: Checked | None
     problem: Problem | None
-    params: dict[str, Any]  # as declared, also while one that is required has no value
+    params: dict[str, Any] | None  # as declared, even if the pipeline is not valid; null if it is not YAML
+
+
+class Found(TypedDict):
+    count: int  # on all pages
+    runs: list[RunSummary]
+
+
+class Rated(TypedDict):
+    rating: Rating | None
 
 
 workbench = APIRouter(responses=api.responses)
@@ -76,13 +87,36 @@ async def step_diff(request: Request, run: str, step: str) -> Diff:
     return preview
 
 
+@workbench.post("/api/runs/{run}/steps/{step}/diff")
+async def edited_step_diff(request: Request, run: str, step: str, body: EditBody) -> Diff:
+    """What the step would change with another input. Nothing is approved."""
+    preview: Diff = await service_of(request).command("preview", run=run, step=step, input=body.input)
+    return preview
+
+
+@workbench.get("/api/runs/{run}/timeline")
+async def run_timeline(request: Request, run: str) -> Timeline:
+    return timeline(service_of(request).history.fold(run), time.time())
+
+
+@workbench.get("/api/runs/{run}/feedback")
+async def run_rating(request: Request, run: str) -> Rated:
+    return {"rating": service_of(request).history.rating(run)}
+
+
+@workbench.get("/api/history")
+async def search_history(request: Request, search: Searched, limit: Limit = 100) -> Found:
+    """As `/api/runs`, with a count."""
+    history = service_of(request).history
+    return {"count": history.count(search._replace(before="")), "runs": history.runs(search, limit)}
+
+
 @workbench.post("/api/pipelines/review")
 async def review_pipeline(request: Request, body: PipelineBody) -> Review:
     """As `check`, for an editor, to which a mistake in the pipeline is an answer and not a failed call."""
-    declared = (body.pipeline or await asyncio.to_thread(pipeline_files.top_level, body.source or "")).get(
-        "params"
-    )
-    params = declared if isinstance(declared, dict) else {}
+    head = body.pipeline or await asyncio.to_thread(pipeline_files.top_level, body.source or "")
+    declared = head.get("params") or {}
+    params = declared if head and isinstance(declared, dict) else None
     try:
         return {
             "checked": await service_of(request).command("check", **dict(body)),
@@ -117,10 +151,8 @@ async def get_insights(request: Request, timezone: str = "UTC") -> Insights:
 
 
 @workbench.get("/api/export.json")
-async def export_json(
-    request: Request, q: str = "", status: RunStatus | Literal[""] = "", mode: Mode | Literal[""] = ""
-) -> list[RunSummary]:
-    return service_of(request).history.runs(q, status, mode, limit=-1)
+async def export_json(request: Request, search: Searched) -> list[RunSummary]:
+    return service_of(request).history.runs(search, limit=-1)
 
 
 @workbench.get(

@@ -87,7 +87,8 @@ def test_an_untouched_journal_is_read_as_it_is_and_its_readers_follow_the_upgrad
     history = History(stored.dir)
     before = history.runs()
     assert {(bool(run["tokens"]), run["cost"]) for run in before} == {(True, None), (False, 0)}
-    assert [history.run(run["id"])["cost"] for run in before] == [run["cost"] for run in before]
+    for name in "cost", "seconds", "file", "preview":
+        assert [history.run(run["id"])[name] for run in before] == [run[name] for run in before]
     assert history.calls(IDS["planned"]) == []
     assert list(history.query("PRAGMA user_version")) == [(1,)]
     with closing(Journal(stored.dir)), closing(history):
@@ -116,6 +117,9 @@ def test_history_insights_and_exports_are_as_they_were(stored):
     eventually(lambda: 2 in attempts(stored.get(f"runs/{IDS['interrupted']}").json()).values())
     insights["advised"] += 1
     insights["followed"] += 1
+    del insights["mean_seconds"]  # it held the waits
+    for name in "runs", "succeeded", "agent_runs", "advised", "followed":
+        insights[name] -= 1  # the preview
     assert as_then(stored.get("insights?timezone=UTC").json(), insights) == insights
     assert stored.get(f"runs/{IDS['everything']}/steps/sql/output").json() == {"text": "choosing\n"}
     for name in "everything", "repaired", "retried":

@@ -104,6 +104,7 @@ def test_the_openapi_description_matches_every_call(project, model):
     run = call("post", "/api/runs", {"query": "Write it"}, query=wait)
     call("get", "/api/runs/{run}/calls", run=run["id"])
     call("get", "/api/runs/{run}/steps/{step}/diff", run=run["id"], step=run["steps"][0]["id"])
+    call("post", "/api/runs/{run}/steps/{step}/diff", {}, run=run["id"], step=run["steps"][0]["id"])
     call("get", "/api/inbox")
     call("post", "/api/runs/{run}/approve", run=run["id"], query=wait)
     call("post", "/api/runs/{run}/feedback", {"text": "Be exact"}, run=run["id"])
@@ -117,7 +118,7 @@ def test_the_openapi_description_matches_every_call(project, model):
     call("post", "/api/runs/{run}/reject", run=id, query=wait)
     call("post", "/api/runs/{run}/retry", run=id, query=wait)
     call("post", "/api/runs/{run}/cancel", run=id, query=wait)
-    for tail in ("", "/answer", "/pipeline", "/steps/{step}/output"):
+    for tail in ("", "/answer", "/pipeline", "/timeline", "/feedback", "/steps/{step}/output"):
         call("get", "/api/runs/{run}" + tail, run=id, step="a")
     streams = {("get", "/api/events"), ("get", "/api/runs/{run}/events")}
     for event, (method, path) in product(project.events(id), streams):
@@ -135,7 +136,16 @@ def test_the_openapi_description_matches_every_call(project, model):
     call("delete", "/api/preferences/{preference}", preference=stated[0]["id"])
     for name in ("pause", "resume", "prune"):
         call("post", f"/api/{name}", query={"days": 1000} if name == "prune" else None)
-    for name in ("runs", "agents", "status", "preferences", "insights", "export.json", "export.csv"):
+    for name in (
+        "runs",
+        "history",
+        "agents",
+        "status",
+        "preferences",
+        "insights",
+        "export.json",
+        "export.csv",
+    ):
         call("get", f"/api/{name}")
     for name in ("schema", "files"):
         call("get", f"/api/pipelines/{name}")
