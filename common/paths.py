@@ -34,7 +34,8 @@ def is_temporary() -> bool:
 
 
 def current_umask() -> int:
-    """It can only be read by setting it, so call this before any thread starts."""
+    if sys.platform == "linux":  # setting it, the only other way to read it, would affect other threads
+        return int(Path("/proc/self/status").read_bytes().partition(b"\nUmask:")[2].split()[0], 8)
     umask = os.umask(0o077)
     os.umask(umask)
     return umask

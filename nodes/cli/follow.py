@@ -4,8 +4,7 @@ import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
-from switchboard.common.secrets.markers import MARKER_START
-from switchboard.common.text import as_text
+from switchboard.nodes.caller import runs
 from switchboard.nodes.cli.display.outcome import conclude
 from switchboard.nodes.cli.display.output import interactive, put_bytes
 from switchboard.nodes.cli.display.progress import Progress
@@ -25,8 +24,8 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
         with api.download(route("runs", run["id"], "answer")) as exact:
             put_bytes(exact)
         return conclude(api, run, as_json)
-    if is_data and not run["inexact"] and MARKER_START in as_text(run["answer"]):
-        run["answer"] = api.get(route("runs", run["id"], "answer"))
+    if is_data and not run["inexact"]:
+        run["answer"] = runs.whole_answer(api, run)
     if not as_json:
         has_answer = run["status"] == "succeeded" or (run["status"] == "failed" and run["query"])
         progress.finish(run["answer"] if has_answer else None, is_prose=bool(run["query"]))
@@ -36,35 +35,25 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
 def move_on(api: Api, run_id: str, step: str | None, verb: str, body: dict[str, Any], as_json: bool) -> int:
     """Sends a command about a run or one of its steps, and follows what comes of it."""
     before = api.get(route("runs", run_id))
-    call = ["steps", step, verb] if step else [verb]
-    return follow(api, api.post(route("runs", before["id"], *call), **body), before["seq"], as_json)
+    return follow(api, runs.command(api, before["id"], step, verb, body), before["seq"], as_json)
 
 
 def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView":
     """Ctrl-C cancels the run. Ctrl-D at a prompt leaves it waiting. Closing the terminal does neither."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    asking = interactive()
+    asking, follower = interactive(), runs.Follower(api, run, after)
     try:
         while True:
-            if run["status"] == "running" or after < run["seq"]:
-                for event in api.events(run["id"], after):
-                    progress.show(event)
-                    after = event["seq"]
-                    settled = event["status"] in ("paused", "finished") or run["status"] != "running"
-                    if after >= run["seq"] and (settled or (asking and event["status"] == "waiting")):
-                        break
-                run = api.get(route("runs", run["id"]))
-            if asking and any(step["wait"] for step in run["steps"]):
+            for event in follower.events(until_a_step_waits=asking):
+                progress.show(event)
+            if asking and any(step["wait"] for step in follower.run["steps"]):
                 asking = _ask(api, run["id"])
-                run = api.get(route("runs", run["id"]))
-            elif run["status"] != "running" and after >= run["seq"]:
-                return run
+                follower.look()
+            elif follower.is_settled:
+                return follower.run
     except KeyboardInterrupt:
         tell("\nCancelling. Press Ctrl-C again to leave at once.")
-        last: RunView = api.get(route("runs", run["id"]))
-        if not last["ended"]:
-            last = api.post(route("runs", run["id"], "cancel", wait=4))
-        return last
+        return runs.give_up(api, run["id"])
 
 
 def _ask(api: Api, run_id: str) -> bool:

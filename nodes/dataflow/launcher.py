@@ -11,16 +11,16 @@ import signal
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from switchboard.common.errors import InputError, SwitchboardError
 from switchboard.common.locks import is_held
 from switchboard.common.paths import STATE, project_dir, state_dir, try_lock
-from switchboard.nodes.dataflow.api import Api, Unreachable, check_journal, route
+from switchboard.nodes.dataflow.api import Api, ProjectApi, Unreachable, check_journal, route
 from switchboard.nodes.dataflow.log import LOG, REFUSAL
-from switchboard.nodes.dataflow.waits import Stopped, Wait, announced, is_running
+from switchboard.nodes.dataflow.waits import Stopped, Unavailable, Wait, announced, is_running
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -43,7 +43,7 @@ class Launcher:
         self.project = project
         self.environ = environ
         self.state = project / STATE
-        self.api = Api(project)
+        self.api = ProjectApi(project)
         self._runner: Popen[bytes] | None = None
 
     def running(self) -> bool:
@@ -78,22 +78,40 @@ class Launcher:
     @contextmanager
     def attached(self) -> Iterator[Api]:
         """The running dataflow, or a temporary one that stops when its last caller has left."""
-        with self.lease("callers.lock") as lease:
-            try:
-                self.wait_ready(or_start=True)
-                yield self.api
-            finally:
-                if self._runner_fields()[1:] == ["callers.lock"]:
-                    with suppress(BlockingIOError):
-                        fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        self.down()
+        lease = self.attach()
+        try:
+            yield self.api
+        finally:
+            self.leave(lease)
 
-    @contextmanager
-    def lease(self, name: str, kind: int = fcntl.LOCK_SH) -> Iterator[int]:
-        with open(state_dir(self.project) / name, "a") as file:
+    def attach(self) -> BinaryIO:
+        """Gives the caller's lease. Closing it is enough for a temporary dataflow to stop in a moment."""
+        lease = self.lease("callers.lock")
+        try:
+            self.wait_ready(or_start=True)
+        except BaseException:
+            self.leave(lease)
+            raise
+        return lease
+
+    def leave(self, lease: BinaryIO) -> None:
+        """The last caller of a temporary dataflow waits for it to stop."""
+        with lease, suppress(BlockingIOError):
+            if self.is_temporary():
+                fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self.down()
+
+    def is_temporary(self) -> bool:
+        return self._runner_fields()[1:] == ["callers.lock"]
+
+    def lease(self, name: str, kind: int = fcntl.LOCK_SH) -> BinaryIO:
+        """Held until the file is closed."""
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(open(state_dir(self.project) / name, "ab"))
             with announced(f"Waiting for another command, which holds {STATE}/{name}."):
                 fcntl.flock(file, kind)
-            yield file.fileno()
+            on_failure.pop_all()
+        return file
 
     def wait_ready(self, other_than: str = "", or_start: bool = False) -> None:
         wait = Wait(self.project)
@@ -190,7 +208,7 @@ class Launcher:
         _, refused, reason = self.log_tail(1000).partition(REFUSAL)
         if refused:
             return InputError(reason)
-        return SwitchboardError(f"The dataflow stopped as it started. From its log:\n{self.log_tail()}")
+        return Unavailable(f"The dataflow stopped as it started. From its log:\n{self.log_tail()}")
 
     def _runner_fields(self) -> list[str]:
         lock = self.state / "runner.lock"

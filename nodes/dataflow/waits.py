@@ -19,7 +19,11 @@ _BRIEF_SECONDS = 2
 _HUBS = ("router", "client")
 
 
-class Stopped(SwitchboardError):
+class Unavailable(SwitchboardError):
+    """The dataflow cannot be reached, and waiting for it has not helped."""
+
+
+class Stopped(Unavailable):
     """The dataflow that a command was waiting for has ended."""
 
 
@@ -43,11 +47,14 @@ def announced(notice: str, after: float = _BRIEF_SECONDS) -> Iterator[None]:
 
 
 class Wait:
-    """One wait for a dataflow that does not answer."""
+    """One wait for a dataflow that does not answer. With `outlasts_stop`, also for one to be started."""
 
-    def __init__(self, project: Path, patience: float = PATIENCE_SECONDS) -> None:
+    def __init__(
+        self, project: Path, patience: float = PATIENCE_SECONDS, outlasts_stop: bool = False
+    ) -> None:
         self.project = project
         self.patience = patience
+        self.outlasts_stop = outlasts_stop
         self.since = time.monotonic()
         self.tail = Tail(project / STATE / LOG)
         self.log = ""
@@ -56,16 +63,18 @@ class Wait:
     def look(self, cause: str = "It does not answer.") -> None:
         """Raises if there is no hope."""
         if not is_running(self.project):
+            if self.outlasts_stop and time.monotonic() - self.since < self.patience:
+                return
             raise Stopped("The dataflow has stopped. `switchboard up` resumes its unfinished runs.")
         if _has_lost_its_state(self.project):
-            raise SwitchboardError(
+            raise Unavailable(
                 f"{STATE}/ was deleted or replaced, with the journal, while the dataflow ran. "
                 "Run `switchboard down`, and start again."
             )
         self._read_log()
         waited = time.monotonic() - self.since
         if waited > self.patience:
-            raise SwitchboardError(
+            raise Unavailable(
                 f"Gave up on the dataflow after {self.patience:g} s. {cause} "
                 f"See {STATE}/{LOG}, or `dora logs`. `switchboard down` stops it."
             )
@@ -88,7 +97,7 @@ class Wait:
             exits = re.findall(rf"^\S+ ERROR {id}: exited with code", self.log, re.MULTILINE)
             if len(exits) > 1:
                 said = last_words(self.log, id) or "it printed nothing."
-                raise SwitchboardError(f"The {id} exits at every start: {said}")
+                raise Unavailable(f"The {id} exits at every start: {said}")
 
 
 def _has_lost_its_state(project: Path) -> bool:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from switchboard.common.errors import InputError
+from switchboard.nodes.caller.bodies import checked_request
 from switchboard.nodes.cli import options
 from switchboard.nodes.cli.command import command
 from switchboard.nodes.cli.display.output import interactive
 from switchboard.nodes.cli.follow import follow
-from switchboard.nodes.cli.submit import checked_request, run_settings, submit
+from switchboard.nodes.cli.submit import run_settings, submit
 from switchboard.nodes.dataflow.launcher import attached
 from switchboard.nodes.dataflow.terminal import note, tell
 

@@ -6,12 +6,13 @@ import click
 
 from switchboard.common.errors import InputError
 from switchboard.common.files.saving import replace_file
+from switchboard.nodes.caller.bodies import workspace_folder
 from switchboard.nodes.cli import options
 from switchboard.nodes.cli.command import command
 from switchboard.nodes.cli.display.outcome import conclude
 from switchboard.nodes.cli.display.progress import Progress
 from switchboard.nodes.cli.follow import follow, watch
-from switchboard.nodes.cli.submit import request_text, workspace_folder
+from switchboard.nodes.cli.submit import request_text
 from switchboard.nodes.dataflow.api import route
 from switchboard.nodes.dataflow.launcher import attached
 from switchboard.nodes.dataflow.terminal import note

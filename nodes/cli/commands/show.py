@@ -6,14 +6,15 @@ import click
 
 from switchboard.common.paths import project_dir
 from switchboard.common.text import one_line
+from switchboard.common.values.answers import answer_text
 from switchboard.nodes.cli import options
 from switchboard.nodes.cli.command import command
 from switchboard.nodes.cli.display.calls import put_calls
 from switchboard.nodes.cli.display.outcome import outcome
-from switchboard.nodes.cli.display.output import answer_text, put, put_json, put_table
+from switchboard.nodes.cli.display.output import put, put_json, put_table
 from switchboard.nodes.cli.display.records import local_time
 from switchboard.nodes.cli.display.waits import waiting
-from switchboard.nodes.dataflow.api import Api
+from switchboard.nodes.dataflow.api import ProjectApi
 from switchboard.nodes.dataflow.waits import is_running
 from switchboard.router.journal.reader import History
 
@@ -56,7 +57,7 @@ def _put_run(run: "RunView") -> None:
         conflict = " (in conflict)" if entry["conflict"] else ""
         put(f"{entry['kind']}{conflict}: {one_line(entry['text'])}")
     can_preview = waiting(run) and is_running(project_dir())
-    put(outcome(Api(project_dir(), _DIFF_SECONDS) if can_preview else None, run))
+    put(outcome(ProjectApi(project_dir(), _DIFF_SECONDS) if can_preview else None, run))
     if answer := answer_text(run["answer"]).rstrip("\n"):
         put(f"\n{answer}")
 

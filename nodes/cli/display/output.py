@@ -41,17 +41,3 @@ def put_table(rows: Sequence[Sequence[object]]) -> None:
 
 def interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-
-
-def is_printed(answer: Any) -> bool:
-    """Whether an answer is a command's result."""
-    return isinstance(answer, dict) and {"stdout", "exit_code"} <= answer.keys()
-
-
-def answer_text(answer: Any) -> str:
-    """An answer for reading. That of a command is what it printed."""
-    if is_printed(answer):
-        answer = answer["stdout"]
-    if answer is None or isinstance(answer, str):
-        return answer or ""
-    return json.dumps(answer, indent=2, ensure_ascii=False)

@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 from switchboard.common.text import as_text, clip, one_line
-from switchboard.nodes.cli.display.output import answer_text, is_printed, put
+from switchboard.common.values.answers import answer_text, is_printed
+from switchboard.nodes.cli.display.output import put
 from switchboard.nodes.dataflow.terminal import note, tell
 
 _THINKING = {
