@@ -8,7 +8,7 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from switchboard.common import limits
@@ -54,6 +54,16 @@ def find(pattern: str, folder: Path, inside: Path | None = None, hidden: bool = 
     return sorted(found.values())
 
 
+def survey(pattern: str, folder: Path, entering: Callable[[str], None]) -> set[str]:
+    """For a watcher: the matching paths, however many. `entering` gets each folder before it is read.
+
+    Raises OSError for a folder that cannot be read.
+    """
+    search = _Search(folder, inside=None, hidden=False)
+    starts = search.starts(pattern)
+    return {path for start, patterns in starts.items() for path in search.walk(start, patterns, entering)}
+
+
 class _Search:
     def __init__(self, folder: Path, inside: Path | None, hidden: bool) -> None:
         self.folder = folder
@@ -77,11 +87,15 @@ class _Search:
             starts[start].add(parts)
         return starts
 
-    def walk(self, start: str, patterns: set[Parts]) -> Iterator[str]:
+    def walk(
+        self, start: str, patterns: set[Parts], entering: Callable[[str], None] | None = None
+    ) -> Iterator[str]:
         """Reads each folder once, however many of the patterns lead through it."""
         pending = [(start, patterns)]
         while pending:
             path, patterns = pending.pop()
+            if entering:
+                entering(path)
             patterns = patterns | {parts[1:] for parts in patterns if parts[0] == "**" and parts[1:]}
             has_wildcard = any(_has_wildcard(parts[0]) for parts in patterns)
             entries = list(os.scandir(self.folder / path)) if has_wildcard else []

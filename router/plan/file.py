@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from switchboard.common.config.cron import Schedule
+from switchboard.common.config.triggers import On
 from switchboard.common.protocol.commands import Mode
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.text import as_text
@@ -120,6 +121,7 @@ class PipelineFile(_Part):
     max_cost: float | None = Field(None, gt=0, description="US dollars.")
     max_seconds: float | None = Field(None, gt=0)
     schedule: Schedule | None = None
+    on: On | None = Field(None, description="The events that start a run. The payload is `params.event`.")
 
 
 def _shared(file: type[_Part], plan: type[Step | RunSpec]) -> tuple[str, ...]:

@@ -1,12 +1,14 @@
 """Turns a pipeline into checked steps. A mistake is refused here, with its place, before anything runs."""
 
 import re
+from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from pydantic import ValidationError
 
 from switchboard.common import limits
+from switchboard.common.config.triggers import EVENT, On, Webhook
 from switchboard.common.errors import InputError, Place, did_you_mean, dotted, invalid
 from switchboard.common.protocol.commands import PipelineBody
 from switchboard.common.protocol.messages import RISKS, Author
@@ -69,6 +71,8 @@ class _Loader:
 
     def load(self, data: Any, earlier: RunSpec | None) -> tuple[RunSpec, list[Step]]:
         file = self.file = _parse(data)
+        if file.on:
+            self.expect_events(file.on)
         chosen = params.chosen(file.params, self.body.params, earlier)
         for index, step in enumerate(file.steps):
             self.add(step, ("steps", index), [], None)
@@ -94,6 +98,12 @@ class _Loader:
         declared = Declared(params=replaced, allow=file.allow)
         spec = RunSpec(**fields, file=self.body.file, author=self.author, declared=declared)
         return spec, list(self.steps.values())
+
+    def expect_events(self, on: On) -> None:
+        self.file.params.setdefault(EVENT, "")
+        if on.webhook and self.author == "person":  # a model could have any text hidden from a person
+            with suppress(InputError):  # only a delivery needs the secret
+                on.webhook.learn_secret()
 
     def add_stages(self) -> None:
         before: list[str] = []
@@ -286,7 +296,7 @@ def _parse(data: Any) -> PipelineFile:
     try:
         file = PipelineFile.model_validate(data)
     except ValidationError as error:
-        models = (PipelineFile, Stage, StepFile, Loop)
+        models = (PipelineFile, Stage, StepFile, Loop, On, Webhook)
         raise invalid(
             error, [field.alias or name for model in models for name, field in model.model_fields.items()]
         ) from None

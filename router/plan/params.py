@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.protocol.plan import RunSpec
 from switchboard.common.text import as_text, one_line
@@ -19,7 +20,8 @@ def chosen(defaults: dict[str, Any], given: dict[str, Any], earlier: RunSpec | N
     for name, default in defaults.items():
         if name not in given and earlier and _carries_on(earlier, name, default):
             values[name] = earlier.params[name]
-        if scalars.is_null(values.get(name, default)):
+        is_payload = name == EVENT and name in values  # which may be any JSON
+        if scalars.is_null(values.get(name, default)) and not is_payload:
             raise InputError(f"the parameter '{name}' needs a value: --set {name}=VALUE.", ("params", name))
     return values
 

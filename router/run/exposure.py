@@ -5,6 +5,7 @@ It follows the run's events, so it outlasts a restart, and a step that runs agai
 
 from typing import Any, NamedTuple
 
+from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Action
@@ -71,8 +72,11 @@ class Exposure:
             self.known.update(held.addresses)
         elif spec.follows:  # version 0.1 did not record what a conversation held
             self.has_private = self.has_outside = True
+        if spec.params.get(EVENT):
+            self.has_outside = True
         if spec.author == "person":
-            self._asked += [spec.query, spec.request, spec.goal, spec.params]
+            chosen = {name: value for name, value in spec.params.items() if name != EVENT}
+            self._asked += [spec.query, spec.request, spec.goal, chosen]
 
     def note(self, state: StepState, event: e.StepEvent) -> None:
         is_start = isinstance(event, (e.Started, e.Expanded))

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from switchboard.common import limits
+from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError
 from switchboard.common.files.globs import escape
 from switchboard.common.protocol.messages import NodeDescriptor, StepContext, control_row, flow_row
@@ -191,7 +192,7 @@ def items_of(run: Run, state: StepState) -> list[Any] | str:
             if isinstance(items := parse_json(unfenced(value)), list):
                 spelled = zip(items, read_json(unfenced(value)), strict=True)
                 return [spelling if isinstance(item, float) else item for item, spelling in spelled]
-        if whole.kind == "param":
+        if whole.kind == "param" and whole.name != EVENT:
             return value
         return [line.removesuffix("\r") for line in value.split("\n") if line.strip()]
     if value is not None and not isinstance(value, list):

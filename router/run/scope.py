@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.text import as_text, parse_json
 from switchboard.common.values.scalars import read_json
@@ -34,7 +35,7 @@ class Scope:
 
     def is_chosen(self, reference: Reference) -> bool:
         """Whether a person gave the value, which may then be meant as an option or a program's name."""
-        return reference.kind == "param" and self.run.spec.author == "person"
+        return reference.kind == "param" and reference.name != EVENT and self.run.spec.author == "person"
 
     def why_absent(self, reference: Reference) -> str:
         """Why the step that a reference names has no result, if it has none."""

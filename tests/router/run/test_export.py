@@ -61,6 +61,7 @@ STRATEGIES = {
         "max_seconds": seconds,
         "max_cost": seconds,
         "schedule": st.just("@daily"),
+        "on": st.just({"files": "*.txt"}),
     },
 }
 
@@ -131,7 +132,13 @@ def test_every_field_of_a_plan_is_exported_or_known_not_to_be_the_files():
         "parent",
     }
     assert Until.model_fields.keys() == Loop.model_fields.keys()
-    assert PipelineFile.model_fields.keys() - {*RUN_FIELDS} == {"steps", "stages", "defaults", "schedule"}
+    assert PipelineFile.model_fields.keys() - {*RUN_FIELDS} == {
+        "steps",
+        "stages",
+        "defaults",
+        "schedule",
+        "on",
+    }
 
 
 @pytest.mark.parametrize(
