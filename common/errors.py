@@ -33,6 +33,10 @@ class StepError(SwitchboardError):
         self.retryable = retryable
 
 
+class NoSandboxError(StepError):
+    """No sandbox could be had for a program, which has not run."""
+
+
 class ModelError(StepError):
     """The model could not be reached, or gave nothing usable."""
 

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,49 +32,73 @@ async def confirm_access(ctx: Context, root: Path, path: str, target: Path, risk
 
 
 def why_guarded(workspace: Path, path: str, target: Path) -> str | None:
-    """What makes `path`, which leads to `target`, more than an ordinary file."""
-    if _INERT.fullmatch(target.name) and Path(path).name == target.name:
-        private = is_private(workspace, os.path.dirname(path), target.parent)
-    else:
-        private = is_private(workspace, path, target)
-    if private:
-        return "a hidden or configuration file"
-    if _instructs(workspace, path, target):
-        return "part of the instructions that later requests obey"
-    if any(os.path.exists(folder / "pyvenv.cfg") for folder in (target, *target.parents)):
-        return "part of a Python environment"
-    # In a checkout, the package's folders are links to other places.
-    ours = any(_overlaps(target, place) for place in (_PACKAGE, *_PACKAGE.iterdir()))
-    if ours or any(_is_module(target, Path(entry).resolve()) for entry in sys.path):
-        return "code that Switchboard loads"
-    if _overlaps(target, project_dir() / "dataflow.yml"):  # once it exists, it replaces the bundled one
-        return "the dataflow"
-    for dataflow, program in _wired():
-        if _overlaps(target, dataflow) or _belongs(target, program, workspace):
+    return Guards(workspace).why(path, target)
+
+
+class Guards:
+    """Looks the guarded places up once, for any number of paths."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        folders = {workspace, project_dir()}
+        skills = [file for folder in folders for file in skill_files(folder)]
+        hidden = [folder / name for folder in folders for name in SKILL_FOLDERS if name.startswith(".")]
+        self._instructions = [*(folder / "AGENTS.md" for folder in folders), *skills]
+        self._instructing = _Places([*self._instructions, *hidden, *(file.parent for file in skills)])
+        # In a checkout, the package's folders are links to other places.
+        self._package = _Places([_PACKAGE, *_PACKAGE.iterdir()])
+        self._imported = {Path(entry).resolve() for entry in sys.path}
+        self._dataflow = _Places(
+            [project_dir() / "dataflow.yml"]
+        )  # once it exists, it replaces the bundled one
+        wired = list(_wired())
+        self._programs = {word: word.parent.resolve() for _, word in wired if os.path.isfile(word)}
+        bases = (folder / "base.yaml" for folder in self._programs.values())
+        self._wiring = _Places([*(dataflow for dataflow, _ in wired), *self._programs, *bases])
+
+    def why(self, path: str, target: Path) -> str | None:
+        """What makes `path`, which leads to `target`, more than an ordinary file."""
+        if _INERT.fullmatch(target.name) and Path(path).name == target.name:
+            private = is_private(self._workspace, os.path.dirname(path), target.parent)
+        else:
+            private = is_private(self._workspace, path, target)
+        if private:
+            return "a hidden or configuration file"
+        if self._instructs(path, target):
+            return "part of the instructions that later requests obey"
+        environments = (os.path.join(folder, "pyvenv.cfg") for folder in (target, *target.parents))
+        if target.name == "pyvenv.cfg" or any(map(os.path.exists, environments)):
+            return "part of a Python environment"
+        if self._package.overlap(target) or any(_is_module(target, folder) for folder in self._imported):
+            return "code that Switchboard loads"
+        if self._dataflow.overlap(target):
+            return "the dataflow"
+        belongs = (_belongs(target, *program, self._workspace) for program in self._programs.items())
+        if self._wiring.overlap(target) or any(belongs):
             return "part of the dataflow or of one of its agents"
-    return None
+        return None
 
-
-def _instructs(workspace: Path, path: str, target: Path) -> bool:
-    """AGENTS.md and skills: by name, through a link, or as a folder that holds them."""
-    if {Path(path).name.casefold(), target.name.casefold()} & {"agents.md", "skill.md"}:
-        return True
-    for folder in {workspace, project_dir()}:
-        files = [folder / "AGENTS.md", *skill_files(folder)]
-        hidden = (folder / name for name in SKILL_FOLDERS if name.startswith("."))
-        if any(_overlaps(target, place) for place in (*hidden, *(file.parent for file in files[1:]))):
+    def _instructs(self, path: str, target: Path) -> bool:
+        """AGENTS.md and skills: by name, through a link, or as a folder that holds them."""
+        if {Path(path).name.casefold(), target.name.casefold()} & {"agents.md", "skill.md"}:
             return True
-        for file in files:
-            is_same = os.path.exists(target) and os.path.exists(file) and file.samefile(target)
-            if is_same or _overlaps(target, file):
-                return True
-    return False
+        files = filter(os.path.exists, self._instructions) if os.path.exists(target) else ()
+        return self._instructing.overlap(target) or any(file.samefile(target) for file in files)
 
 
-def _overlaps(target: Path, place: Path) -> bool:
+class _Places:
     """Without regard to case, as on some file systems."""
-    one, other = (Path(name.casefold()) for name in (str(target), os.path.realpath(place)))
-    return one.is_relative_to(other) or other.is_relative_to(one)
+
+    def __init__(self, places: Iterable[Path]) -> None:
+        self._names = tuple(_as_folder(os.path.realpath(place)) for place in places)
+
+    def overlap(self, target: Path) -> bool:
+        name = _as_folder(str(target))
+        return name.startswith(self._names) or any(each.startswith(name) for each in self._names)
+
+
+def _as_folder(path: str) -> str:
+    return os.path.join(path.casefold(), "")
 
 
 def _is_module(target: Path, folder: Path) -> bool:
@@ -83,13 +107,8 @@ def _is_module(target: Path, folder: Path) -> bool:
     return target.suffix in _MODULES and module.parent == folder
 
 
-def _belongs(target: Path, program: Path, workspace: Path) -> bool:
+def _belongs(target: Path, program: Path, folder: Path, workspace: Path) -> bool:
     """An agent's folder is its own. Among the user's other files, it has only those that it may load."""
-    if not os.path.isfile(program):
-        return False
-    folder = program.parent.resolve()
-    if _overlaps(target, program) or _overlaps(target, folder / "base.yaml"):
-        return True
     if not target.is_relative_to(folder):
         return False
     shared = any(each.resolve().is_relative_to(folder) for each in (project_dir(), workspace))

@@ -30,14 +30,15 @@ async def spawn(
     on_stdout: OnText,
     on_stderr: OnText,
     umask: int = -1,
+    handles: Sequence[int] = (),
 ) -> int:
     """Runs a program and returns its exit code, which is 128 + N after signal N.
 
-    What it leaves running in the background lives until this node ends.
+    It inherits the open files in `handles`. What it leaves in the background lives until this node ends.
     """
     loop = asyncio.get_running_loop()
     mark = guard.next_mark()
-    process = _start(argv, cwd, {**env, reaper.MARK: mark}, stdin, umask)
+    process = _start(argv, cwd, {**env, reaper.MARK: mark}, stdin, umask, handles)
     guard.watch(process.pid)
     exited: asyncio.Future[int] = loop.create_future()
 
@@ -69,7 +70,7 @@ async def spawn(
 
 
 def _start(
-    argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str, umask: int
+    argv: Sequence[str], cwd: Path, env: dict[str, str], stdin: str, umask: int, handles: Sequence[int]
 ) -> subprocess.Popen[bytes]:
     """Popen uses vfork, where the event loop's own call would copy the node's whole address space."""
     with tempfile.TemporaryFile() if stdin else nullcontext() as source:
@@ -86,6 +87,7 @@ def _start(
                 cwd=cwd,
                 env=env,
                 umask=umask,
+                pass_fds=handles,
                 start_new_session=True,
             )
         except OSError as error:
