@@ -41,6 +41,13 @@ class StartBody(PipelineBody):
         alias="continue",
         description="The run that this one follows up, or `last` for the workspace's latest request.",
     )
+    history: list[tuple[str, str]] = Field(
+        default_factory=list, description="In place of `continue`: earlier requests, each with its answer."
+    )
+    instructions: str = Field("", description="For each model of the run, after the workspace's AGENTS.md.")
+    result_schema: dict[str, Any] | None = Field(
+        None, alias="schema", description="With `query`: a JSON Schema, which the answer then fits."
+    )
     plan: str | None = Field(None, description="A `plan_only` run, whose steps this one runs as they are.")
     plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
     max_rounds: int | None = Field(None, ge=1, le=100)

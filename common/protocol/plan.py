@@ -6,6 +6,7 @@ from pydantic import Field
 
 from switchboard.common.protocol.commands import Mode
 from switchboard.common.protocol.messages import Author, Entry, Risk, Row, Schema
+from switchboard.common.text import as_text
 
 
 class Until(Row):
@@ -94,6 +95,7 @@ class RunSpec(Row):
     params: dict[str, Any] = Field(default_factory=dict)
     goal: str = ""
     answer: str | None = None  # a template; by default the last step's result
+    result_schema: Schema | None = None  # of a request's answer
     max_rounds: int = 4
     max_turns: int = 30  # of a request in words
     max_tokens: int | None = None
@@ -103,7 +105,7 @@ class RunSpec(Row):
     follows: str | None = None
     history: list[tuple[str, str]] = Field(default_factory=list)  # earlier requests, with their answers
     earlier_results: str = ""  # of the runs that this follows, in words
-    instructions: str = ""  # the workspace's AGENTS.md
+    instructions: str = ""  # the workspace's AGENTS.md, and the caller's
     inherited: list[Entry] = Field(default_factory=list)  # the shared state of the run that this follows
     held: Held | None = None  # by the runs that this follows
 
@@ -119,6 +121,9 @@ class RunSpec(Row):
             "Instructions for this workspace": self.instructions,
             "Results from earlier in this conversation": self.earlier_results,
             "Earlier in this conversation": "\n".join(said),
+            "The final answer is put into this form, so it must give these facts": as_text(
+                self.result_schema
+            ),
         }
 
     def has_own_default(self, param: str) -> bool:

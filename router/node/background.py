@@ -6,6 +6,7 @@ from typing import Any
 from switchboard.common.errors import InputError
 from switchboard.common.llm import fit_text
 from switchboard.common.protocol.messages import Entry
+from switchboard.common.protocol.plan import Held
 from switchboard.common.text import as_text, read_text
 from switchboard.router.journal.views import title
 from switchboard.router.node.situation import outcome_of
@@ -37,11 +38,10 @@ def instructions(workspace: Path) -> str:
 def following(before: Run, catalog: Catalog) -> dict[str, Any]:
     """The fields of a RunSpec that carry an earlier run on."""
     spec = before.spec
-    older = [(request, fit_text(answer, _OLDER_ANSWER_TOKENS)) for request, answer in spec.history]
     said = "\n".join(filter(None, [as_text(before.answer), before.error and f"(It failed: {before.error})"]))
     worked = [outcome_of(state) for state in before.plan if state.result != before.answer]
     results = [fit_text(spec.earlier_results, _RESULT_TOKENS // 2), digest(worked, _RESULT_TOKENS).text]
-    history = [*older, (spec.query or title(before), fit_text(said, _LAST_ANSWER_TOKENS))][-_REQUESTS:]
+    history = _recent([*spec.history, (spec.query or title(before), said)])
     return {
         "follows": before.id,
         "history": history,
@@ -49,3 +49,22 @@ def following(before: Run, catalog: Catalog) -> dict[str, Any]:
         "earlier_results": "\n\n".join(filter(None, results)),
         "inherited": [Entry.model_validate(entry) for entry in shared_state.merge(before, before.plan)],
     }
+
+
+def retold(history: list[tuple[str, str]]) -> dict[str, Any]:
+    """The same for a conversation that the caller tells of.
+
+    Nothing is known of what its answers drew on, so they may be anything, and vouch for no address.
+    """
+    has_answers = any(answer for _, answer in history)
+    return {"history": _recent(history), "held": Held(private=has_answers, outside=has_answers)}
+
+
+def with_callers(instructions: str, callers: str) -> str:
+    return "\n\n".join(filter(None, [instructions, fit_text(callers.strip(), _INSTRUCTION_TOKENS)]))
+
+
+def _recent(history: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    *older, (last_request, last_answer) = history[-_REQUESTS:]
+    shortened = [(request, fit_text(answer, _OLDER_ANSWER_TOKENS)) for request, answer in older]
+    return [*shortened, (last_request, fit_text(last_answer, _LAST_ANSWER_TOKENS))]

@@ -80,7 +80,10 @@ class Commands:
                     self.journal.note_command(command.id)
                 self._follow(command, id)
             case c.Watch():
-                self._follow(command, self.journal.find(command.run))
+                id = self.journal.find(command.run)
+                if self.journal.status(id) == "running":  # a temporary dataflow may have left it alone so far
+                    self._open(id)
+                self._follow(command, id)
             case c.ShowChange():
                 scheduler = self.runs.get(id := self.journal.find(command.run))
                 shown = scheduler.run if scheduler else self.journal.exact(id)

@@ -10,6 +10,8 @@ from switchboard.common.paths import project_dir, stored_workspace, workspace_pa
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Checked
+from switchboard.common.text import one_line
+from switchboard.common.values.validation import validator_for
 from switchboard.router.journal.reader import History
 from switchboard.router.journal.views import step_view, title
 from switchboard.router.node import background
@@ -56,6 +58,16 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
     }
     if command.query or any(step.request for step in steps):
         changes["instructions"] = background.instructions(Path(workspace_path(changes["workspace"])))
+    if command.instructions:
+        changes["instructions"] = background.with_callers(
+            changes.get("instructions", ""), command.instructions
+        )
+    if command.result_schema is not None:
+        changes["result_schema"] = _answer_schema(command.result_schema, command)
+    if command.history and command.follows:
+        raise InputError("Give `history` or `continue`, not both.")
+    if command.history:
+        changes |= background.retold(command.history)
     if command.follows:
         before = history.last_request(changes["workspace"]) if command.follows == "last" else command.follows
         changes |= background.following(history.fold(before), catalog)
@@ -72,6 +84,16 @@ def _previewed(preview: Run, command: c.Start, catalog: Catalog) -> tuple[RunSpe
     spec, steps = load.load(c.PipelineBody(source=pipeline_source(preview)), catalog, "model")
     kept = {"name": title(preview), "author": before.author, "workspace": before.workspace}
     return spec.model_copy(update=kept), steps
+
+
+def _answer_schema(schema: dict[str, Any], command: c.Start) -> dict[str, Any]:
+    if command.query is None or command.plan_only:
+        raise InputError("schema: only a request's answer takes one. In a pipeline, give it to a step.")
+    try:
+        validator_for(schema)
+    except ValueError as error:
+        raise InputError(f"schema: this is not a JSON Schema: {one_line(str(error))}") from None
+    return schema
 
 
 def _workspace(command: c.Start) -> str:

@@ -11,7 +11,7 @@ from switchboard.common.llm import LLM
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.calls import pack
 from switchboard.common.protocol.messages import ModelCall, Usage
-from switchboard.common.protocol.plan import Step
+from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.protocol.views import Phase
 from switchboard.common.secrets.markers import redact
 from switchboard.router.journal.preferences import Preferences
@@ -22,6 +22,7 @@ from switchboard.router.node.spending import keep_call
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.templates import render
 from switchboard.router.planner import Planner
+from switchboard.router.planner.shaping import shaped
 from switchboard.router.run import model_replies
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.scope import Scope
@@ -94,6 +95,9 @@ class ModelCalls:
             if run.draft and not step_id:
                 emit(e.Drafted("", restart=True))
 
+        async def in_form(turn: Turn) -> Turn:
+            return turn if step_id else await shaped(llm, run.spec, turn)
+
         state = run.steps[step_id] if step_id else None
         request = Request(run, state if phase in ("plan", "answer") else None)
         situation = situation_of(request, phase, self._catalog, self._preferences.for_prompt("router"))
@@ -104,7 +108,7 @@ class ModelCalls:
         planner = Planner(llm, situation, load_config().section("router", RouterSettings).briefing)
         match phase:
             case "plan":
-                return await planner.plan(on_step)
+                return await in_form(await planner.plan(on_step))
             case "compose":
                 return await planner.compose(run.steps[step_id or ""].step, Scope(run, state))
             case "patch":
@@ -115,6 +119,6 @@ class ModelCalls:
                 return await planner.judge()
             case "answer":
                 withdraw()
-                return await planner.go_on(on_step, on_text, withdraw)
+                return await in_form(await planner.go_on(on_step, on_text, withdraw))
             case _:
                 assert_never(phase)

@@ -12,6 +12,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.plan import Turn
 from switchboard.common.text import as_text, clip, one_line
+from switchboard.common.values.validation import fitting_value
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import Conversation, StepState
@@ -72,10 +73,13 @@ class Request:
             return Conclusion(error=failure(standing))
         is_clear = turns[-1].met if turns[-1].met is not None else not standing
         if is_clear and latest and all(state.status == "succeeded" for state in latest):
+            answered = None
             if turns[-1].finish and all(map(_went_as_foreseen, latest)):
-                return Conclusion(turns[-1].finish)
-            if not standing and not turns[-1].more and _is_answer(latest, catalog):
-                return Conclusion(latest[-1].result)
+                answered = self._answered(turns[-1].finish)
+            elif not standing and not turns[-1].more and _is_answer(latest, catalog):
+                answered = self._answered(latest[-1].result)
+            if answered and not answered.error:
+                return answered
         if standing and self.turns_left <= 0:
             return Conclusion(error=f"{failure(standing)}\n{self._out_of_turns()}")
         if self.repeats()[-1] >= _REPEATS:
@@ -92,7 +96,7 @@ class Request:
             return Conclusion(turn.answer, f"The model says that the request is not met. {self.done()}")
         if (standing := self.standing()) and not turn.met:
             return Conclusion(turn.answer, failure(standing))
-        return Conclusion(turn.answer)
+        return self._answered(turn.answer)
 
     def standing(self, after_turn: int | None = None) -> list[StepState]:
         """The failures that no later step had made good. A person's "no" with a reason is an instruction."""
@@ -122,6 +126,15 @@ class Request:
             return "No step changed anything."
         more = f"; and {len(changes) - _NAMED_STEPS} more" if changes[_NAMED_STEPS:] else ""
         return f"Done by then: {'; '.join(changes[:_NAMED_STEPS])}{more}."
+
+    def _answered(self, answer: object) -> Conclusion:
+        schema = self.run.spec.result_schema
+        if schema is None or self.owner:
+            return Conclusion(answer)
+        try:
+            return Conclusion(fitting_value(answer, schema))
+        except ValueError as error:
+            return Conclusion(answer, f"The answer does not fit its schema: {error}")
 
     def _out_of_turns(self) -> str:
         return f"Stopped at max_rounds ({self.run.spec.max_turns}), the limit of turns. {self.done()}"
