@@ -15,6 +15,7 @@ from switchboard.nodes.client import notifications
 from switchboard.nodes.client.mcp import McpEndpoint
 from switchboard.nodes.client.routes import api, refusal
 from switchboard.nodes.client.service import Service
+from switchboard.nodes.client.start import starting
 from switchboard.nodes.client.triggers import schedules
 from switchboard.nodes.client.workbench.openapi import complete_description
 from switchboard.nodes.client.workbench.routes import workbench
@@ -26,6 +27,7 @@ BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = [schedules.se
 def create_app(service: Service) -> FastAPI:
     app = FastAPI(title="Switchboard", version=version("dora-switchboard"), docs_url=None, redoc_url=None)
     app.state.service = service
+    app.include_router(starting)
     app.include_router(api)
     app.router.routes.append(Route("/mcp", McpEndpoint(service)))
     app.include_router(workbench)

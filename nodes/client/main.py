@@ -40,7 +40,7 @@ async def serve(link: Link) -> None:
     file = state_dir() / "endpoint.json"
     listener, endpoint = _listen(file)
     fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
-    app = Guard(Starter(create_app(service), service), endpoint["token"], endpoint["mcp_token"])
+    app = Guard(Starter(create_app(service)), endpoint["token"], endpoint["mcp_token"])
     options: dict[str, Any] = {
         "lifespan": "off",
         "ws": "none",

@@ -92,12 +92,6 @@ def _command_id(key: str) -> str:
     return c.digest(key) if key else ""
 
 
-# This describes the call in /openapi.json. `Starter` answers it before it gets here.
-@api.post("/runs", response_model=RunView)
-async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Key = "") -> Response:
-    return reply_with(await service_of(request).act_json("start", body, wait, key))
-
-
 @api.get("/runs")
 async def list_runs(request: Request, search: Searched, limit: Limit = 100) -> list[RunSummary]:
     return service_of(request).history.runs(search, limit)
@@ -119,6 +113,12 @@ async def exact_answer(request: Request, run: str) -> Response:
     if isinstance(answer, Path):
         return FileResponse(answer, media_type="application/octet-stream")
     return reply_with(answer)
+
+
+@api.get("/runs/{run}/results", response_model=dict[str, Any])
+async def exact_results(request: Request, run: str) -> Response:
+    """Each step's result by its id, as data, with nothing hidden."""
+    return reply_with(service_of(request).exact_results(run))
 
 
 @api.get("/runs/{run}/events", **_STREAM)

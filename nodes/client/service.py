@@ -87,9 +87,7 @@ class Service:
         """The file that has the answer's bytes, or else the answer as JSON."""
         run = self.history.exact(id)
         if (flaw := run.inexact) is None:
-            answer = to_json(run.answer, inf_nan_mode="null")
-            check_not_lost(answer.decode())
-            return answer
+            return _exact_json(run.answer)
         logs = state_dir(self.project) / "runs"
         file = (logs / flaw.file).resolve()
         if not (file.is_relative_to(logs.resolve()) and file.is_file()):
@@ -99,6 +97,9 @@ class Service:
                 status=409,
             )
         return file
+
+    def exact_results(self, id: str) -> bytes:
+        return _exact_json({name: state.result for name, state in self.history.exact(id).steps.items()})
 
     async def act(
         self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
@@ -196,6 +197,12 @@ class Service:
         elif reply.id in self.unanswered:
             for waiter in self.unanswered[reply.id].waiters:
                 _wake(waiter, reply)
+
+
+def _exact_json(value: Any) -> bytes:
+    data = to_json(value, inf_nan_mode="null")
+    check_not_lost(data.decode())
+    return data
 
 
 def _given(body: Body | None) -> dict[str, Any]:
