@@ -1,9 +1,12 @@
 """Lets one thread end another's wait for the dataflow, as Ctrl-C ends the main thread's."""
 
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class Interrupted(BaseException):
@@ -32,12 +35,10 @@ class Interruption:
         self._socket = reading
         self.check()
 
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        """To the calls that this thread makes in the block."""
+    def around(self, call: Callable[[], T]) -> T:
         token = current.set(self)
         try:
-            yield
+            return call()
         finally:
             current.reset(token)
 

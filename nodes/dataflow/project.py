@@ -13,10 +13,15 @@ from switchboard.common.text import read_text
 
 def enter_project() -> None:
     """Makes `project_dir` the nearest project, unless the user has named one. The current folder stays."""
+    os.environ["SWITCHBOARD_PROJECT"] = str(nearest_project())
+
+
+def nearest_project() -> Path:
     if not (named := os.environ.get("SWITCHBOARD_PROJECT")):
-        os.environ["SWITCHBOARD_PROJECT"] = str(find_project(Path.cwd()))
-    elif not os.path.isdir(named):
+        return find_project(Path.cwd())
+    if not os.path.isdir(named):
         raise InputError(f"SWITCHBOARD_PROJECT names {named}, which is not a folder.")
+    return Path(named)
 
 
 def find_project(start: Path) -> Path:
