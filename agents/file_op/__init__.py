@@ -17,9 +17,9 @@ from switchboard.agents.file_op.outline import draw
 from switchboard.agents.file_op.searching import Hit, Search
 from switchboard.agents.file_op.skills import Skills
 from switchboard.agents.file_op.walk import locate_folder, shown
-from switchboard.agents.shared.documents.reader import DocumentReader
 from switchboard.agents.shared.protected_files import confirm_access
 from switchboard.agents.shared.workspace import locate
+from switchboard.documents import DocumentReader
 from switchboard.files import explained, globs, make_folders
 
 agent = Agent(

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from switchboard import Context, InputError, Preview, unified_diff
 from switchboard.agents.file_op.states import Edit, Places, Trails, contents, digest, state_of
-from switchboard.agents.shared.documents.document import is_document_file
 from switchboard.agents.shared.workspace import locate
 from switchboard.config import STATE
+from switchboard.documents import is_document_file
 from switchboard.files import append_to_file, explained, replace_file, textfile
 
 _LISTED = 200  # of the names in a folder to delete

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from switchboard import InputError
-from switchboard.agents.shared.documents.document import HEAD_BYTES, Document, is_document_file
-from switchboard.agents.shared.documents.reader import DocumentReader
 from switchboard.config import limits
+from switchboard.documents import HEAD_BYTES, Document, DocumentReader, is_document_file
 from switchboard.files import textfile
 from switchboard.text import did_you_mean
 

@@ -12,9 +12,8 @@ from switchboard.agents.file_op.query import Match, Query
 from switchboard.agents.file_op.ranking import Line, Ranking
 from switchboard.agents.file_op.reading import open_text
 from switchboard.agents.file_op.walk import FILES, Found, shown, walk
-from switchboard.agents.shared.documents.document import HEAD_BYTES, Document, is_document
-from switchboard.agents.shared.documents.reader import DocumentReader
 from switchboard.agents.shared.workspace import has_private_name, is_private, locate, settings_files
+from switchboard.documents import HEAD_BYTES, Document, DocumentReader, is_document
 from switchboard.files import explained, textfile
 from switchboard.text import redact
 

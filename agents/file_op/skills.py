@@ -13,10 +13,10 @@ from typing import NamedTuple
 from switchboard import Agent, Context, InputError
 from switchboard.agents.file_op import reading
 from switchboard.agents.file_op.walk import shown, walk
-from switchboard.agents.shared.documents.reader import DocumentReader
 from switchboard.agents.shared.protected_files import confirm_access
 from switchboard.agents.shared.workspace import is_private, locate, skill_files
 from switchboard.config import project_dir
+from switchboard.documents import DocumentReader
 from switchboard.files import explained, parse_yaml, textfile
 
 _PREFIX = "skill-"

@@ -16,8 +16,8 @@ from switchboard import StepError
 from switchboard.agents.rss.dates import parse_date
 from switchboard.agents.rss.first_marks import marked_date, marked_text
 from switchboard.agents.shared.fetch import Fetched
-from switchboard.agents.shared.markup import html_text
 from switchboard.config import limits
+from switchboard.markup import html_text
 from switchboard.text import as_text, clip
 
 _SUMMARY_CHARS = 1000

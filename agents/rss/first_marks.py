@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from switchboard.agents.shared.markup import fragment
+from switchboard.markup import fragment
 
 _GAPS = re.compile(
     "p|div|[bht]r|li|[dt]d|dt|th|h[1-6]|blockquote|pre|section|article|header|footer|nav|button"

@@ -8,8 +8,8 @@ from urllib.parse import urldefrag, urljoin
 from pydantic import BaseModel, Field
 
 from switchboard.agents.shared.fetch import Fetched
-from switchboard.agents.shared.markup import spell_out, tree_text
 from switchboard.agents.web_search.article import article_text, drop_hidden
+from switchboard.markup import spell_out, tree_text
 from switchboard.text import clip
 
 _LINKS = 300

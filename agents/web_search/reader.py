@@ -4,11 +4,10 @@ import asyncio
 from contextlib import AsyncExitStack
 
 from switchboard import InputError, StepError
-from switchboard.agents.shared.documents.document import HEAD_BYTES, is_document
-from switchboard.agents.shared.documents.reader import DocumentReader
 from switchboard.agents.shared.fetch import Fetched, WebSettings, fetch
 from switchboard.agents.web_search.browser import Browser, find_browser, open_browser
 from switchboard.agents.web_search.page import Link, Page, read
+from switchboard.documents import HEAD_BYTES, DocumentReader, is_document
 
 _SHELL_CHARS = 200  # a scripted page that says less has its content still to come
 _browsers = asyncio.Semaphore(2)  # each takes a few hundred megabytes

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from switchboard.agents.shared.markup import fragment, html_text, tree_text
+from switchboard.common.documents.markup import fragment, html_text, tree_text
 
 
 @pytest.mark.parametrize(

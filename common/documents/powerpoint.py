@@ -9,8 +9,8 @@ from openpyxl.styles.numbers import is_date_format
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 from pptx import Presentation
 
-from switchboard.agents.shared.documents import office_xml
-from switchboard.agents.shared.documents.document import Part
+from switchboard.common.documents import office_xml
+from switchboard.common.documents.document import Part
 
 
 def slides(data: bytes) -> Iterator[Part]:

@@ -8,8 +8,8 @@ from zipfile import ZipFile
 import mammoth
 from lxml import etree
 
-from switchboard.agents.shared.documents import office_xml
-from switchboard.agents.shared.markup import fragment, spell_out, tree_text
+from switchboard.common.documents import office_xml
+from switchboard.common.documents.markup import fragment, spell_out, tree_text
 
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _STORY = re.compile(r"word/(document|footnotes|endnotes)\d*\.xml")

@@ -8,8 +8,8 @@ from io import BytesIO
 
 from pypdf import PageObject, PdfReader
 
-from switchboard import InputError
-from switchboard.agents.shared.documents.document import Part
+from switchboard.common.documents.document import Part
+from switchboard.common.errors import InputError
 
 _STAMP_CHARS = 40  # a scanner may add a number or its own name to a page
 _CONTENT_BYTES = 16 << 20  # of one page's drawing commands

@@ -12,13 +12,13 @@ from typing import BinaryIO, Self
 
 import msgspec
 
-from switchboard import InputError, StepError
-from switchboard.agents.shared.documents.cache import Cache
-from switchboard.agents.shared.documents.document import Document
-from switchboard.config import limits
+from switchboard.common import limits
+from switchboard.common.documents.cache import Cache
+from switchboard.common.documents.document import Document
+from switchboard.common.errors import InputError, StepError
 
-_FILE_BYTES = 256 * limits.MIB
-_COMMAND = (sys.executable, "-P", "-m", "switchboard.agents.shared.documents.extract")
+FILE_BYTES = 256 * limits.MIB
+_COMMAND = (sys.executable, "-P", "-m", "switchboard.common.documents.extract")
 
 
 class DocumentReader:
@@ -45,8 +45,8 @@ class DocumentReader:
         return Cache()
 
     def load(self, file: BinaryIO) -> Document:
-        if (size := os.fstat(file.fileno()).st_size) > _FILE_BYTES:
-            raise InputError(f"it has {size:,} bytes; the limit for a document is {_FILE_BYTES:,}.")
+        if (size := os.fstat(file.fileno()).st_size) > FILE_BYTES:
+            raise InputError(f"it has {size:,} bytes; the limit for a document is {FILE_BYTES:,}.")
         file.seek(0)
         return self.parse(file.read())
 

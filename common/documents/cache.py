@@ -7,9 +7,9 @@ from functools import cache
 
 import msgspec
 
-from switchboard.agents.shared.documents.document import Document
-from switchboard.config import limits
-from switchboard.files import state_dir
+from switchboard.common import limits
+from switchboard.common.documents.document import Document
+from switchboard.common.paths import state_dir
 
 _BYTES = 256 * limits.MIB
 _BLOCK = 4096  # the least that a file takes on disk

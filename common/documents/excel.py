@@ -11,7 +11,7 @@ from zipfile import ZipFile
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
-from switchboard.agents.shared.documents.document import Part
+from switchboard.common.documents.document import Part
 
 _CONTROL = re.compile("_x00[01][0-9A-F]_")  # as Excel saves a CR
 _UNCALCULATED = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")

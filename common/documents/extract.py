@@ -12,8 +12,8 @@ from zipfile import ZipFile
 
 import msgspec
 
-from switchboard import InputError
-from switchboard.agents.shared.documents.document import OLE, ZIP, Document, Part, Unit
+from switchboard.common.documents.document import OLE, ZIP, Document, Part, Unit
+from switchboard.common.errors import InputError
 
 _MIB = 1 << 20
 _MEMORY_BYTES = 2048 * _MIB
@@ -60,7 +60,7 @@ def _open(data: bytes) -> tuple[Unit, Iterator[Part]]:
         return _open_office(data)
     if b"%PDF-" not in data[:1024]:
         raise InputError("it is broken: its content is not PDF, Word, Excel or PowerPoint.")
-    from switchboard.agents.shared.documents import pdf
+    from switchboard.common.documents import pdf
 
     if (reader := pdf.unlocked(data)) is None:
         raise InputError(_ENCRYPTED)
@@ -78,15 +78,15 @@ def _open_office(data: bytes) -> tuple[Unit, Iterator[Part]]:
         )
     folders = {name.partition("/")[0] for name in archive.namelist()}
     if "word" in folders:
-        from switchboard.agents.shared.documents import word
+        from switchboard.common.documents import word
 
         return "line", iter([Part(word.text(archive))])
     if "xl" in folders:
-        from switchboard.agents.shared.documents import excel
+        from switchboard.common.documents import excel
 
         return "sheet", excel.sheets(data)
     if "ppt" in folders:
-        from switchboard.agents.shared.documents import powerpoint
+        from switchboard.common.documents import powerpoint
 
         return "slide", powerpoint.slides(data)
     if "content.xml" in folders:

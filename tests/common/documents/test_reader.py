@@ -13,14 +13,14 @@ from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from switchboard import InputError, StepError
-from switchboard.agents.shared.documents import cache
-from switchboard.agents.shared.documents.document import OLE
-from switchboard.agents.shared.documents.extract import extract
-from switchboard.agents.shared.documents.reader import DocumentReader
+from switchboard.common.documents import cache
+from switchboard.common.documents.document import OLE
+from switchboard.common.documents.extract import extract
+from switchboard.common.documents.reader import DocumentReader
 from tests.documents import SCAN, docx, paragraph, pdf, slides, xlsx
 
 pytest_plugins = ["tests.workspace"]
-SAMPLES = Path(__file__).parents[5] / "shared/data/documents"
+SAMPLES = Path(__file__).parents[4] / "shared/data/documents"
 KINDS = {
     "a.pdf": pdf("first", "the de-\nposit"),
     "b.docx": docx("first", "the deposit"),
