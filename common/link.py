@@ -15,13 +15,18 @@ from dora import Node
 from switchboard.common.errors import SwitchboardError
 
 _BATCH_CHARS = 4 << 20
-_UTF8 = pa.string()
+_UTF8, _BINARY = pa.string(), pa.binary()
 
 
 class Event(NamedTuple):
     type: str  # INPUT, INPUT_CLOSED, NODE_RESTARTED or STOP, among others
     id: str  # the input; for NODE_RESTARTED, the node
     rows: list[Any]
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether this is a piece of a file."""
+        return len(self.rows) == 2 and all(isinstance(row, bytes) for row in self.rows)
 
     @property
     def texts(self) -> list[Any]:
@@ -56,6 +61,9 @@ class Link:
                 start, size = index, len(row)
         if rows:
             self._node.send_output(output, pa.array(rows[start:], _UTF8))
+
+    def send_binary(self, output: str, rows: list[bytes]) -> None:
+        self._node.send_output(output, pa.array(rows, _BINARY))
 
     def send_values(self, output: str, values: list[Any]) -> None:
         """Sends an array of any type, for nodes outside the protocol."""

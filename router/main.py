@@ -23,6 +23,7 @@ from switchboard.router.node.readiness import Readiness
 from switchboard.router.node.replies import Replies
 from switchboard.router.node.restart import restart_node
 from switchboard.router.node.settings import RouterSettings
+from switchboard.router.node.transfers import Transfers
 
 _TICK_SECONDS = 0.05
 _TICKS_PER_SECOND = 20
@@ -47,7 +48,8 @@ async def serve(link: Link) -> None:
     loop = Loop(link, journal, dispatcher, runs, replies, Mirrors(journal.run_folders), wake)
     readiness = Readiness(journal, dispatcher, runs)
     commands = Commands(journal, runs, replies, readiness, preferences, previews, loop)
-    messages = Messages(link, journal, registry, dispatcher, runs, replies, previews)
+    transfers = Transfers(link, journal)
+    messages = Messages(link, journal, registry, dispatcher, runs, replies, previews, transfers)
 
     async def tick() -> None:
         for count in itertools.count():
@@ -56,6 +58,7 @@ async def serve(link: Link) -> None:
                 link.send("init", ["{}"])
             if count % _TICKS_PER_SECOND == 0:
                 learn_configured_secrets()
+                transfers.drop_idle()
             readiness.heed_pause()
             previews.heed_deadlines()
             commands.take([])

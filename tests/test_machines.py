@@ -1,14 +1,18 @@
 """Dataflows on dora's own coordinator and daemons, each on free loopback ports."""
 
+import hashlib
 import json
+import random
+import re
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.project import SWITCHBOARD, TOY, eventually
+from tests.project import ROOT, SWITCHBOARD, TOY, eventually
 
 DORA = SWITCHBOARD.removesuffix("switchboard") + "dora"
 
@@ -47,6 +51,12 @@ class Cluster:
         """Fails until every daemon has reached the coordinator."""
         eventually(lambda: self.dora("start", "dataflow.yml", "--detach", "--name=team").returncode == 0)
 
+    def start_on_two_daemons(self):
+        self.dora("coordinator", "--store", "memory", wait=False)
+        self.dora("daemon", "--local-listen-port", self.ports[0], wait=False)
+        self.dora("daemon", "--local-listen-port", self.ports[1], "--machine-id", "far", wait=False)
+        self.start()
+
     def stop(self):
         """Ends the processes that this cluster began: they alone have its HOME."""
         print((self.home / "log").read_text()[-5000:])
@@ -84,10 +94,7 @@ def test_a_second_daemon_runs_an_agent_in_its_own_folder_and_a_replica_that_shar
     (remote / "there.txt").write_text("from afar")
     project.wire(files=[TOY], observers=False)
     assert project.cli("add", "file_op", "--machine", f"far:{remote}").returncode == 0
-    cluster.dora("coordinator", "--store", "memory", wait=False)
-    cluster.dora("daemon", "--local-listen-port", cluster.ports[0], wait=False)
-    cluster.dora("daemon", "--local-listen-port", cluster.ports[1], "--machine-id", "far", wait=False)
-    cluster.start()
+    cluster.start_on_two_daemons()
     done = project.cli(
         "run", project.write("p.yaml", "steps: [{agent: file_op, input: {op: read, path: there.txt}}]")
     )
@@ -99,3 +106,39 @@ def test_a_second_daemon_runs_an_agent_in_its_own_folder_and_a_replica_that_shar
     here, there = ((folder / "ledger").read_text().splitlines() for folder in (project.dir, remote))
     assert run["status"] == "succeeded" and here and there
     assert sorted(here + there) == sorted(f"line {number}" for number in range(100))
+
+
+def test_a_large_file_crosses_to_a_second_daemon_and_back_and_spares_the_router(project, cluster, tmp_path):
+    (remote := tmp_path / "remote").mkdir()
+    project.write("in.bin", data := random.Random(0).randbytes(20_000_000))
+    project.wire(["file_op", "shell"], observers=False)
+    assert project.cli("add", ROOT / "tests/courier_agent.py", "--machine", f"far:{remote}").returncode == 0
+    cluster.start_on_two_daemons()
+    assert project.cli("run", project.write("p.yaml", "steps: [{run: echo}]")).returncode == 0
+    status = Path(f"/proc/{project.pids()['router']}/status")
+
+    def router_bytes(name):
+        return int(re.search(rf"{name}:\s*(\d+) kB", status.read_text())[1]) * 1024
+
+    before = router_bytes("VmRSS")
+    there, back = "{{step:there.result.files.0}}", "{{step:back.result.files.0}}"
+    run = project.run(
+        [
+            {"id": "read", "agent": "file_op", "input": {"op": "read", "path": "in.bin"}},
+            {"id": "there", "agent": "courier", "input": {"data": "{{step:read.result}}", "flip": True}},
+            {"id": "back", "agent": "courier", "input": {"data": there, "flip": True}},
+            {"id": "copy", "run": f"cp {there} flipped.bin"},
+            {"id": "save", "agent": "file_op", "input": {"op": "write", "path": "out.bin", "content": back}},
+        ]
+    )
+    assert run["status"] == "succeeded", run["error"]
+    growth = router_bytes("VmHWM") - before
+    print(f"The router grew by {growth:,} bytes.")
+    assert growth < 2 * len(data)
+    assert run["steps"][1]["result"]["seen"] == hashlib.sha256(data).hexdigest()
+    assert (project.dir / "out.bin").read_bytes() == data == (project.dir / "flipped.bin").read_bytes()[::-1]
+    assert len(json.dumps(project.events(run["id"]))) < 50_000
+    assert not list(remote.glob(".switchboard/content/*"))
+    assert len(list(project.dir.glob(".switchboard/content/*"))) == 2
+    assert project.cli("prune", "--days", "0").returncode == 0
+    assert not list(project.dir.glob(".switchboard/content/*"))

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from switchboard import ADVANCED, Agent, Context, InputError, Preview, Prompt
+from switchboard import ADVANCED, Agent, Context, File, InputError, Preview, Prompt
 from switchboard.agents.file_op import changes, reading
 from switchboard.agents.file_op.outline import draw
 from switchboard.agents.file_op.searching import Hit, Search
@@ -30,6 +30,7 @@ agent = Agent(
     uses_previous=False,
 )
 
+Content = Annotated[str | File, Field(json_schema_extra={"x-prompt": True})]
 Span = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 _one_at_a_time = threading.Lock()  # so that parallel edits of one file all land
@@ -56,11 +57,25 @@ def _guarded(change: Callable[..., str]) -> Callable[..., Coroutine[Any, Any, st
 
 
 @agent.action(examples=[{"request": "Show me notes.txt", "input": {"path": "notes.txt"}}])
-async def read(path: str, ctx: Context, lines: Span = "", pages: Span = "", sheet: Span = "") -> str:
-    """Read a text, PDF or Office file: all of it, or a range such as 20-80."""
-    target = locate(ctx.workspace, path)
-    await confirm_access(ctx, ctx.workspace, path, target, "read")
+async def read(
+    path: str | File,
+    ctx: Context,
+    lines: Span = "",
+    pages: Span = "",
+    sheet: Span = "",
+    raw: Annotated[bool, ADVANCED] = False,
+) -> str | File:
+    """Read a text, PDF, Office or picture file: all of it, or a range such as 20-80."""
+    if isinstance(path, File):
+        target, path = await asyncio.to_thread(getattr, path, "path"), path.name
+    else:
+        target = locate(ctx.workspace, path)
+        await confirm_access(ctx, ctx.workspace, path, target, "read")
     with explained(path), DocumentReader() as documents:
+        if not (lines or pages or sheet):
+            return await asyncio.to_thread(reading.whole, target, path, raw, documents)
+        if raw:
+            raise InputError("`raw` gives the whole file. Leave out `lines`, `pages` and `sheet`.")
         return await asyncio.to_thread(reading.read, target, lines, pages, sheet, documents)
 
 
@@ -87,7 +102,7 @@ def tree(ctx: Context, path: str = ".", limit: Annotated[int, ADVANCED, Field(ge
     examples=[{"request": "Save the word hello to hi.txt", "input": {"path": "hi.txt", "content": "hello"}}],
 )
 @_guarded
-def write(path: str, content: Prompt, ctx: Context) -> str:
+def write(path: str, content: Content, ctx: Context) -> str:
     """Save text to a file, replacing what it held."""
     change = changes.writing(ctx.workspace, path, content)
     change.apply(ctx)
@@ -96,7 +111,7 @@ def write(path: str, content: Prompt, ctx: Context) -> str:
 
 
 @agent.preview(write)
-def preview_write(path: str, content: str, ctx: Context) -> Preview:
+def preview_write(path: str, content: str | File, ctx: Context) -> Preview:
     with _one_at_a_time:
         return changes.writing(ctx.workspace, path, content).preview(ctx)
 

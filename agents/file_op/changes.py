@@ -6,12 +6,12 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from switchboard import Context, InputError, Preview, unified_diff
+from switchboard import Context, File, InputError, Preview, unified_diff
 from switchboard.agents.file_op.states import Edit, Places, Trails, contents, digest, state_of
 from switchboard.agents.shared.workspace import locate
-from switchboard.config import STATE
-from switchboard.documents import is_document_file
-from switchboard.files import append_to_file, explained, replace_file, textfile
+from switchboard.config import STATE, limits
+from switchboard.documents import HEAD_BYTES, is_document, is_document_file
+from switchboard.files import append_to_file, explained, picture_type, replace_file, textfile
 
 _LISTED = 200  # of the names in a folder to delete
 
@@ -27,6 +27,7 @@ class Change:
     appends: bool = False
     old: str = ""  # what an edit replaces
     new: str = ""  # and with what
+    file: File | None = None  # whose bytes are saved, in place of a text
 
     def preview(self, ctx: Context) -> Preview:
         with explained(self.path):
@@ -70,6 +71,11 @@ class Change:
             return f"Deletes the link {name}, and not {os.readlink(self.target)}, to which it leads.\n"
         if self.target.is_dir():
             return _deleted_folder(name, self.target)
+        if (file := self.file) and self.text is None:
+            was = (
+                f"Replaces the {self.target.stat().st_size:,} bytes of" if self.target.exists() else "Creates"
+            )
+            return f"{was} {name} with {file.name}: {file.media_type}, {file.size:,} bytes.\n"
         try:
             before = textfile.load(self.target).text if self.target.exists() else None
         except (InputError, OSError):
@@ -89,7 +95,7 @@ class Change:
     def _make(self, umask: int) -> None:
         if self.appends:
             append_to_file(self.target, self.data, umask)
-        elif self.text is not None:
+        elif self.text is not None or self.file:
             replace_file(self.target, self.data, umask)
         elif _is_folder(self.target):
             shutil.rmtree(self.target)
@@ -97,9 +103,13 @@ class Change:
             self.target.unlink()
 
 
-def writing(workspace: Path, path: str, content: str) -> Change:
-    target = _locate_file(workspace, path)
+def writing(workspace: Path, path: str, content: str | File) -> Change:
+    target = _locate_file(workspace, path, for_text=isinstance(content, str))
     with explained(path):
+        if isinstance(content, File):
+            if target.exists():
+                textfile.require_file(target)
+            return Change(path, target, _shown_text(data := content.read_bytes()), data, file=content)
         new = textfile.written(target, content)
         return Change(path, target, new.text, new.encode())
 
@@ -136,6 +146,18 @@ def name_in(workspace: Path, target: Path) -> str:
     return os.path.relpath(target, os.path.realpath(workspace))
 
 
+def _shown_text(data: bytes) -> str | None:
+    """Whoever approves a text must see it, however it came."""
+    if (
+        b"\0" in data
+        or picture_type(data)
+        or is_document(data[:HEAD_BYTES])
+        or len(data) > limits.REQUEST_BYTES
+    ):
+        return None
+    return data.decode("utf-8-sig", "backslashreplace")
+
+
 def _with_line_feeds(text: str) -> str:
     """An edit's line ends match those of any kind."""
     return re.sub(r"\r\n?", "\n", text)
@@ -152,12 +174,12 @@ def _deleted_folder(name: str, folder: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _locate_file(workspace: Path, path: str) -> Path:
+def _locate_file(workspace: Path, path: str, for_text: bool = True) -> Path:
     target = locate(workspace, path)
     if os.path.basename(path) in ("", ".", ".."):
         raise InputError(f"{path}: this names a folder, not a file.")
     with explained(path):
-        if is_document_file(target):
+        if for_text and is_document_file(target):
             raise InputError(
                 "text cannot be saved as a PDF or Office file. Give another name, such as one with .md."
             )

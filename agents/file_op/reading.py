@@ -9,12 +9,14 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO
 
-from switchboard import InputError
+from switchboard import File, InputError
 from switchboard.config import limits
 from switchboard.documents import HEAD_BYTES, Document, DocumentReader, is_document_file
-from switchboard.files import textfile
+from switchboard.files import picture_type, textfile
 from switchboard.text import did_you_mean
 
+_WIDE_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_CONTROL = re.compile(rb"[\x01-\x06\x0e-\x19\x1c-\x1f]")
 _RANGE = re.compile(r"\s*(\d{1,15})\s*(?:([-\u2013:]|\.\.)\s*(\d{0,15})\s*)?")
 
 
@@ -37,6 +39,26 @@ def read(target: Path, lines: str, pages: str, sheet: str, documents: DocumentRe
             return _some_lines(*opened, lines)
         except UnicodeDecodeError:
             raise InputError("this is not UTF-8 or UTF-16. If it is text, save it as UTF-8.") from None
+
+
+def whole(target: Path, name: str, raw: bool, documents: DocumentReader) -> str | File:
+    """A file's text or, if it has none to give, the file itself."""
+    textfile.require_file(target)
+    return File(target, name) if raw or _is_binary(target) else read(target, "", "", "", documents)
+
+
+def _is_binary(target: Path) -> bool:
+    """Text in an older encoding is not: whoever reads it should hear how to mend it."""
+    if is_document_file(target):
+        return False
+    with target.open("rb") as file:
+        data = file.read(limits.REQUEST_BYTES)
+    if data.startswith(_WIDE_BOMS):
+        return False
+    if picture_type(data) or b"\0" in data:
+        return True
+    head = data[:HEAD_BYTES]
+    return bool(_CONTROL.search(head)) and "\ufffd" in head.decode(errors="replace")[:-1]
 
 
 def open_text(file: BinaryIO, errors: str) -> tuple[Iterator[str], str] | None:

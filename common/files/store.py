@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from switchboard.common.errors import InputError
+from switchboard.common.files.kinds import SHA256
 from switchboard.common.limits import MIB
 from switchboard.common.paths import DRAFT, STATE, project_dir, state_dir
 
-SHA256 = "[0-9a-f]{64}"
 _POOL = "content"
 
 
@@ -136,6 +136,12 @@ class Draft:
         twin.unlink(missing_ok=True)
         _sync(held.parent)
         return Content(self.sha256, self.size)
+
+    def keep_as(self, sha256: str) -> None:
+        """For content that came from elsewhere."""
+        if self.sha256 != sha256:
+            raise MissingContentError("A file was damaged on its way: its content does not have its hash.")
+        self.keep()
 
     def discard(self) -> None:
         with suppress(OSError):  # a full disk fails the last flush too

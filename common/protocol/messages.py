@@ -39,13 +39,16 @@ class Template:
         self.parts = parts
         self.values = values
         self.chosen = chosen or [False] * len(values)  # by a person, as a pipeline's parameter
+        self.files: list[int] = []  # which of the values are files, each by the path of a copy
 
     @classmethod
     def __get_pydantic_core_schema__(cls, _source: Any, _handler: GetCoreSchemaHandler) -> Any:
         def build(value: Any) -> "Template":
             if isinstance(value, str):
                 return cls([value], [])
-            return cls(value["parts"], value["values"], value.get("chosen"))
+            template = cls(value["parts"], list(value["values"]), value.get("chosen"))
+            template.files = value.get("files", [])
+            return template
 
         return core_schema.no_info_plain_validator_function(build)
 

@@ -24,6 +24,7 @@ from switchboard.common.protocol.messages import (
     Usage,
 )
 from switchboard.common.secrets.known import hide_variables, own_environment
+from switchboard.common.values.binary import has_content, with_references
 
 if TYPE_CHECKING:
     from switchboard.common.config.settings import ModelSettings
@@ -176,6 +177,8 @@ class Context:
             raise StepError(problem, retryable=False)
 
     async def _request(self, kind: Kind, payload: Any) -> Any:
+        if has_content(payload):
+            payload = with_references(payload)
         # The ref depends on the content alone, so a step that is sent again gets its earlier replies.
         digest = hashlib.sha256(to_json([kind, payload])).hexdigest()[:10]
         self._requests[digest] += 1

@@ -1,6 +1,7 @@
 """A function as an action: its signature gives the schema, and checks each input."""
 
 import inspect
+import json
 from collections.abc import Awaitable, Callable, Collection, Container
 from dataclasses import dataclass
 from typing import Annotated, Any, get_type_hints
@@ -10,8 +11,11 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from switchboard.common.errors import StepError, did_you_mean, invalid
-from switchboard.common.protocol.messages import Action
+from switchboard.common.protocol.messages import Action, Template
 from switchboard.common.sdk.context import Context
+from switchboard.common.values import references
+from switchboard.common.values.binary import validated
+from switchboard.common.values.files import File
 
 Setup = Callable[[], Awaitable[None]]
 
@@ -69,10 +73,19 @@ class _Input:
 
     def parse(self, input: dict[str, Any], wanted: Container[str]) -> dict[str, Any]:
         try:
-            values = self.model.model_validate(input).__dict__
+            values = validated(self.model.model_validate, input).__dict__
         except ValidationError as error:
             raise StepError(str(invalid(error, self.names)), retryable=False) from None
+        for value in values.values():
+            if isinstance(value, Template):
+                _insert_paths(value)
         return {name: values[f"field_{index}"] for index, name in enumerate(self.names) if name in wanted}
+
+
+def _insert_paths(template: Template) -> None:
+    """A file that is inserted into a command stands there as the path of a copy."""
+    for index in template.files:
+        template.values[index] = str(File.of(json.loads(template.values[index])).path)
 
 
 def _context_parameters(function: Callable[..., Any]) -> list[str]:
@@ -102,3 +115,6 @@ def check_options(owner: str, options: dict[str, Any], known: Collection[str]) -
 class _Untitled(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def bytes_schema(self, schema: Any) -> dict[str, Any]:
+        return {"anyOf": [{"type": "string"}, dict(references.SCHEMA)]}

@@ -2,6 +2,7 @@
 
 import asyncio
 from concurrent.futures import Executor
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +28,9 @@ async def preview(
     context = Context(message, _Silent(channel.remote, channel.variables))
     if handler.preview.blocking:
         loop = asyncio.get_running_loop()
-        result = await loop.run_in_executor(threads, handler.preview.call, arguments, context)
+        result = await loop.run_in_executor(
+            threads, copy_context().run, handler.preview.call, arguments, context
+        )
     else:
         result = await handler.preview.call(arguments, context)
     if not isinstance(result, Preview | str | None):

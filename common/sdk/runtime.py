@@ -6,7 +6,7 @@ import sys
 import threading
 import traceback
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
@@ -36,9 +36,11 @@ from switchboard.common.protocol.messages import (
 from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.handlers import Handler, Setup
 from switchboard.common.sdk.previews import UNSHOWN, preview
+from switchboard.common.sdk.transfers import Transfers
 from switchboard.common.secrets.known import learn, without_ours
 from switchboard.common.secrets.markers import StreamRedactor, redact, redact_value
 from switchboard.common.text import well_formed
+from switchboard.common.values.binary import has_content, with_references
 
 _CHECK_SECONDS = 5
 _GATHER_SECONDS = 0.02
@@ -87,6 +89,9 @@ class Runtime:
         self.attempts: dict[Key, _Attempt] = {}
         self.previews: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
         self.outbox = Outbox(self.deliver)
+        self.transfers = Transfers(
+            lambda rows: link.send_binary(f"result_{self.node}", rows), self.node if self.remote else ""
+        )
         self.outgoing_calls: set[str] = set()  # the refs of those in the outbox
         self.texts: dict[tuple[Key, Kind], list[str]] = {}
         self.threads = ThreadPoolExecutor(max_workers=1024)  # the router holds the real limit
@@ -106,6 +111,8 @@ class Runtime:
                     self.register()
                 elif event.type == "INPUT" and event.id in self.agent.listeners:
                     self.agent.listeners[event.id](event.rows)
+                elif event.type == "INPUT" and event.is_binary:
+                    self.transfers.take(event.rows)
                 elif event.type == "INPUT":
                     for row in event.rows:
                         self.handle(row)
@@ -150,6 +157,7 @@ class Runtime:
             descriptor["uses_environment"] = False
         shown = redact_value(descriptor, names={self.agent.info.id, *self.agent.handlers})
         self.link.send(f"register_{self.node}", [to_json(shown | {"holding": list(self.attempts)}).decode()])
+        self.transfers.repeat()
         for attempt in self.attempts.values():
             self.send_calls(attempt)
             if attempt.result:
@@ -170,7 +178,7 @@ class Runtime:
                 self.attempts.pop((run, step, number), None)
             return
         if message.kind == "preview":
-            task = self.loop.create_task(self.answer_preview(message))
+            task = self.loop.create_task(self.with_files(self.answer_preview, message, row))
             self.previews.add(task)
             task.add_done_callback(self.previews.discard)
             return
@@ -180,7 +188,7 @@ class Runtime:
             # A step that was meant for this process's predecessor may already have run there.
             if message.kind == "step" and message.incarnation in ("", self.agent.info.incarnation):
                 attempt = self.attempts[key] = _Attempt()
-                attempt.task = self.loop.create_task(self.run(message, attempt))
+                attempt.task = self.loop.create_task(self.with_files(self.run, message, row, attempt))
         elif message.kind == "cancel" and attempt.task and not attempt.cancelled:
             attempt.cancelled = message.error or "cancelled"
             self.loop.call_soon(attempt.task.cancel)  # after the task's first turn, so that it reports
@@ -190,11 +198,18 @@ class Runtime:
             with suppress(asyncio.InvalidStateError):
                 request[1].set_result(message)
 
-    async def run(self, message: FlowMessage, attempt: _Attempt) -> None:
+    async def with_files(
+        self, work: Callable[..., Awaitable[None]], message: FlowMessage, *more: Any
+    ) -> None:
+        with self.transfers.step_of(message.workflow_id):
+            await work(message, *more)
+
+    async def run(self, message: FlowMessage, row: str, attempt: _Attempt) -> None:
         context = handler = result = error = None
         retryable, is_outdated = True, False
         running_step.set(message.context)
         try:
+            await self.transfers.fetch(message.workflow_id, row)
             if message.context and message.context.approved:
                 (await self.current_preview(message)).require_approved()
             handler, arguments = self.agent.select(message.input)
@@ -218,18 +233,34 @@ class Runtime:
         report = context.outcome if context else None
         if not retryable:
             report = (report or Report()).model_copy(update={"retryable": False})
-        attempt.task = None
         answer: Kind = "preview" if is_outdated else "step"
-        attempt.result = _result_row(_key(message), result, error, report, kind=answer)
+        attempt.result = await self.handed_over(_key(message), result, error, report, answer)
+        attempt.task = None
         for kind, redactor in attempt.redactors.items():
             self.texts.setdefault((_key(message), kind), []).append(redactor.flush())
         self.send_texts()
         self.send_calls(attempt)  # again, in case the router has died: the result may end the run
         self.outbox.put(attempt.result)
 
-    async def answer_preview(self, message: FlowMessage) -> None:
+    async def handed_over(
+        self, key: Key, result: Any, error: str | None, report: Report | None, kind: Kind
+    ) -> str:
+        """A result's row, once the router has the files in it."""
+        try:
+            if has_content(result):
+                result = await asyncio.to_thread(with_references, result)
+            row = _result_row(key, result, error, report, kind=kind)
+            await self.transfers.deliver(key[0], row)
+            return row
+        except (Exception, asyncio.CancelledError) as failure:
+            cause = self.attempts[key].cancelled or f"The result's files cannot be kept: {describe(failure)}"
+            final = (report or Report()).model_copy(update={"retryable": False})  # the action has run
+            return _result_row(key, None, error or cause, final, kind=kind)
+
+    async def answer_preview(self, message: FlowMessage, row: str) -> None:
         result = error = None
         try:
+            await self.transfers.fetch(message.workflow_id, row)
             handler, arguments = self.agent.select(message.input)
             result = await preview(handler, arguments, message, self, self.threads)
         except (Exception, SystemExit) as failure:
@@ -313,13 +344,17 @@ class Runtime:
         requests = self.attempts[_key(step)].requests
         reply: asyncio.Future[FlowMessage] = self.loop.create_future()
         row = _row(_key(step), kind=kind, ref=ref, input=payload)
+        await self.transfers.deliver(step.workflow_id, row)
         requests[ref] = row, reply
         self.send_texts()
         self.outbox.put(row)
         try:
-            return await reply
+            answer = await reply
         finally:
             del requests[ref]
+        if kind == "call":
+            await self.transfers.fetch(step.workflow_id, to_json(answer.result).decode())
+        return answer
 
     def deliver(self, rows: list[str]) -> None:
         self.outgoing_calls.clear()

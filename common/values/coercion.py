@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from switchboard.common.protocol.messages import Schema
 from switchboard.common.text import as_text, parse_json
 from switchboard.common.values import scalars
+from switchboard.common.values.references import is_reference
 
 _MOST_SHAPES = 1000  # unions within `allOf` multiply
 _KINDS: dict[type, set[str]] = {
@@ -164,6 +165,8 @@ def _allows(shape: Shape, value: Any) -> bool:
     kinds = _KINDS.get(type(value), set())
     for schema in shape:
         if "type" in schema and kinds.isdisjoint(_named_types(schema)):
+            return False
+        if schema.get("x-file") and not is_reference(value):
             return False
         choices = [schema["const"]] if "const" in schema else schema.get("enum")
         if choices is not None and not any(_is_same(value, choice) for choice in choices):

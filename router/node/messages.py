@@ -24,6 +24,7 @@ from switchboard.router.node.open_runs import OpenRuns, abort
 from switchboard.router.node.previews import Previews
 from switchboard.router.node.replies import Replies
 from switchboard.router.node.spending import keep_call, stop_if_overspent
+from switchboard.router.node.transfers import Transfers
 from switchboard.router.run.approvals import OUTDATED
 from switchboard.router.run.scheduler import Scheduler
 
@@ -37,6 +38,7 @@ class Messages:
     runs: OpenRuns
     replies: Replies
     previews: Previews
+    transfers: Transfers
     _spenders: set[Scheduler] = field(default_factory=set)
 
     def take(self, events: list[Event]) -> None:
@@ -48,6 +50,9 @@ class Messages:
                 self._on_restart(event.id)
             elif event.type == "INPUT_CLOSED" and worker and channel == "result":
                 self.dispatcher.gone(worker, f"its process has exited. See the log of {worker.node}.")
+            elif channel == "result" and worker and event.is_binary:
+                self.transfers.take(worker.node, event.rows)
+                continue
             for row in event.texts:
                 if channel == "result" and worker:
                     self._on_row(worker, row)

@@ -1,14 +1,17 @@
 """What the registered agents can do: their actions, risks and input schemas."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import getitem
 from typing import Any
 
 from switchboard.common.errors import InputError, Place, did_you_mean, dotted
 from switchboard.common.protocol.messages import RISKS, Action, NodeDescriptor, Risk, Schema
 from switchboard.common.protocol.plan import Step
-from switchboard.common.text import clip
+from switchboard.common.text import clip, one_line
 from switchboard.common.values import coercion
+from switchboard.common.values.references import for_model
 from switchboard.common.values.validation import validator_for
 from switchboard.router.plan.templates import may_refer, references
 
@@ -25,7 +28,7 @@ class Capability:
         self.is_last_left = False  # the agent's other actions are broken, though it still needs an `op`
         try:
             self.validator = validator_for(action.inputs)
-            properties = action.inputs.get("properties", {})
+            properties = for_model(action.inputs.get("properties", {}))
             self.fields = {name: each if isinstance(each, dict) else {} for name, each in properties.items()}
         except (ValueError, AttributeError, TypeError) as error:
             self.error = f"its input schema is not valid: {str(error).splitlines()[0]}"
@@ -33,7 +36,8 @@ class Capability:
 
     @cached_property
     def types(self) -> dict[str, set[str]]:
-        return {name: coercion.types(field, self.action.inputs) for name, field in self.fields.items()}
+        inputs = self.action.inputs
+        return {name: coercion.types(inputs["properties"][name], inputs) for name in self.fields}
 
     @cached_property
     def prompt_field(self) -> str | None:
@@ -83,7 +87,16 @@ class Capability:
             missing = error.schema_path[-1:] == ["required"]
             if (partial and missing) or (pending and not missing and any(references(error.instance))):
                 continue
-            raise InputError(f"{dotted(place)} of {self.agent.id}: {clip(error.message, 300)}", place)
+            said = clip(error.message, 300)
+            if self._wants_file(error.schema_path):
+                said = f"{one_line(error.instance, 80)} is not a file. Give a step's result that is one."
+            raise InputError(f"{dotted(place)} of {self.agent.id}: {said}", place)
+
+    def _wants_file(self, path: Sequence[str | int]) -> bool:
+        """Whether the rule at this path of the schema is a file's."""
+        with suppress(LookupError, TypeError):
+            return bool(reduce(getitem, path[:-1], self.action.inputs)["x-file"])  # type: ignore[arg-type]
+        return False
 
 
 class Catalog:

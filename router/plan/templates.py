@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from switchboard.common.errors import InputError, Place, did_you_mean
 from switchboard.common.secrets.markers import clear_of_secrets
 from switchboard.common.text import as_text, parse_json
+from switchboard.common.values.references import is_reference
 
 _REFERENCE = re.compile(
     r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?"
@@ -118,10 +119,13 @@ def render_apart(text: str, lookup: Lookup, is_chosen: Callable[[Reference], boo
     """The written parts and the inserted values, for a field marked `x-template`."""
     parts = split(text)
     inserted = [part for part in parts if isinstance(part, Reference)]
+    values = [lookup(reference) for reference in inserted]
     apart: dict[str, list[Any]] = {
         "parts": [part for part in parts if isinstance(part, str)],
-        "values": [as_text(lookup(reference)) for reference in inserted],
+        "values": [as_text(value) for value in values],
     }
+    if files := [index for index, value in enumerate(values) if is_reference(value)]:
+        apart["files"] = files
     chosen = [is_chosen(reference) for reference in inserted]
     return apart | {"chosen": chosen} if any(chosen) else apart
 

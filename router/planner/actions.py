@@ -12,6 +12,7 @@ from switchboard.common.llm import count_tokens
 from switchboard.common.llm.schemas import inlined
 from switchboard.common.protocol.messages import Schema
 from switchboard.common.text import one_line
+from switchboard.common.values.references import for_model
 from switchboard.router.plan.catalog import Capability, Catalog
 
 # The planner's own verbs, each with its one field and its meaning.
@@ -51,7 +52,7 @@ class Verb:
     @cached_property
     def schema(self) -> Schema:
         """Its inputs as an object. Those that cannot stand beside `do` go under `input`."""
-        whole: Schema = inlined(self.capability.action.inputs)
+        whole: Schema = for_model(inlined(self.capability.action.inputs))
         if self.nested:
             return {"properties": {"input": whole}, "required": ["input"]}
         fields = {name: f if isinstance(f, dict) else {} for name, f in whole.get("properties", {}).items()}

@@ -51,7 +51,9 @@ def resolve(run: Run, state: StepState, catalog: Catalog) -> Resolved:
         wholeness.check_input(template, scope, capability)
     if capability.risk != "read":
         wholeness.check_markers(shown, template, scope, capability, catalog)
-    sent = shown = capability.coerce(shown)
+    if (fitted := capability.coerce(shown)) is not shown:
+        wholeness.check_files(shown, fitted, capability)
+    sent = shown = fitted
     if not (literal and step is state.written and not state.parent and state.composed is None):
         capability.validate(shown)  # any other input was checked just as it is, when it joined the plan
     if capability.templates and not literal and isinstance(shown, dict):

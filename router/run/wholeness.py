@@ -10,6 +10,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.messages import Inexact
 from switchboard.common.secrets.markers import MARKER, MARKER_START
 from switchboard.common.text import as_text
+from switchboard.common.values.references import HASH, is_reference, references_in
 from switchboard.router.plan import conditions
 from switchboard.router.plan.catalog import Capability, Catalog
 from switchboard.router.plan.templates import Reference, references, split, tail_size, whole_reference
@@ -29,6 +30,38 @@ def check_input(template: Any, scope: Scope, capability: Capability) -> None:
         for text in _texts(value):
             is_alone = whole_reference(text) is not None
             check_text(text, scope, is_alone and not wants_text, is_alone and harmless)
+            if not is_alone or name in capability.templates:
+                _check_inserted(text, scope, takes_paths=name in capability.templates)
+
+
+def check_files(given: Any, fitted: Any, capability: Capability) -> None:
+    """Refuses a file where a schema wants text, which would get the reference in place of the content."""
+    kept = _data_fields(fitted, capability)
+    for name, value in _data_fields(given, capability).items():
+        if name not in capability.templates:
+            still_files = _files_in(kept.get(name))
+            if lost := [each for each in _files_in(value) if each not in still_files]:
+                raise _not_text(f"input.{name}" if name else "The input", lost[0])
+
+
+def _check_inserted(text: str, scope: Scope, takes_paths: bool) -> None:
+    for reference in split(text):
+        if isinstance(reference, Reference) and reference.kind != "prompt":
+            value = scope(reference)
+            if not (takes_paths and is_reference(value)) and (files := _files_in(value)):
+                raise _not_text(reference.text, files[0])
+
+
+def _files_in(value: Any) -> list[dict[str, Any]]:
+    may_hold_one = isinstance(value, dict | list) and HASH in as_text(value)
+    return references_in(value, in_text=False) if may_hold_one else []
+
+
+def _not_text(what: str, file: dict[str, Any]) -> InputError:
+    return InputError(
+        f"{what} holds the file {file['name']}, where only text can stand. Give the file alone "
+        "to an input that takes one, or pick a text, such as its `.name`."
+    )
 
 
 def check_text(text: str, scope: Scope, may_be_null: bool = False, may_be_absent: bool = False) -> None:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from switchboard.common.sdk.context import Context as Context
     from switchboard.common.sdk.driver import Driver as Driver
     from switchboard.common.sdk.driver import Result as Result
+    from switchboard.common.values.files import File as File
+    from switchboard.common.values.files import Image as Image
 else:  # a type checker that saw `__getattr__` would accept any misspelt name
     _NAMES = {
         "common.errors": ["InputError", "ModelError", "StepError", "SwitchboardError"],
@@ -42,6 +44,7 @@ else:  # a type checker that saw `__getattr__` would accept any misspelt name
         "common.sdk.agent": ["Agent"],
         "common.sdk.context": ["Context"],
         "common.sdk.driver": ["Driver", "Result"],
+        "common.values.files": ["File", "Image"],
     }
     _MODULES = {name: module for module, names in _NAMES.items() for name in names}
     __all__ = sorted(_MODULES)

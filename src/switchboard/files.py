@@ -3,6 +3,7 @@
 from switchboard.common.config.yaml import parse_yaml
 from switchboard.common.errors import explained
 from switchboard.common.files import globs, textfile
+from switchboard.common.files.kinds import picture_type
 from switchboard.common.files.saving import append_to_file, make_folders, replace_file
 from switchboard.common.paths import state_dir
 from switchboard.common.protocol.messages import Inexact
@@ -14,6 +15,7 @@ __all__ = [
     "globs",
     "make_folders",
     "parse_yaml",
+    "picture_type",
     "replace_file",
     "state_dir",
     "textfile",

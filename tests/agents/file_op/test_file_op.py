@@ -182,7 +182,7 @@ def test_a_model_asks_before_it_reads_what_may_hold_keys(work, path):
 @pytest.mark.parametrize(
     "input, cause",
     [
-        ({"op": "read", "path": "image.png"}, "image.png: this is a binary file"),
+        ({"op": "read", "path": "image.png", "lines": "1"}, "image.png: this is a binary file"),
         ({"op": "append", "path": "image.png", "content": "x"}, "binary file"),
         ({"op": "read", "path": "latin.txt"}, "line 2 is not UTF-8"),
         ({"op": "read", "path": "Latin.text"}, "no such file. Did you mean 'latin.txt'"),
@@ -204,8 +204,7 @@ def test_bad_input_names_its_cause(files, work, input, cause):
     (work / "image.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0")
     (work / "latin.txt").write_bytes("menu\ncafé\n".encode("latin-1"))
     os.mkfifo(work / "pipe")
-    (work / "huge").touch()
-    os.truncate(work / "huge", limits.REQUEST_BYTES + 1)
+    (work / "huge").write_bytes(b"x" * (limits.REQUEST_BYTES + 1))
     with pytest.raises(InputError, match=cause):
         files(**input)
 
