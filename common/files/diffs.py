@@ -37,7 +37,11 @@ def _diff(before: str, after: str, old_name: str, new_name: str) -> Iterator[str
         lines = [*whole, *(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     else:
         lines = list(difflib.unified_diff(old, new, old_name, new_name))
+    changed = [line for line in lines[2:] if line[0] in "+-" and line.endswith("\n")]
+    has_both_line_ends = len({line.endswith("\r\n") for line in changed}) == 2
     for line in lines:
+        if has_both_line_ends and line.endswith("\r\n"):  # or the two would look the same
+            line = f"{line[:-2]}␍\n"
         if line.startswith("@@"):
             line = re.sub(r"(?<=[-+])[0-9]+", lambda number: str(int(number[0]) + start), line)
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"

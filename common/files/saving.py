@@ -18,7 +18,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.paths import DRAFT, write_atomic
 
 # The folder is closed to us, the owner or an attribute is not ours to give, or the file is a mount point.
-_IRREPLACEABLE = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.ENOTSUP, errno.EBUSY, errno.EROFS)
+IRREPLACEABLE = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.ENOTSUP, errno.EBUSY, errno.EROFS)
 
 
 def make_folders(folder: Path, umask: int | None = None) -> None:
@@ -42,9 +42,9 @@ def replace_file(path: Path, data: bytes, umask: int | None = None) -> None:
         raise PermissionError(errno.EACCES, "the file is read-only")
     if old.st_nlink == 1:
         try:
-            return write_atomic(path, data, prepare=partial(_copy_attributes, path))
+            return write_atomic(path, data, prepare=partial(copy_attributes, path))
         except OSError as error:
-            if error.errno not in _IRREPLACEABLE:
+            if error.errno not in IRREPLACEABLE:
                 raise
     _overwrite(path, data)
 
@@ -63,6 +63,15 @@ def append_to_file(path: Path, data: bytes, umask: int | None = None) -> None:
             raise
 
 
+def sync_folder(folder: Path) -> None:
+    """Has the names in a folder outlive a power cut."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    finally:
+        os.close(handle)
+
+
 def _make_parent(path: Path, umask: int | None) -> None:
     if not path.parent.exists():
         make_folders(path.parent, umask)
@@ -76,7 +85,7 @@ def _set_mode(path: Path, mode: int) -> None:
             path.chmod(made | mode)
 
 
-def _copy_attributes(source: Path, draft: Path) -> None:
+def copy_attributes(source: Path, draft: Path) -> None:
     if sys.platform != "linux":
         raise OSError(errno.ENOTSUP, "Python reads extended attributes only on Linux")
     old, new = source.stat(), draft.stat()

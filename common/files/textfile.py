@@ -54,6 +54,17 @@ def load(target: Path) -> TextFile:
     return form._replace(text="".join(_pieces(target, form)))
 
 
+def decoded(data: bytes) -> TextFile | None:
+    """None for what `load` would refuse."""
+    form = _form_of(data)
+    if form.encoding == "utf-8" and b"\0" in data:
+        return None
+    try:
+        return form._replace(text=data[len(form.encode()) :].decode(form.encoding))
+    except UnicodeDecodeError:
+        return None
+
+
 def written(target: Path, content: str) -> TextFile:
     """The file with `content` in place of its text."""
     if not target.exists():
@@ -127,7 +138,10 @@ def _form(target: Path) -> TextFile:
     """A file's encoding and BOM, without its text."""
     require_file(target)
     with target.open("rb") as file:
-        start = file.read(4)
+        return _form_of(file.read(4))
+
+
+def _form_of(start: bytes) -> TextFile:
     for encoding in _ENCODINGS:
         if start.startswith(_BOM.encode(encoding)):
             return TextFile("", encoding, _BOM)
