@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from switchboard.common.errors import InputError
 from switchboard.common.files.kinds import SHA256
+from switchboard.common.files.saving import sync_folder
 from switchboard.common.limits import MIB
 from switchboard.common.paths import DRAFT, STATE, project_dir, state_dir
 
@@ -87,7 +88,7 @@ class Store:
         source = self.path(sha256)
         other._make_folders()
         if other.holds(sha256) or _link(source, other._folder / sha256):
-            _sync(other._folder)
+            sync_folder(other._folder)
         else:
             other.add_file(source)
 
@@ -101,7 +102,7 @@ class Store:
         for folder in (self._pool, run.parent, run, self._folder):
             if not folder.is_dir():
                 folder.mkdir(mode=0o700, exist_ok=True)
-                _sync(folder.parent)
+                sync_folder(folder.parent)
 
 
 class Draft:
@@ -134,7 +135,7 @@ class Draft:
             pooled.unlink(missing_ok=True)
             _link(held, pooled)
         twin.unlink(missing_ok=True)
-        _sync(held.parent)
+        sync_folder(held.parent)
         return Content(self.sha256, self.size)
 
     def keep_as(self, sha256: str) -> None:
@@ -169,11 +170,3 @@ def _link(source: Path, name: Path) -> bool:
     except OSError:
         return False
     return True
-
-
-def _sync(folder: Path) -> None:
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)

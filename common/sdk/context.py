@@ -29,6 +29,7 @@ from switchboard.common.values.binary import has_content, with_references
 if TYPE_CHECKING:
     from switchboard.common.config.settings import ModelSettings
     from switchboard.common.llm import LLM
+    from switchboard.common.sdk.changes import StepChanges
 
 _UMASK = current_umask()
 
@@ -97,6 +98,13 @@ class Context:
     def workspace(self) -> Path:
         """The run's folder. An agent on another machine has its own."""
         return Path(self._workspace) if self._workspace else project_dir()
+
+    @cached_property
+    def changes(self) -> "StepChanges":
+        """Applies a ChangeSet whole and so that it can be undone, or holds one while it waits."""
+        from switchboard.common.sdk.changes import StepChanges
+
+        return StepChanges(self.run_id, self.step_id, self.attempt, self.outcome)
 
     @property
     def usage(self) -> Usage:

@@ -3,13 +3,16 @@
 from switchboard.common.config.yaml import parse_yaml
 from switchboard.common.errors import explained
 from switchboard.common.files import globs, textfile
+from switchboard.common.files.changes.change_set import ChangeSet, StaleError
 from switchboard.common.files.kinds import picture_type
 from switchboard.common.files.saving import append_to_file, make_folders, replace_file
 from switchboard.common.paths import state_dir
 from switchboard.common.protocol.messages import Inexact
 
 __all__ = [
+    "ChangeSet",
     "Inexact",
+    "StaleError",
     "append_to_file",
     "explained",
     "globs",
