@@ -96,6 +96,7 @@ class Started:
     risk: Risk
     worker: str
     incarnation: str
+    message: str = ""  # why a step with `sources` or `outputs` is not up to date
 
 
 @dataclass(slots=True)
@@ -127,6 +128,8 @@ class StepEnd:
 @dataclass(slots=True)
 class Completed(StepEnd):
     name: ClassVar[str] = "completed"
+    cached: bool = False  # the result is that of its last success
+    input: Any = None  # resolved, if it is cached, and so never started
 
 
 @dataclass(slots=True)

@@ -116,6 +116,8 @@ class NodeDescriptor(Row):
     displays: bool = False  # shows its input to people, so markers and replaced bytes may be in it
     uses_context: bool = True  # gets `context`
     uses_previous: bool = True  # gets `prev_result` too, which may be large
+    checks_files: bool = False  # takes steps with `sources` or `outputs`
+    revision: str = ""  # differs whenever its code, its settings or its model does
     error: str | None = None  # why the agent is unavailable
     incarnation: str = ""
     holding: list[tuple[str, str, int]] = Field(default_factory=list)  # run, step, attempt
@@ -228,6 +230,42 @@ class Report(Row):
     marks: list[str] = Field(default_factory=list)  # count as seen once the run succeeds
     retryable: bool = True
     inexact: dict[str, Inexact] = Field(default_factory=dict)  # by field of the result
+    made: dict[str, str] = Field(default_factory=dict)  # a digest for each of `outputs`, or else one for ""
+
+
+Digests = dict[str, str]  # by what each is of, in words for a person
+
+
+class Stamp(Row):
+    """All that a step's success rested on."""
+
+    slot: str  # names the step across runs
+    given: Digests  # by the router
+    code: Digests = Field(default_factory=dict)  # by path
+    setup: Digests = Field(default_factory=dict)  # the rest of what only the agent knows
+    sources: Digests = Field(default_factory=dict)  # by path
+    outputs: Digests = Field(default_factory=dict)
+    called: Digests = Field(default_factory=dict)  # the `revision` of each agent that it called
+    hashes: dict[str, str] = Field(default_factory=dict)  # of large files, by their status
+
+
+class Tracked(Row):
+    """A step's `sources` and `outputs`, as globs, with what its agent needs to stamp it."""
+
+    slot: str
+    given: Digests
+    salt: str  # of every digest, so that none lets a secret be guessed
+    sources: list[str]
+    outputs: list[str]
+    last: Stamp | None = None
+    input: Any = None  # in a `check`, for an agent that gets the caller's variables
+
+
+class Finding(Row):
+    """An agent's answer to whether one step is up to date."""
+
+    why: str = ""  # it is not
+    hashes: dict[str, str] = Field(default_factory=dict)
 
 
 class StepContext(Row):
@@ -288,6 +326,7 @@ class Preview(Row):
 # A `model_call` has a PackedCall as its input, and is answered by one with the same `ref` once it is kept.
 # A `preview` has a step's input and context, and is answered by one with the same `ref` and a Preview.
 # One without a `ref` stands in place of a step's result: the step is no longer the change that was approved.
+# A `check` has a list of Tracked as its input, and is answered by one with the same `ref` and their Findings.
 Kind = Literal[
     "step",
     "result",
@@ -302,6 +341,7 @@ Kind = Literal[
     "agents",
     "preview",
     "model_call",
+    "check",
 ]
 
 
@@ -321,9 +361,12 @@ class FlowMessage(Row):
     report: Report | None = None
     secrets: dict[str, str] | None = None  # those in this row, by label, for the receiver to hide
     incarnation: str = ""  # of the process that a step is meant for; no other may run it
+    tracked: Tracked | None = None
+    stamp: Stamp | None = None  # with the result of a tracked step, if that may stand in for a later one
 
 
-_BLANK = {name: field.default for name, field in FlowMessage.model_fields.items() if name != "incarnation"}
+_RARE = ("incarnation", "tracked", "stamp")
+_BLANK = {name: field.default for name, field in FlowMessage.model_fields.items() if name not in _RARE}
 
 
 def flow_row(**fields: Any) -> str:

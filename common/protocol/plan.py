@@ -30,6 +30,8 @@ class Step(Row):
     max_parallel: int | None = None
     when: str | None = None
     until: Until | None = None
+    sources: list[str] = Field(default_factory=list)  # paths or globs, which may hold references
+    outputs: list[str] = Field(default_factory=list)
     stage: str | None = None
     question: str | None = None  # put to a person, whose reply is the result
     request: str | None = None  # for the model to carry out, in steps that are this one's children
@@ -42,6 +44,10 @@ class Step(Row):
     risk: Risk = "read"  # set when the step is checked against its agent
     parent: str | None = None  # the step that this is an item or a child of
     literal: bool = False  # the input is data, with no references in it
+
+    @property
+    def is_incremental(self) -> bool:
+        return bool(self.sources or self.outputs)
 
     def as_item(self, id: str) -> "Step":
         """One item of this `for_each` step. What decides whether and when it runs stays with the step."""
@@ -102,6 +108,7 @@ class RunSpec(Row):
     max_cost: float | None = None
     max_seconds: float | None = None
     plan_only: bool = False
+    force: bool = False  # no step counts as up to date
     follows: str | None = None
     history: list[tuple[str, str]] = Field(default_factory=list)  # earlier requests, with their answers
     earlier_results: str = ""  # of the runs that this follows, in words

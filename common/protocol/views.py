@@ -63,6 +63,7 @@ class StepView(TypedDict):
     agent: str
     input: Any  # resolved once the step has started or waits
     status: StepStatus
+    cached: bool  # it succeeded without running, as it was up to date; of `for_each`, every item did
     result: Any
     inexact: dict[str, str]  # the fields of the result that are cut or not UTF-8, each with why
     error: str | None
@@ -154,6 +155,19 @@ class Checked(TypedDict):
     steps: list[StepView]
     advice: Advice
     mermaid: str
+
+
+class Forecast(TypedDict):
+    """What a run would do with one step or item."""
+
+    id: str
+    item: Any
+    outcome: Literal["run", "cached", "skip", "maybe"]  # `maybe`: that depends on a step that runs first
+    why: str
+
+
+class DryRunView(Checked):
+    forecast: list[Forecast]
 
 
 class InboxItem(TypedDict):

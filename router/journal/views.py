@@ -77,6 +77,7 @@ def step_view(state: StepState) -> StepView:
         "agent": step.agent,
         "input": step.input if state.input is None else state.input,
         "status": state.status,
+        "cached": state.cached,
         "result": state.result if over else None,
         "inexact": {name: flaw.why for name, flaw in state.inexact.items()} if over else {},
         "error": state.error if over else None,

@@ -86,6 +86,10 @@ class StepFile(_Part):
     max_parallel: int | None = Field(None, ge=1)
     when: Text | None = None
     until: Annotated[Loop, BeforeValidator(_loop, json_schema_input_type=Loop | str)] | None = None
+    sources: Names = Field(
+        default_factory=list, description="The files that it reads. An unchanged step is not run again."
+    )
+    outputs: Names = Field(default_factory=list, description="The files that it must make.")
     cwd: Text | None = None
     env: dict[str, Text] | None = None
     stdin: Text | None = None

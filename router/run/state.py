@@ -167,6 +167,9 @@ class Run:
                 if state.step.request is not None:
                     self.changed.append(state)
             case e.Completed():
+                state.cached, state.made = event.cached, event.report.made if event.report else None
+                if event.input is not None:
+                    state.input = event.input
                 self._end(state, event, time, "succeeded", clears=True)
             case e.Failed():
                 is_refused_repair = state.step.repairs and event.cause in TURNED_DOWN

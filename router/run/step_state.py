@@ -80,6 +80,8 @@ class StepState:
     inexact: dict[str, Inexact] = field(default_factory=dict)  # the fields of `result` that are not whole
     entries: tuple[Entry, ...] = ()
     marks: tuple[str, ...] = ()
+    made: dict[str, str] | None = None  # see Report
+    cached: bool = False
     usage: Usage | None = None
     resets: tuple[Reason, ...] = ()  # why it ran again, since its last fresh start
     loops: int = 0
@@ -97,6 +99,15 @@ class StepState:
         """The step whose `request` this one serves."""
         is_delegated = self.parent and not self.item and self.parent.step.request is not None
         return self.parent if is_delegated else None
+
+    @property
+    def own_name(self) -> str:
+        """Its id, without those of the steps that it is under."""
+        return self.step.id.rpartition(".")[2]
+
+    def lineage(self) -> list["StepState"]:
+        """Itself, and then the steps that it is under."""
+        return [self, *self.parent.lineage()] if self.parent else [self]
 
     @property
     def has_effects(self) -> bool:
@@ -141,7 +152,7 @@ class StepState:
         self.usage.add(usage)
 
     def reset(self, why: Reason, closes_loop: bool) -> None:
-        self.replaced_by = None
+        self.replaced_by, self.cached = None, False
         if why in ("loop", "fresh", "person"):
             self.resets, self.composed = (), None
             self.loops = self.loops + 1 if closes_loop else 0

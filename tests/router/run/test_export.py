@@ -45,7 +45,7 @@ STRATEGIES = {
         "max_parallel": counts,
         "when": st.sampled_from([False, "{{params.p}} == '3.10'"]),
         "env": st.dictionaries(texts, texts),
-        "packages": st.lists(texts),
+        **dict.fromkeys(("packages", "sources", "outputs"), st.lists(texts)),
         "access": st.just("write"),
     },
     PipelineFile: {
