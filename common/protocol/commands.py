@@ -28,6 +28,7 @@ class StartBody(PipelineBody):
     query: str | None = Field(None, description="A request in words, for the model to plan.")
     mode: Mode | None = None
     allow: list[str] = Field(default_factory=list, description="`write`, `execute`, or an agent's id.")
+    author: Author = Field("person", description="`model` if one wrote this: its steps then need approval.")
     workspace: str = ""
     path: str = Field("", description="The PATH that commands get.")
     environment: dict[str, str] | None = Field(
@@ -113,7 +114,6 @@ class ForStep(ForRun):
 
 class Start(StartBody, Envelope):
     command: Literal["start"] = "start"
-    author: Author = "person"
 
 
 class Check(PipelineBody, Envelope):

@@ -19,9 +19,12 @@ from switchboard.common.protocol.views import Phase, RepairAction, WaitKind
 # Why a step failed, where that rules something out. `declined` is a rejection without a reason, and
 # `unknown` an attempt that may have taken effect.
 Cause = Literal["", "permanent", "unknown", "rejected", "declined"]
-# Why steps run again: their `retries`, their `until`, a lost agent, an approval that no longer holds, a rung
-# of the ladder, or `retry`, which continues some steps (`person`) and starts others anew (`fresh`).
-Reason = Literal["retries", "loop", "lost", "outdated", "retry", "patch", "replan", "person", "fresh"]
+# Why steps run again: their `retries`, their `until`, a lost agent, an approval that no longer holds, a
+# missing sandbox, a rung of the ladder, or `retry`, which continues some steps (`person`) and starts
+# others anew (`fresh`).
+Reason = Literal[
+    "retries", "loop", "lost", "outdated", "outside", "retry", "patch", "replan", "person", "fresh"
+]
 Outcome = Literal["succeeded", "failed", "cancelled"]
 
 
@@ -96,6 +99,7 @@ class Started:
     risk: Risk
     worker: str
     incarnation: str
+    copy: int = 0  # the number of the workspace's copy that it works on
     message: str = ""  # why a step with `sources` or `outputs` is not up to date
 
 

@@ -85,6 +85,7 @@ class Action(Row):
     answers: bool = False  # the result is prose that can stand as a run's answer
     hidden: bool = False  # callable, but not offered to the planner
     previews: bool = False  # it can say what it would change
+    on_copy_unless: list[str] | None = None  # it can work on a copy, unless one of these inputs is set
     result: Origin = "private"
     sends: Sends | None = None
 
@@ -229,6 +230,7 @@ class Report(Row):
     counted: Usage | None = None  # the part of `usage` that was sent as model calls
     marks: list[str] = Field(default_factory=list)  # count as seen once the run succeeds
     retryable: bool = True
+    needs_outside: bool = False  # it got no copy to work on, and so did nothing
     inexact: dict[str, Inexact] = Field(default_factory=dict)  # by field of the result
     made: dict[str, str] = Field(default_factory=dict)  # a digest for each of `outputs`, or else one for ""
 
@@ -283,6 +285,7 @@ class StepContext(Row):
     preferences: list[str] = Field(default_factory=list)
     result_schema: Schema | None = None  # the result must be a JSON value that fits this
     model: str = ""  # for this step, in place of the agent's
+    on_copy: int = 0  # the number of the copy on which it must work; a lost attempt's successor gets the same
     approved: str | None = None  # the `state` of the preview that a person agreed to
 
 

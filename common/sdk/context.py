@@ -54,6 +54,7 @@ class Context:
         self.step_id = message.step_id or ""
         self.attempt = message.attempt or 1
         self.author = told.author
+        self.on_copy = told.on_copy
         self.query = told.query
         self.brief = told.brief
         self.origins = told.origins

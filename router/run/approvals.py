@@ -12,7 +12,7 @@ from switchboard.common.protocol.messages import RISKS, Preview, Risk
 from switchboard.common.protocol.views import WaitKind
 from switchboard.common.text import clip
 from switchboard.router.plan.catalog import Catalog
-from switchboard.router.run import inputs, policy
+from switchboard.router.run import copies, inputs, policy
 from switchboard.router.run.edits import edited
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState, Wait
@@ -54,6 +54,8 @@ def agents_request(state: StepState, ref: str, request: dict[str, Any]) -> e.Wai
 
 
 def is_granted(run: Run, state: StepState, request: dict[str, Any]) -> bool:
+    if request.get("risk") == "write" and copies.may_apply(run.spec, state):
+        return True
     return bool(request.get("risk")) and policy.grants(run.spec, state.step, _stated_risk(request))
 
 
@@ -98,14 +100,14 @@ def answers(
     states = addressed(run, command, current)
     verdicts = {state: _verdict(run, state, command, catalog, current) for state in states}
     if isinstance(command, Approve) and command.allow_agent:
-        agents = {state.step.agent for state in states}
+        allowed = {state.leave for state in states}
         for state in run.waiting.values():
-            if state.wait and state not in verdicts and _is_covered(state, agents):
+            if state.wait and state not in verdicts and _is_covered(state, allowed):
                 verdicts[state] = e.Approved(state.step.id, state=state.wait.shown)
     for state, verdict in verdicts.items():
         if state.wait:
             if isinstance(command, Approve) and isinstance(verdict, e.Approved):
-                verdict.allow_agent = command.allow_agent and state.step.agent not in run.spec.allow
+                verdict.allow_agent = command.allow_agent and state.leave not in run.spec.allow
             yield state, state.wait, verdict
 
 
@@ -170,12 +172,14 @@ def _stated_risk(request: dict[str, Any]) -> Risk:
     return next((risk for risk in RISKS if risk == stated), RISKS[-1])
 
 
-def _is_covered(state: StepState, agents: set[str]) -> bool:
+def _is_covered(state: StepState, allowed: set[str]) -> bool:
     """Whether a step waits only because its agent is not allowed."""
     wait = state.wait
+    if state.current_copy:
+        return state.risk == "write" and not allowed.isdisjoint((state.leave, state.step.agent))
     if wait is None or wait.kind != "approval" or wait.ref or state.step.approve:
         return False
-    return state.step.agent in agents
+    return state.step.agent in allowed
 
 
 def _fitting(run: Run, command: Approve | Reject | Answer) -> list[StepState]:

@@ -83,10 +83,12 @@ def request_of(run: Run, state: StepState) -> str:
     return f"{text}\n\nThe final answer must be JSON only, under this schema: {as_text(step.result_schema)}"
 
 
-def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, ports: Ports) -> str:
+def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, copy: int, ports: Ports) -> str:
     agent = resolved.capability.agent
     told = surroundings(run, state, agent, ports) if agent.uses_context else {}
-    if state.approved_state is not None:
+    if copy:  # its changes are approved once they are known
+        told.setdefault("context", StepContext()).on_copy = copy
+    elif state.approved_state is not None:
         told.setdefault("context", StepContext()).approved = state.approved_state
     row = (control_row if agent.control else flow_row)(
         workflow_id=run.id,
@@ -132,6 +134,7 @@ def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports
         withheld=withheld,
         origins=_origins(sources.get("aggregated", [])),
         author=state.step.author,
+        on_copy=state.current_copy,
         query=_users_words(run, state),
         brief=_brief(run, state) if agent.uses_model else "",
         preferences=ports.preferences(agent.id, with_planners=bool(spec.query) and agent.uses_model),

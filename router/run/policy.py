@@ -4,7 +4,7 @@ from switchboard.common.protocol.messages import Risk
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Advice
 from switchboard.router.plan.catalog import Catalog
-from switchboard.router.run import privacy
+from switchboard.router.run import copies, privacy
 from switchboard.router.run.inputs import Resolved
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
@@ -26,10 +26,14 @@ def grants(spec: RunSpec, step: Step, risk: Risk) -> bool:
     return is_allowed(spec, step, risk)
 
 
+def copy_for(run: Run, state: StepState, resolved: Resolved) -> int:
+    return copies.number(state, resolved, is_allowed(run.spec, state.step, resolved.capability.risk))
+
+
 def reason_to_wait(run: Run, state: StepState, resolved: Resolved, catalog: Catalog) -> str | None:
-    step, risk = state.step, resolved.capability.risk
+    step, risk = state.step, "read" if copy_for(run, state, resolved) else resolved.capability.risk
     if reason := approval_reason(run.spec, step, risk):
-        return reason
+        return f"{reason} {copies.why_not(state, resolved)}".rstrip()
     # Leave to run programs covers all that a program can send. Leave to write does not.
     may_send = step.author == "person" or step.agent in run.spec.allow or risk == "execute"
     return None if may_send else privacy.reason_to_ask(run, state, resolved, catalog)

@@ -171,12 +171,15 @@ class Scheduler:
         try:
             if (resolved := self._approved_input(state)) is None:
                 return None
-            row = inputs.message_row(self.run, state, resolved, attempt, self._ports)
+            copy = policy.copy_for(self.run, state, resolved)
+            row = inputs.message_row(self.run, state, resolved, attempt, copy, self._ports)
         except InputError as error:
             self.end(state, error=str(error), cause="permanent")
             return None
         shown, risk = inputs.shortened(resolved.shown, row), resolved.capability.risk
-        self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation))
+        if copy:
+            risk = state.risk if copy == state.copy else "read"
+        self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation, copy=copy))
         return row
 
     def cannot_start(self, state: StepState, why: str) -> None:
@@ -186,7 +189,7 @@ class Scheduler:
     def row_again(self, state: StepState) -> str:
         """The message of a step's current attempt, for an agent that never got it."""
         resolved = inputs.resolve(self.run, state, self._ports.catalog)
-        return inputs.message_row(self.run, state, resolved, state.attempts, self._ports)
+        return inputs.message_row(self.run, state, resolved, state.attempts, state.copy, self._ports)
 
     def end(
         self,
@@ -201,8 +204,11 @@ class Scheduler:
         if not self.run.holds(state):
             return
         self.announcements.held.pop(state, None)
-        if error == approvals.OUTDATED and not (self.run.stopping or state.is_orphan):
+        may_wait_again = not (self.run.stopping or state.is_orphan)
+        if error == approvals.OUTDATED and may_wait_again:
             return self.emit(e.Reset("outdated", [state.step.id], message=error))
+        if report and report.needs_outside and state.copy and may_wait_again:
+            return self.emit(e.Reset("outside", [state.step.id], message=error or ""))
         attempt = endings.Attempt(result, error, report, cause, skip)
         ending, reset = endings.end(self.run, state, attempt, self._ports.now())
         self.emit(ending)
@@ -220,7 +226,9 @@ class Scheduler:
             self.end(state, error=why)
         elif state.status == "waiting":
             return  # the person's answer finds the agent gone, and comes back here
-        elif state.has_effects:
+        elif state.copy and state.cause:  # a person has turned its changes down
+            self.end(state, error=next(error for _, error in state.replies.values() if error))
+        elif state.has_effects and not state.copy:
             self._wait(state, "unknown", _UNKNOWN.format(why))
         elif state.resets.count("lost") >= _MAX_CRASHES:
             self.end(state, error=f"{why}, {_MAX_CRASHES + 1} times during this step.", cause="permanent")

@@ -275,7 +275,7 @@ class Run:
             state.risk = event.risk
             return
         if event.allow_agent:
-            self.spec = self.spec.model_copy(update={"allow": [*self.spec.allow, state.step.agent]})
+            self.spec = self.spec.model_copy(update={"allow": [*self.spec.allow, state.leave]})
         if self._answer_agent(state, event.state, None):
             return
         if event.step:

@@ -69,6 +69,7 @@ class StepState:
     wait: Wait | None = None
     replies: dict[str, tuple[Any, str | None]] = field(default_factory=dict)  # result and error, by ref
     attempts: int = 0
+    copy: int = 0  # the number of the workspace's copy that its latest attempt works on
     worker: str = ""
     incarnation: str = ""
     started: float | None = None
@@ -112,6 +113,8 @@ class StepState:
     @property
     def has_effects(self) -> bool:
         """Whether it has been sent, and may have changed something."""
+        if self.copy and self.cause in TURNED_DOWN:
+            return False
         return self.attempts > 0 and (self.risk != "read" or any(each.has_effects for each in self.children))
 
     @property
@@ -120,6 +123,15 @@ class StepState:
         if self.step.for_each is not None or self.step.request is not None:
             return False
         return self.status == "running" or bool(self.wait and self.wait.ref)
+
+    @property
+    def current_copy(self) -> int:
+        return self.copy if self.is_with_agent else 0
+
+    @property
+    def leave(self) -> str:
+        """What allowing its agent adds to the run's `allow`. From a diff, that covers only other diffs."""
+        return f"{self.step.agent} in the sandbox" if self.current_copy else self.step.agent
 
     @property
     def is_orphan(self) -> bool:
@@ -135,7 +147,7 @@ class StepState:
 
     def begin(self, event: Started, time: float) -> None:
         self.input, self.attempts, self.risk = event.input, event.attempt, event.risk
-        self.worker, self.incarnation = event.worker, event.incarnation
+        self.worker, self.incarnation, self.copy = event.worker, event.incarnation, event.copy
         self.started, self.ended = time, None
         self.result, self.error, self.cause, self.inexact = None, None, "", {}
 
