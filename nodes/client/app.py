@@ -16,19 +16,21 @@ from switchboard.nodes.client.mcp import McpEndpoint
 from switchboard.nodes.client.routes import api, refusal
 from switchboard.nodes.client.service import Service
 from switchboard.nodes.client.start import starting
-from switchboard.nodes.client.triggers import schedules
+from switchboard.nodes.client.triggers.registry import Triggers
+from switchboard.nodes.client.triggers.routes import trigger_routes
 from switchboard.nodes.client.workbench.openapi import complete_description
 from switchboard.nodes.client.workbench.routes import workbench
 
 # Each runs for as long as the node does.
-BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = [schedules.serve, notifications.serve]
+BACKGROUND: list[Callable[[Service], Coroutine[Any, Any, None]]] = [notifications.serve]
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, triggers: Triggers) -> FastAPI:
     app = FastAPI(title="Switchboard", version=version("dora-switchboard"), docs_url=None, redoc_url=None)
-    app.state.service = service
+    app.state.service, app.state.triggers = service, triggers
     app.include_router(starting)
     app.include_router(api)
+    app.include_router(trigger_routes)
     app.router.routes.append(Route("/mcp", McpEndpoint(service)))
     app.include_router(workbench)
     complete_description(app)

@@ -1,25 +1,30 @@
 """Lets through only requests that carry a token, come from our own origin, and are not too large."""
 
 import hmac
+from contextlib import suppress
+from ipaddress import ip_address
 
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
+from switchboard.nodes.client.listening import Listening, host_name
 from switchboard.nodes.client.routes import refusal
+from switchboard.nodes.client.triggers.routes import HOOKS
 
 _LOOPBACK = (b"127.0.0.1", b"localhost", b"[::1]")
 _PRIVATE = ("/api", "/mcp", "/openapi.json")
-_TOO_LARGE = f"The request is past the limit of {limits.REQUEST_BYTES:,} bytes."
+_TOO_LARGE = "The request is past the limit of {:,} bytes."
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, mcp_token: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, mcp_token: str, listening: Listening) -> None:
         """`mcp_token` is for a model to hold, so it opens `/mcp` alone."""
         self.app = app
         self.token = token.encode()
         self.mcp_token = mcp_token.encode()
+        self.listening = listening
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: dict[bytes, bytes] = dict(scope["headers"])
@@ -29,22 +34,40 @@ class Guard:
             if status == 401:
                 response.headers["WWW-Authenticate"] = "Bearer"
             return await response(scope, receive, send)
-        await self.app(scope, _counted(receive) if b"transfer-encoding" in headers else receive, send)
+        is_chunked = b"transfer-encoding" in headers
+        await self.app(scope, _counted(receive, _limit(scope)) if is_chunked else receive, send)
 
     def _fault(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
-        # Any port will do, for a tunnel. The name must be ours, or a page could rebind its own to this port.
         host = headers.get(b"host", b"").lower()
-        if host not in _LOOPBACK and host.rpartition(b":")[0] not in _LOOPBACK:
-            return 403, "The Host header must name this machine's loopback address."
-        own_origin = b"http://" + host
-        if headers.get(b"origin", own_origin) != own_origin:
+        if not self._is_our_host(host):
+            return 403, "The Host header must name this machine's loopback address, or one of [client] hosts."
+        if b"origin" in headers and not self._is_our_origin(headers[b"origin"], host):
             return 403, "Requests from another origin are refused."
         is_private = scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE)
-        if is_private and (problem := self._token_problem(scope["path"], headers.get(b"authorization", b""))):
+        needs_token = is_private and not _is_delivery(scope)
+        if needs_token and (
+            problem := self._token_problem(scope["path"], headers.get(b"authorization", b""))
+        ):
             return 401, problem
-        if int(headers.get(b"content-length", 0)) > limits.REQUEST_BYTES:
-            return 413, _TOO_LARGE
+        if int(headers.get(b"content-length", 0)) > _limit(scope):
+            return 413, _TOO_LARGE.format(_limit(scope))
         return None
+
+    def _is_our_host(self, host: bytes) -> bool:
+        """Any port will do, for a tunnel. A name must be ours, or a page could rebind its own to us."""
+        if host in _LOOPBACK or host.rpartition(b":")[0] in _LOOPBACK:
+            return True
+        name = host_name(host.decode("latin-1"))
+        if self.listening.address != "127.0.0.1":
+            with suppress(ValueError):  # an address cannot be rebound
+                ip_address(name)
+                return True
+        return name in self.listening.hosts
+
+    def _is_our_origin(self, origin: bytes, host: bytes) -> bool:
+        """A proxy may have changed the scheme, the port and the Host header."""
+        name = host_name(origin.decode("latin-1").partition("://")[2])
+        return origin == b"http://" + host or name in self.listening.hosts
 
     def _token_problem(self, path: str, authorization: bytes) -> str | None:
         scheme, _, given = authorization.partition(b" ")
@@ -58,15 +81,24 @@ class Guard:
         return f"Send {name} from .switchboard/endpoint.json as `Authorization: Bearer`."
 
 
-def _counted(receive: Receive) -> Receive:
+def _is_delivery(scope: Scope) -> bool:
+    """A webhook checks its own secret."""
+    return bool(scope["method"] == "POST" and scope["path"].startswith(HOOKS))
+
+
+def _limit(scope: Scope) -> int:
+    return limits.HOOK_BYTES if _is_delivery(scope) else limits.REQUEST_BYTES
+
+
+def _counted(receive: Receive, limit: int) -> Receive:
     size = 0
 
     async def limited() -> Message:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
-        if size > limits.REQUEST_BYTES:
-            raise HTTPException(413, _TOO_LARGE)
+        if size > limit:
+            raise HTTPException(413, _TOO_LARGE.format(limit))
         return message
 
     return limited

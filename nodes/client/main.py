@@ -1,25 +1,21 @@
-"""The client node: serves HTTP on loopback, and passes commands to the router."""
+"""The client node: serves HTTP, starts triggered runs, and passes commands to the router."""
 
 import asyncio
 import fcntl
-import json
 import os
-import secrets
-import socket
-from contextlib import nullcontext, suppress
-from pathlib import Path
+from contextlib import nullcontext
 from typing import Any
-from urllib.parse import urlsplit
 
 import uvicorn
 
 from switchboard.common.link import Link, connect, run_node
-from switchboard.common.paths import claim, project_dir, state_dir, write_atomic
+from switchboard.common.paths import claim, project_dir, state_dir
+from switchboard.nodes.client import listening
 from switchboard.nodes.client.app import BACKGROUND, create_app
 from switchboard.nodes.client.guard import Guard
 from switchboard.nodes.client.service import Service
 from switchboard.nodes.client.start import Starter
-from switchboard.nodes.client.triggers.schedules import review
+from switchboard.nodes.client.triggers.registry import Triggers
 
 
 class _Server(uvicorn.Server):
@@ -36,11 +32,12 @@ async def serve(link: Link) -> None:
         return
     service = Service(link, project_dir())
     service.history.last_offset()  # a corrupt journal ends the node here, in plain words
-    review(service.project)
+    settings, triggers = listening.configured(), Triggers(service)
+    triggers.review()
     file = state_dir() / "endpoint.json"
-    listener, endpoint = _listen(file)
+    listener, endpoint = listening.listen(file, settings)
     fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
-    app = Guard(Starter(create_app(service)), endpoint["token"], endpoint["mcp_token"])
+    app = Guard(Starter(create_app(service, triggers)), endpoint["token"], endpoint["mcp_token"], settings)
     options: dict[str, Any] = {
         "lifespan": "off",
         "ws": "none",
@@ -49,35 +46,9 @@ async def serve(link: Link) -> None:
     }
     config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_keep_alive=75, **options)
     async with asyncio.TaskGroup() as group:
-        work = [_Server(config).serve([listener]), *(task(service) for task in BACKGROUND)]
+        work = [_Server(config).serve([listener]), triggers.serve(), *(task(service) for task in BACKGROUND)]
         tasks = [group.create_task(each) for each in work]
         await service.listen()
         for task in tasks:
             task.cancel()
-        review(service.project)
-
-
-def _listen(file: Path) -> tuple[socket.socket, dict[str, str]]:
-    """Keeps the port and the tokens that callers have, unless the port is taken or the project is a copy."""
-    here = str(project_dir().resolve())
-    listener, kept = _as_before(file, here) or (_socket(0), {})
-    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-    tokens = {name: kept.get(name) or secrets.token_urlsafe(32) for name in ("token", "mcp_token")}
-    endpoint = {"url": url, **tokens, "project": here}
-    if endpoint != kept:
-        write_atomic(file, json.dumps(endpoint).encode())
-    return listener, endpoint
-
-
-def _as_before(file: Path, project: str) -> tuple[socket.socket, dict[str, str]] | None:
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        known = json.loads(file.read_bytes())
-        if known["project"] == project:
-            return _socket(urlsplit(known["url"]).port), known
-    return None
-
-
-def _socket(port: int | None) -> socket.socket:
-    listener = socket.create_server(("127.0.0.1", port or 0), backlog=2048)
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+        triggers.review()

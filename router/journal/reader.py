@@ -145,9 +145,14 @@ class History:
         sql = "SELECT id, status FROM runs WHERE ended IS NULL AND (id = ? OR title = ?)"
         return next(iter(list(self.query(sql, id, title))), None)
 
-    def open_between(self, start: float, end: float) -> list[str]:
-        sql = "SELECT id FROM runs WHERE created <= ? AND (ended IS NULL OR ended >= ?)"
-        return [id for (id,) in self.query(sql, end, start)]
+    def has_started(self, id: str) -> bool:
+        """Whether there is such a run. One that an event started counts for a week, pruned or not."""
+        sql = "SELECT 1 FROM runs WHERE id = ? UNION ALL SELECT 1 FROM commands WHERE id = ?"
+        return bool(list(self.query(sql, id, id)))
+
+    def open_between(self, start: float, end: float, title: str = "") -> list[str]:
+        sql = "SELECT id FROM runs WHERE created <= ? AND (ended IS NULL OR ended >= ?) AND ? IN ('', title)"
+        return [id for (id,) in self.query(sql, end, start, title)]
 
     def pruned_at(self) -> int:
         """The last offset at the time of the latest prune."""

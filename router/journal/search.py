@@ -15,6 +15,7 @@ class Search(NamedTuple):
     since: float = 0  # of when a run began
     until: float = 0
     before: str = ""  # a run's id
+    title: str = ""  # the whole of it
 
     def sql(self) -> tuple[str, list[Any]]:
         """A condition on `runs`, and its values. It calls `has_words`."""
@@ -22,6 +23,7 @@ class Search(NamedTuple):
             f"has_words(id, {_WORDS}, ?)": _folded(self.q).strip(),
             f"{_STATUS} = ?": self.status,
             "mode = ?": self.mode,
+            "title = ?": self.title,
             "created >= ?": self.since,
             "created < ?": self.until,
             "number < (SELECT number FROM runs WHERE id = ?)": self.before,

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from switchboard.common import limits
+from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError
 from switchboard.common.files.store import sweep
 from switchboard.common.paths import state_dir
@@ -30,6 +31,10 @@ from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 _LONG_ROW = 4096
+# Senders repeat a delivery for days. Dated a week ahead, its command outlasts that week's prunes.
+_REMEMBER_DELIVERIES = f"""INSERT OR REPLACE INTO commands SELECT id, created + 7 * 86400
+    FROM runs CROSS JOIN events ON run = number AND seq = 1
+    WHERE ended < ? AND json_type(row, '$.data.spec.params.{EVENT}') IS NOT NULL"""
 _COLUMNS = (*RunSummary.__annotations__, "number", "followed", "agents", "models", "dataflow")
 _SAVE_RUN = f"""INSERT INTO runs ({", ".join(_COLUMNS)}) VALUES (:{", :".join(_COLUMNS)})
     ON CONFLICT (number) DO UPDATE
@@ -268,6 +273,7 @@ class Journal(History):
             shutil.rmtree(self.run_folders / id, ignore_errors=True)
         sweep(self._project)
         self.commit()
+        self.write(_REMEMBER_DELIVERIES, before)
         self.write("DELETE FROM events WHERE run IN (SELECT number FROM runs WHERE ended < ?)", before)
         self.write("DELETE FROM runs WHERE ended < ?", before)
         self.write(

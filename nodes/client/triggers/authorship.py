@@ -1,23 +1,20 @@
-"""Holds a scheduled file that a model may have written.
+"""Holds a triggered file that a model may have written.
 
-A scheduled pipeline runs as a person's, so leave to change files must not be enough to make one. The evidence
+A triggered pipeline runs as a person's, so leave to change files must not be enough to make one. The evidence
 does not last: runs are pruned, and a copy has new file times. So each version of a file is judged once, as
 soon as it is seen, and the verdict is kept with its content's hash.
 """
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
+from switchboard.common.errors import InputError
 from switchboard.common.paths import state_dir, write_atomic
+from switchboard.nodes.client.triggers.spans import FILE_CLOCK_SECONDS, changing_spans
 from switchboard.router.journal.reader import History
-from switchboard.router.run.state import Run
-from switchboard.router.run.step_state import StepState
-
-_FILE_CLOCK_SECONDS = 0.05  # a file's time lags the clock
 
 
 class Version(NamedTuple):
@@ -70,6 +67,16 @@ class Authorship:
         self.ledger, self.saved = ledger, True
         return {file: verdicts[file].held for file in files}
 
+    def release(self, file: str, digest: str) -> None:
+        """A person has read this version, which `judge` has just seen."""
+        verdict = self.ledger.files.get(file) if self.ledger else None
+        if not (self.ledger and verdict):
+            raise InputError(f"No trigger uses {file}. `switchboard triggers` lists them.", status=404)
+        if verdict.digest != digest:
+            raise InputError(f"{file} has changed since that version. Read it again.", status=409)
+        verdict.held = ""
+        write_atomic(self.store, self.ledger.model_dump_json().encode())
+
     def _why_held(self, file: str, version: Version, last: Ledger, history: History) -> str:
         copied = last.folder != self.folder
         known = last.files.get(file)
@@ -83,7 +90,7 @@ class Authorship:
                     return other.held
 
         # New since the last look, yet older than it: a link or a moved folder has brought it.
-        undated = copied or version.touched < last.time - _FILE_CLOCK_SECONDS
+        undated = copied or version.touched < last.time - FILE_CLOCK_SECONDS
         spans = [(time, time) for time in {version.modified, version.touched}]
         for start, end in [(last.time, math.inf)] if undated else spans:
             if run := _changing_run(history, start, end):
@@ -96,27 +103,5 @@ class Authorship:
 
 def _changing_run(history: History, start: float, end: float) -> str | None:
     """A run in which a model's step could change files at some moment between two times."""
-    end += _FILE_CLOCK_SECONDS
-    for id in history.open_between(start, end):
-        if any(began <= end and ended >= start for began, ended in _changing_spans(history, id)):
-            return id
-    return None
-
-
-def _changing_spans(history: History, id: str) -> Iterator[tuple[float, float]]:
-    """From the events, since a step's state keeps only its last attempt."""
-    run = Run(id)
-    began: dict[str, float] = {}
-    for event in history.events(id):
-        run.apply(event)
-        for step in [step for step in began if step not in run.running]:
-            yield began.pop(step), event.time
-        if event.step_id in run.running and _is_a_models_change(run.running[event.step_id]):
-            began.setdefault(event.step_id, event.time)
-    for time in began.values():
-        yield time, run.ended or math.inf
-
-
-def _is_a_models_change(state: StepState) -> bool:
-    has_items = state.step.for_each is not None  # they do the work, and may wait long for approval
-    return state.step.author == "model" and state.risk != "read" and not has_items
+    spans = changing_spans(history, start, end)
+    return next((span.run.id for span in spans if span.step.author == "model"), None)

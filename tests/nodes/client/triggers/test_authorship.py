@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from switchboard.nodes.client.triggers.schedules import Files
+from switchboard.nodes.client.triggers.pipelines import Files
 from switchboard.router.journal.writer import Journal
 from tests.project import Project, eventually
 from tests.router.simulation import Simulation

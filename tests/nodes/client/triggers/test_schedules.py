@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 
 from switchboard.common.errors import InputError
-from switchboard.nodes.client.triggers import schedules
-from switchboard.nodes.client.triggers.schedules import Schedules
+from switchboard.common.protocol.commands import digest
+from switchboard.nodes.client.triggers.registry import Triggers
 from switchboard.router.journal.reader import History
 
 DAILY = "name: daily\nschedule: {cron: 0 8 * * *, timezone: UTC}\nsteps: [{run: date}]\n"
@@ -21,6 +21,7 @@ class Service(History):
         self.project, self.history = project, self
         self.db = sqlite3.connect(":memory:")
         self.db.execute("CREATE TABLE runs (id UNIQUE, title, status, created, ended)")
+        self.db.execute("CREATE TABLE commands (id)")
         self.refusal, self.keys = None, []
 
     def query(self, sql, *values):
@@ -32,8 +33,7 @@ class Service(History):
 
     async def start(self, _body, id):
         self.keys.append(id)
-        self.query("INSERT OR IGNORE INTO runs VALUES (?, 'daily', 'succeeded', 0, 0)", id)
-        return {"id": id}
+        self.query("INSERT OR IGNORE INTO runs VALUES (?, 'daily', 'succeeded', 0, 0)", digest(id))
 
 
 def at(day, hour):
@@ -48,7 +48,7 @@ def service(tmp_path):
 
 def tick(service, day, hour):
     """As a node that has just started, so that all it knows comes from disk."""
-    asyncio.run(Schedules(service).tick(at(day, hour)))
+    asyncio.run(Triggers(service).tick(at(day, hour)))
     return len(service.keys)
 
 
@@ -63,14 +63,14 @@ def test_slots_missed_during_downtime_run_once(service):
     assert service.schedules[0]["next"] == at(6, 8)
 
 
-def test_a_slot_keeps_its_id_when_the_node_dies_before_saving(service):
+def test_a_slot_starts_once_when_the_node_dies_before_saving(service):
     tick(service, 1, 7)
     store = service.project / ".switchboard" / "schedules.json"
     before = store.read_bytes()
     tick(service, 1, 8)
     store.write_bytes(before)
     tick(service, 1, 9)
-    assert service.keys == [service.keys[0]] * 2
+    assert len(service.keys) == 1
 
 
 def test_a_slot_waits_for_a_run_of_the_same_pipeline(service):
@@ -123,5 +123,5 @@ def test_a_schedule_in_an_unreadable_encoding_is_reported(service):
 
 def test_a_temporary_dataflow_runs_no_schedule(service, monkeypatch):
     monkeypatch.setenv("SWITCHBOARD_TEMPORARY", "1")
-    asyncio.run(schedules.serve(service))
-    assert not (service.project / ".switchboard").exists()
+    asyncio.run(Triggers(service).serve())
+    assert not (service.project / ".switchboard" / "schedules.json").exists()

@@ -88,9 +88,11 @@ def test_the_openapi_description_matches_every_call(project, model):
     def check(schema, value):
         jsonschema_rs.validate({**schema, "components": closed(spec["components"])}, value)
 
-    def call(method, template, body=None, *, ok=True, query=None, **names):
+    def call(method, template, body=None, *, ok=True, query=None, headers=None, **names):
         operation = spec["paths"][template][method]
-        response = project.http.request(method, template.format(**names), json=body, params=query)
+        response = project.http.request(
+            method, template.format(**names), json=body, params=query, headers=headers
+        )
         assert response.is_success == ok, response.text
         described = operation["responses"].get(str(response.status_code)) or operation["responses"]["4XX"]
         kind = response.headers["content-type"].partition(";")[0]
@@ -118,7 +120,7 @@ def test_the_openapi_description_matches_every_call(project, model):
     call("post", "/api/runs/{run}/reject", run=id, query=wait)
     call("post", "/api/runs/{run}/retry", run=id, query=wait)
     call("post", "/api/runs/{run}/cancel", run=id, query=wait)
-    for tail in ("", "/answer", "/pipeline", "/timeline", "/feedback", "/steps/{step}/output"):
+    for tail in ("", "/answer", "/results", "/pipeline", "/timeline", "/feedback", "/steps/{step}/output"):
         call("get", "/api/runs/{run}" + tail, run=id, step="a")
     streams = {("get", "/api/events"), ("get", "/api/runs/{run}/events")}
     for event, (method, path) in product(project.events(id), streams):
@@ -131,6 +133,12 @@ def test_the_openapi_description_matches_every_call(project, model):
     call("post", "/api/pipelines/check", {"source": SOURCE, "params": {"who": "x"}})
     for params in ({}, {"who": "x"}):
         call("post", "/api/pipelines/review", {"source": SOURCE, "params": params})
+    project.write("hook.yaml", "on: {webhook: {secret: made-up-9f3k2}}\nsteps: [{run: date}]")
+    secret = {"Authorization": "Bearer made-up-9f3k2"}
+    version = call("get", "/api/pipelines/file", query={"path": "hook.yaml"})["version"]
+    call("post", "/api/triggers/release", {"file": "hook.yaml", "version": version})
+    call("post", "/hooks/{name}", {}, name="hook", headers=secret)
+    call("get", "/api/triggers")
     call("post", "/api/markdown", {"text": "*hi*"})
     stated = call("post", "/api/preferences", {"agent": "router", "text": "Be kind"})
     call("delete", "/api/preferences/{preference}", preference=stated[0]["id"])
