@@ -15,7 +15,14 @@ from dora import Node
 from switchboard.common.errors import SwitchboardError
 
 _BATCH_CHARS = 4 << 20
-_UTF8, _BINARY = pa.string(), pa.binary()
+_UTF8, _BINARY, _UINT8 = pa.string(), pa.binary(), pa.uint8()
+
+
+class Bytes(NamedTuple):
+    """A UInt8 array, which is how dora's own nodes send raw data. It counts as one row."""
+
+    data: bytes
+    metadata: dict[str, Any]
 
 
 class Event(NamedTuple):
@@ -64,6 +71,10 @@ class Link:
 
     def send_binary(self, output: str, rows: list[bytes]) -> None:
         self._node.send_output(output, pa.array(rows, _BINARY))
+
+    def send_bytes(self, output: str, message: Bytes) -> None:
+        array = pa.Array.from_buffers(_UINT8, len(message.data), [None, pa.py_buffer(message.data)])
+        self._node.send_output(output, array, message.metadata)
 
     def send_values(self, output: str, values: list[Any]) -> None:
         """Sends an array of any type, for nodes outside the protocol."""
@@ -138,5 +149,13 @@ def run_node(main: Coroutine[Any, Any, None]) -> NoReturn:
 def _event(raw: dict[str, Any] | None, unread: str = "") -> Event:
     if raw is None:
         return Event("STOP", "", [])
-    rows = raw["value"].to_pylist() if raw["type"] == "INPUT" and raw["id"] != unread else []
+    rows = _rows(raw) if raw["type"] == "INPUT" and raw["id"] != unread else []
     return Event(raw["type"], raw.get("id", ""), rows)
+
+
+def _rows(raw: dict[str, Any]) -> list[Any]:
+    array = raw["value"]
+    if array.type != _UINT8 or array.null_count:
+        return list(array.to_pylist())
+    data = array.buffers()[1].slice(array.offset, len(array)).to_pybytes() if len(array) else b""
+    return [Bytes(data, raw["metadata"])]

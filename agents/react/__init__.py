@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from switchboard import ADVANCED, Agent, Context, InputError, ModelError, Prompt, StepError
 from switchboard.agents.react.material import fit, prompt
-from switchboard.agents.shared.excerpts import with_preferences
+from switchboard.agents.shared.excerpts import needs_pictures, with_preferences
 from switchboard.config import Settings, load_config
 from switchboard.llm import Message, count_tokens, find_json
 from switchboard.text import as_text
@@ -61,6 +61,7 @@ async def write(
     if not task.strip():
         raise InputError("task: it is empty. Say what to write.")
     settings = load_config().section("react", ReactSettings)
+    ctx.llm.needs_pictures = needs_pictures(task, ctx)
     is_small = await ctx.llm.is_small()
     # A small model does best with what a person would paste in, and no rules.
     system = with_preferences("" if is_small else prompt("system"), ctx).strip()
@@ -86,7 +87,7 @@ async def write(
         if count_tokens(fitted.text) + 2 * count_tokens(text) <= free:
             text = await _improve(text, opening, ctx, rounds, settings.good_score)
         ctx.stream(text)
-    remark = f"\n\n[{fitted.left_out}]" if fitted.left_out else ""
+    remark = "".join(f"\n\n[{each}]" for each in (fitted.left_out, ctx.llm.unseen_note) if each)
     if remark:
         ctx.stream(remark)
     return text + remark

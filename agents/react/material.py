@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from switchboard import Context
 from switchboard.agents.react.parts import Part, Passage, parts_of, passages_of
-from switchboard.agents.shared.excerpts import upstream
+from switchboard.agents.shared.excerpts import files_of, upstream
 from switchboard.llm import Prompts, about_pasted_text, count_tokens, fit_text, fit_together
 from switchboard.text import redact
 
@@ -25,7 +25,8 @@ class Fitted(NamedTuple):
 
 async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
     """The background, the material and then the task, as if pasted in, in at most `room` tokens."""
-    results = upstream(task, ctx)
+    files = await files_of(task, ctx)
+    results = upstream(task, ctx, files)
     material = _joined(*(f"{title}:\n{text}" for title, text in results.items()))
     quoting = task
     if ctx.query.strip() and ctx.query.strip() not in task:
@@ -51,7 +52,7 @@ async def fit(task: str, ctx: Context, room: int, max_parts: int) -> Fitted:
     if not is_long_task and count_tokens(material) <= room:
         return Fitted(_joined(brief, material, task), shortened)
 
-    passages = passages_of(ctx.aggregated, ctx.origins, quoting)
+    passages = passages_of(files | ctx.aggregated, {name: name for name in files} | ctx.origins, quoting)
     if is_long_task:
         passages.append(inserted)
     reminder = fit_text(brief, min(room // 4, _TASK_TOKENS))

@@ -11,17 +11,21 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from switchboard import Context, Prompt, StepError
+from switchboard import Context, File, StepError
+from switchboard.agents.yaml import dora_data
 from switchboard.common.config.agent_file import AgentFile, Command, Section
 from switchboard.common.errors import SwitchboardError, describe
-from switchboard.common.link import Link, connect, run_node
+from switchboard.common.link import Bytes, Link, connect, run_node
 from switchboard.common.protocol.messages import ADVANCED
 from switchboard.common.sdk.driver import Driver, Result
 from switchboard.common.secrets.known import child_environment
+from switchboard.common.values.references import is_reference, replace_references
 
 _PAUSE_SECONDS = 20  # between starts of a node that fails
 _START_SECONDS = 10  # without another failure, after which it counts as well again
 _LATE_SECONDS = 60  # that a step waits for the answer to an earlier one, which was given up
+
+Task = Annotated[str | File, Field(json_schema_extra={"x-prompt": True})]
 
 
 class NodeSettings(Section):
@@ -30,6 +34,7 @@ class NodeSettings(Section):
     env: dict[str, str] = Field(default_factory=dict)
     input: str = "data"
     output: str = "data"
+    files: dora_data.Form = "bytes"  # how a file is sent
 
 
 class DoraNode(Driver):
@@ -66,8 +71,9 @@ class DoraNode(Driver):
         if time.monotonic() < self.failed_until:
             raise SwitchboardError(self.failure)
 
-    async def execute(self, ctx: Context, task: Prompt = "", data: Annotated[Any, ADVANCED] = None) -> Result:  # type: ignore[override]
+    async def execute(self, ctx: Context, task: Task = "", data: Annotated[Any, ADVANCED] = None) -> Result:  # type: ignore[override]
         value = task if data is None else data
+        message = await asyncio.to_thread(self.message_for, value)
         async with self.turn:
             # A plain node's messages carry no id, so a late answer must pass before the next step is sent.
             if self.reply and not self.reply.done():
@@ -78,10 +84,24 @@ class DoraNode(Driver):
                         "The node has not answered an earlier step, whose answer could pass for this one. "
                         f"If none will come, `switchboard remove {self.file.name}` and add it again."
                     )
-            connect().send_values("node_request", value if isinstance(value, list) else [value])
+            if isinstance(message, Bytes):
+                connect().send_bytes("node_request", message)
+            else:
+                connect().send_values("node_request", message)
             self.reply = asyncio.get_running_loop().create_future()
             rows = await asyncio.shield(self.reply)
+        if rows and isinstance(rows[0], Bytes):
+            return Result(await asyncio.to_thread(dora_data.incoming, rows[0]))
         return Result(rows[0] if len(rows) == 1 and not isinstance(value, list) else rows)
+
+    def message_for(self, value: Any) -> Bytes | list[Any]:
+        """A file inside a list or an object becomes Arrow's Binary."""
+        if isinstance(value, File):
+            value = value.reference
+        if is_reference(value) and self.config.files != "binary":
+            return dora_data.outgoing(File.of(value), self.config.files)
+        value = replace_references(value, lambda each: File.of(each).read_bytes())
+        return value if isinstance(value, list) else [value]
 
     def on_reply(self, rows: list[Any]) -> None:
         if self.reply and not self.reply.done():

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from switchboard import Context, Prompt, StepError
+from switchboard.agents.shared.excerpts import files_of, needs_pictures
 from switchboard.agents.yaml.prompting import PROMPTED, assignment, instructions
 from switchboard.agents.yaml.skills import Skills
 from switchboard.common.config.agent_file import AgentFile
@@ -19,6 +20,7 @@ from switchboard.common.protocol.messages import Action, Schema
 from switchboard.common.sdk.driver import Driver, Result
 from switchboard.common.sdk.handlers import Handler
 from switchboard.common.text import as_text
+from switchboard.common.values.references import for_model, written_reference
 from switchboard.common.values.validation import fitting_value
 
 _WAIT = re.compile(r"\[(?:WAIT_HUMAN|需要确认)\]")
@@ -36,7 +38,7 @@ class Tool:
     needs_op: bool = True
 
     def offer(self, name: str) -> dict[str, Any]:
-        parameters = {"type": "object", "properties": {}} | self.action.inputs
+        parameters = {"type": "object", "properties": {}} | for_model(self.action.inputs)
         function = {"name": name, "description": self.description, "parameters": parameters}
         return {"type": "function", "function": function}
 
@@ -63,6 +65,9 @@ class Llm(Driver):
     async def execute(self, task: Prompt, ctx: Context) -> Result:
         llm, tools = self.model(ctx), await self.tools(ctx)
         offers = [tool.offer(name) for name, tool in tools.items()]
+        files = await files_of(task, ctx)
+        # A colleague or a command may see what this model cannot.
+        llm.needs_pictures = needs_pictures(task, ctx) and (not tools or ctx.result_schema is not None)
         system = instructions(self.file, ctx)
         size = await llm.context_size()
         room = (
@@ -74,7 +79,7 @@ class Llm(Driver):
             {"role": "system", "content": system},
             {
                 "role": "user",
-                "content": assignment(task, ctx, max(room * 2 // 3 if tools else room, size // 8)),
+                "content": assignment(task, ctx, max(room * 2 // 3 if tools else room, size // 8), files),
             },
         ]
         # Text that may turn out to be a question, or a remark before a tool call, is not yet the answer.
@@ -95,7 +100,9 @@ class Llm(Driver):
                 if not reply.text.strip():
                     raise StepError("The model's reply was empty.")
                 if ctx.result_schema is None:
-                    return Result(reply.text, used)
+                    remark = f"\n\n[{llm.unseen_note}]" if llm.unseen else ""
+                    on_text(remark)
+                    return Result(reply.text + remark, used)
                 return Result(await _structured(llm, reply.text, task, ctx.result_schema), used)
             if turn == 1:
                 break  # the model would never see what came of it
@@ -161,7 +168,16 @@ def _arguments(call: ToolCall) -> dict[str, Any] | None:
         arguments = find_json(call.arguments.strip() or "{}")
     except ValueError:
         return None
-    return arguments if isinstance(arguments, dict) else None
+    return dict(_with_files(arguments)) if isinstance(arguments, dict) else None
+
+
+def _with_files(value: Any) -> Any:
+    """A model passes a file on by copying its reference, as text."""
+    if isinstance(value, dict):
+        return {name: _with_files(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_files(item) for item in value]
+    return (isinstance(value, str) and written_reference(value)) or value
 
 
 async def _call_all(calls: list[ToolCall], tools: dict[str, Tool], ctx: Context) -> list[Message]:

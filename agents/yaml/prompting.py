@@ -15,14 +15,14 @@ def instructions(file: AgentFile, ctx: Context) -> str:
     return with_preferences(persona.strip(), ctx)
 
 
-def assignment(task: str, ctx: Context, tokens: int) -> str:
+def assignment(task: str, ctx: Context, tokens: int, files: dict[str, str] | None = None) -> str:
     """The task, after as much of what led to it as fits. The task has first call on the room."""
     task = fit_text(task, tokens)
     if ctx.result_schema is not None:
         task += f"\n\nYour final reply is JSON only, under this schema: {as_text(ctx.result_schema)}"
     sections = {"The user's request": ctx.query, "Shared notes": ctx.brief}
     wanted = {title: text.strip() for title, text in sections.items() if text.strip() not in task}
-    wanted |= upstream(task, ctx)
+    wanted |= upstream(task, ctx, files)
     if not wanted:
         return task
 

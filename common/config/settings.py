@@ -65,6 +65,7 @@ class ModelChoice(Settings):
     temperature: float | None = None
     max_tokens: int | None = Field(None, gt=0)
     reasoning: Literal[False, True, "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    vision: bool | None = None  # whether it takes pictures; by default its server is asked
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
     extra_body: dict[str, Any] = Field(default_factory=dict)
     prices: Prices | None = None

@@ -8,6 +8,7 @@ from typing import Any
 
 from switchboard.common.config.settings import ModelSettings, fallbacks
 from switchboard.common.errors import ModelError, describe, dotted
+from switchboard.common.llm import pictures
 from switchboard.common.llm import tools as written
 from switchboard.common.llm.backends import backend_for, forget
 from switchboard.common.llm.exchange import (
@@ -37,6 +38,7 @@ _PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE = 60
 _DOWN_SECONDS = 60  # for so long, calls go straight to a fallback
 _EMBEDDED_TOKENS = 1024  # a small model that falls into a loop would fill its whole context
+_SIGHT = " Choose a model that can see, under [llm] in config.toml or as the step's `model`."
 
 
 class LLM:
@@ -53,6 +55,8 @@ class LLM:
         self.usage = usage or Usage()
         self.on_status = on_status
         self.on_call = on_call
+        self.needs_pictures = True  # a call fails if the model cannot be shown one; otherwise it is told so
+        self.unseen: dict[str, str] = {}  # why, by the name of each such picture
         self._states: dict[str, dict[str, Any]] = {}  # by tool call, for messages that were built by hand
 
     async def chat(
@@ -116,6 +120,11 @@ class LLM:
             f"{one_line(reply.text)} Choose a stronger model under [llm] in config.toml."
         )
 
+    @property
+    def unseen_note(self) -> str:
+        """For the reader of an answer: which pictures the model has not seen, if any."""
+        return pictures.in_words(self.unseen)
+
     async def context_size(self) -> int:
         """The tokens that prompt and reply may take together."""
         return (await backend_for(self.settings, self._say)).context
@@ -159,7 +168,7 @@ class LLM:
             backend = await backend_for(settings, self._say)
             try:
                 async with gate.passing(self._say):
-                    return await self._plainer_while_refused(settings, backend, request, transcript)
+                    return await self._with_pictures(settings, backend, request, transcript)
             except RateLimited as error:
                 if not settings.retries:
                     raise
@@ -180,6 +189,35 @@ class LLM:
             failures += 1
             await asyncio.sleep(min(pause, _LONGEST_PAUSE))
 
+    async def _with_pictures(
+        self, settings: ModelSettings, backend: Backend, request: Request, transcript: Transcript
+    ) -> Completion:
+        """A server that does not say whether its model can see is asked to."""
+        if not pictures.named_in(request.messages):
+            return await self._plainer_while_refused(settings, backend, request, transcript)
+        blind = f"{backend.model or backend.provider} cannot see pictures"
+        obstacle = "" if _may_see(settings, backend) else blind
+        while True:
+            shown = await asyncio.to_thread(pictures.show, request.messages, backend.context, obstacle)
+            if shown.unseen and self.needs_pictures:
+                raise ModelError(
+                    pictures.in_words(shown.unseen) + (_SIGHT if obstacle else ""), retryable=False
+                )
+            self.unseen |= shown.unseen
+            sent = replace(request, messages=shown.messages)
+            try:
+                return await self._plainer_while_refused(settings, backend, sent, transcript)
+            except ModelError as error:
+                if not shown.has_pictures or transcript.size:
+                    raise
+                if pictures.says_blind(error):
+                    pictures.blind.add(backend)
+                    obstacle = blind
+                elif isinstance(error, Refused):
+                    obstacle = f"a request with pictures failed. {str(error).rstrip('.')}"
+                else:
+                    raise
+
     async def _plainer_while_refused(
         self, settings: ModelSettings, backend: Backend, request: Request, transcript: Transcript
     ) -> Completion:
@@ -197,7 +235,7 @@ class LLM:
                 break
             except Refused as error:
                 spare = [part for part in backend.optional(sent) if part not in without]
-                if not spare or transcript.size:
+                if not spare or transcript.size or pictures.says_blind(error):
                     raise refusal or error from None
                 # One refusal that names no part may be a passing fault, so the same request goes again.
                 if refusal or spare[0] in str(error):
@@ -255,7 +293,7 @@ class LLM:
                 _estimate_missing(ending, request, "".join(transcript.written))
                 self.usage.add(_counted(call, ending, settings, backend))
             if self.on_call:
-                call.messages = [{k: v for k, v in each.items() if k != "state"} for each in request.messages]
+                call.messages = [pictures.logged(each) for each in request.messages]
                 call.tools = request.tools or []
                 call.tool_calls = [asdict(each) for each in ending.tool_calls]
                 self.on_call(ModelCall.model_validate(redact_value(call.model_dump())))
@@ -264,6 +302,13 @@ class LLM:
 
 def _name(settings: ModelSettings) -> str:
     return redact(settings.model or settings.url or settings.provider or "the embedded model")
+
+
+def _may_see(settings: ModelSettings, backend: Backend) -> bool:
+    takes_only_text = settings.is_embedded or settings.url.startswith("cli:")
+    return not takes_only_text and (
+        backend not in pictures.blind if settings.vision is None else settings.vision
+    )
 
 
 def _is_small(backend: Backend) -> bool:
@@ -303,8 +348,8 @@ def _estimate_missing(ending: Ending, request: Request, text: str) -> None:
     """A call with no counts, or one that ended before its last counts, still uses up a run's budget."""
     is_counted = ending.has_ended and bool(ending.prompt_tokens or ending.completion_tokens)
     if not ending.prompt_tokens:
-        parts = [each.get(key) for each in request.messages for key in ("content", "tool_calls")]
-        ending.prompt_tokens = sum(
+        parts = [each.get("tool_calls") for each in request.messages]
+        ending.prompt_tokens = sum(map(pictures.tokens_in, request.messages)) + sum(
             count_tokens(as_text(part)) for part in (*parts, request.tools, request.schema) if part
         )
     if not is_counted:

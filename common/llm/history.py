@@ -1,6 +1,8 @@
 """OpenAI-shaped messages as pydantic-ai's."""
 
 import base64
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from pydantic_ai import messages as m
@@ -13,7 +15,7 @@ from switchboard.common.text import as_text
 def history_of(messages: list[Message]) -> list[m.ModelMessage]:
     history: list[m.ModelMessage] = []
     names: dict[str, str] = {}  # of tools, by call
-    for message in messages:
+    for message in _with_pictures_as_parts(messages):
         if message["role"] == "assistant":
             history.append(response := _response(message))
             names |= {call.tool_call_id: call.tool_name for call in response.tool_calls}
@@ -22,6 +24,23 @@ def history_of(messages: list[Message]) -> list[m.ModelMessage]:
         else:
             history.append(m.ModelRequest([_part(message, names)]))
     return history
+
+
+def _with_pictures_as_parts(messages: list[Message]) -> Iterator[Message]:
+    """Most servers take pictures only from the user, and nothing between the results of one turn's calls."""
+    waiting: list[m.UserContent] = []
+    for message, following in pairwise([*messages, {"role": ""}]):
+        for each in message.get("pictures", ()):
+            waiting += [f"The picture {each.name}:", m.BinaryContent(each.data, media_type=each.media_type)]
+        if message["role"] == "user" and waiting:
+            content = message["content"]
+            yield message | {"content": [*waiting, *(content if isinstance(content, list) else [content])]}
+            waiting = []
+            continue
+        yield message
+        if waiting and following["role"] != "tool":
+            yield {"role": "user", "content": waiting}
+            waiting = []
 
 
 def state_of(response: m.ModelResponse) -> dict[str, Any]:
@@ -66,8 +85,10 @@ def _text(content: Any) -> str:
     )
 
 
-def _content(part: dict[str, Any]) -> m.UserContent:
+def _content(part: Any) -> m.UserContent:
     match part:
+        case str() | m.BinaryContent():
+            return part
         case {"text": str(text)}:
             return text
         case {"image_url": {"url": str(url)}} | {"file": {"file_data": str(url)}}:

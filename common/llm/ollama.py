@@ -1,5 +1,6 @@
 """Ollama's own API. Its /v1 cannot set the context size, and cuts a longer prompt without a word."""
 
+import base64
 import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -9,7 +10,7 @@ import httpx2
 
 from switchboard.common.llm.endpoint import Endpoint
 from switchboard.common.llm.exchange import Backend, Ending, Message, OnText, Request
-from switchboard.common.llm.tokens import count_tokens
+from switchboard.common.llm.pictures import blind, tokens_in
 from switchboard.common.llm.tools import asking_for_json, new_call
 from switchboard.common.text import as_text
 
@@ -33,6 +34,8 @@ class Ollama(Backend):
         self.is_free = not self.is_cloud
         if "tools" not in facts.get("capabilities", ["tools"]):
             self.refused.add("tools")
+        if "vision" not in facts.get("capabilities", ["vision"]):
+            blind.add(self)
         self.think: bool | str | None = None
         if settings.reasoning is not None and "thinking" in facts.get("capabilities", []):
             has_levels = info.get("general.architecture") in ("gptoss", "gpt-oss") or "gpt-oss" in model
@@ -66,7 +69,7 @@ class Ollama(Backend):
 
     def _body(self, request: Request) -> dict[str, Any]:
         # Older versions ignore `truncate`. The estimate errs high, so it gets some room.
-        size = sum(count_tokens(as_text(message.get("content"))) for message in request.messages)
+        size = sum(map(tokens_in, request.messages))
         if size > self.context * 1.25:
             raise self.endpoint.fatal(
                 f"The prompt has about {size:,} tokens, and {self.model} is set to take {self.context:,}. "
@@ -139,6 +142,7 @@ def _native(messages: list[Message]) -> list[Message]:
             calls.append({"function": {"name": call["function"]["name"], "arguments": arguments}})
         more = {
             "tool_calls": calls,
+            "images": [base64.b64encode(each.data).decode() for each in message.get("pictures", ())],
             "tool_name": names.get(message.get("tool_call_id", "")),
             "thinking": message.get("state", {}).get("thinking"),
         }

@@ -118,11 +118,12 @@ def asking_for_json(request: Request) -> list[Message]:
 
 
 def _as_text(message: Message) -> Message:
+    pictures = {"pictures": message["pictures"]} if "pictures" in message else {}
     if message["role"] == "tool":
-        return {"role": "user", "content": f"The tool returned:\n{message['content']}"}
+        return {"role": "user", "content": f"The tool returned:\n{message['content']}"} | pictures
     if calls := [call["function"] for call in message.get("tool_calls") or []]:
         lines = (
             f'{{"name": {json.dumps(call["name"])}, "arguments": {call["arguments"]}}}' for call in calls
         )
         return {"role": "assistant", "content": "\n".join(lines)}
-    return {"role": message["role"], "content": message.get("content")}
+    return {"role": message["role"], "content": message.get("content")} | pictures

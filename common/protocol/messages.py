@@ -283,6 +283,7 @@ class StepContext(Row):
     query: str = ""  # the user's own words
     brief: str = ""
     preferences: list[str] = Field(default_factory=list)
+    attachments: list[dict[str, Any]] = Field(default_factory=list)  # of the request, by reference
     result_schema: Schema | None = None  # the result must be a JSON value that fits this
     model: str = ""  # for this step, in place of the agent's
     on_copy: int = 0  # the number of the copy on which it must work; a lost attempt's successor gets the same

@@ -11,7 +11,7 @@ from switchboard.common.files.kinds import SHA256
 from switchboard.common.limits import MIB
 from switchboard.common.protocol.messages import Row
 
-PIECE_BYTES = MIB
+PIECE_BYTES = MIB // 4  # dora keeps several buffers of this size for each side
 
 
 class Piece(Row):

@@ -58,6 +58,7 @@ class Context:
         self.query = told.query
         self.brief = told.brief
         self.origins = told.origins
+        self.attachments = told.attachments  # the references of the request's files
         self.preferences = told.preferences
         self.result_schema = told.result_schema  # if the step has one, its result must be JSON that fits
         self.path = "" if channel.remote else told.path

@@ -8,6 +8,7 @@ from switchboard.common.files.kinds import picture_type
 from switchboard.common.files.saving import append_to_file, make_folders, replace_file
 from switchboard.common.paths import state_dir
 from switchboard.common.protocol.messages import Inexact
+from switchboard.common.values.references import is_picture, is_reference, references_in
 
 __all__ = [
     "ChangeSet",
@@ -16,9 +17,12 @@ __all__ = [
     "append_to_file",
     "explained",
     "globs",
+    "is_picture",
+    "is_reference",
     "make_folders",
     "parse_yaml",
     "picture_type",
+    "references_in",
     "replace_file",
     "state_dir",
     "textfile",

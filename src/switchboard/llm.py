@@ -10,6 +10,7 @@ from switchboard.common.llm import (
     fit_text,
     fit_together,
 )
+from switchboard.common.llm.files import are_pictures, texts_of
 from switchboard.common.values.origins import about_pasted_text
 
 __all__ = [
@@ -17,9 +18,11 @@ __all__ = [
     "Message",
     "Prompts",
     "about_pasted_text",
+    "are_pictures",
     "count_tokens",
     "find_json",
     "first_part",
     "fit_text",
     "fit_together",
+    "texts_of",
 ]

@@ -73,7 +73,7 @@ class Connection(Session):
                 ctx.progress("".join(f"{why}\n" for why in self.left_out.values()))
             takes_turn = risk_of(tool) != "read" and not self.server.parallel_writes
             send = self.call_in_turn if takes_turn else self.call
-            return step_result(await send(tool.name, arguments, ctx), ctx)
+            return step_result(await send(tool.name, arguments, ctx))
 
         description = tool.description or tool.title or ""
         sends = sends_of(tool, schema.get("properties", {}))

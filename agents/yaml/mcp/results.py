@@ -2,10 +2,10 @@
 
 import base64
 import json
-import mimetypes
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from mcp_types import (
     AudioContent,
@@ -18,14 +18,23 @@ from mcp_types import (
     TextContent,
 )
 
-from switchboard import Context, StepError
-from switchboard.common.sdk.programs import step_file
+from switchboard import File, StepError
 from switchboard.common.text import as_text
 
 
-def step_result(result: CallToolResult, ctx: Context) -> Any:
+def step_result(result: CallToolResult) -> Any:
+    parts = [_part(block) for block in result.content]
+    files = [part for part in parts if isinstance(part, File)]
+    value = _value(result, [part for part in parts if isinstance(part, str)])
+    if not files:
+        return value
+    if value == "":
+        return files[0] if len(files) == 1 else files
+    return _beside({"text": value} if isinstance(value, str) else value, "files", files)
+
+
+def _value(result: CallToolResult, texts: list[str]) -> Any:
     data = result.structured_content
-    texts = [_text(block, number, ctx) for number, block in enumerate(result.content, 1)]
     whole = "\n".join(texts)
     if result.is_error:
         raise StepError(whole or as_text(data) or "The tool failed without a message.", data)
@@ -37,13 +46,14 @@ def step_result(result: CallToolResult, ctx: Context) -> Any:
     # Servers wrap a plain value, since structured content used to have to be an object.
     if isinstance(data, dict) and (list(data) == ["result"] or data == {"content": whole}):
         [data] = data.values()
-    if not added:
-        return data
+    return _beside(data, "text", "\n".join(added)) if added else data
+
+
+def _beside(data: Any, name: str, added: Any) -> dict[str, Any]:
     fields = data if isinstance(data, dict) else {"result": data}
-    name = "text"
     while name in fields:
         name += "_"
-    return fields | {name: "\n".join(added)}
+    return fields | {name: added}
 
 
 def _gather(value: Any, parts: set[Hashable]) -> Hashable:
@@ -69,28 +79,22 @@ def _repeats(text: str, parts: set[Hashable]) -> bool:
     return False
 
 
-def _text(block: ContentBlock, number: int, ctx: Context) -> str:
+def _part(block: ContentBlock) -> str | File:
     match block:
         case TextContent():
             return block.text
         case ResourceLink():
             return " ".join(filter(None, [f"[{block.type}: {block.uri}]", block.name, block.description]))
         case ImageContent() | AudioContent():
-            return f"[{block.type}: {_save(block.data, block.mime_type, number, ctx)}]"
+            return _file(block.data, "", block.mime_type)
         case EmbeddedResource(resource=resource):
             if isinstance(resource, BlobResourceContents):
-                saved = _save(resource.blob, resource.mime_type, number, ctx)
-                return f"[{block.type}: {resource.uri}, {saved}]"
+                return _file(resource.blob, unquote(urlsplit(str(resource.uri)).path), resource.mime_type)
             return resource.text
 
 
-def _save(encoded: str, media_type: str | None, number: int, ctx: Context) -> str:
-    media_type = media_type or "application/octet-stream"
+def _file(encoded: str, name: str, media_type: str | None) -> File:
     try:
-        path = step_file(ctx, f"{number}{mimetypes.guess_extension(media_type) or '.bin'}")
-        path.write_bytes(base64.b64decode(encoded))
+        return File(base64.b64decode(encoded), name, media_type or "")
     except (ValueError, OSError) as error:
-        raise StepError(
-            f"The tool ran, but its {media_type} cannot be saved: {error}", retryable=False
-        ) from None
-    return f"{media_type}, saved as {path}"
+        raise StepError(f"The tool ran, but its file cannot be kept: {error}", retryable=False) from None

@@ -9,10 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp_types import CallToolResult
 
+from switchboard import File
 from switchboard.agents.yaml.main import YamlAgent
 from switchboard.agents.yaml.mcp.results import step_result
 from switchboard.common.errors import StepError, SwitchboardError
 from switchboard.router.plan.catalog import Catalog
+from tests.pictures import picture
 from tests.steps import Step
 
 SERVER = {"command": [sys.executable, str(Path(__file__).with_name("plain_server.py"))]}
@@ -67,7 +69,7 @@ def together(tmp_path, monkeypatch):
 )
 def test_text_beside_data_is_kept_unless_it_repeats_the_data(texts, data, result):
     returned = CallToolResult(content=[text(each) for each in texts], structured_content=data)
-    assert step_result(returned, None) == result
+    assert step_result(returned) == result
 
 
 values = st.recursive(
@@ -80,26 +82,22 @@ values = st.recursive(
 @given(st.dictionaries(st.sampled_from(["a", "text", "text_"]), values))
 def test_any_data_keeps_its_paths_beside_a_remark(data):
     content = [text(json.dumps(data, indent=2, sort_keys=True)), text("A remark.")]
-    result = step_result(CallToolResult(content=content, structured_content=data), None)
+    result = step_result(CallToolResult(content=content, structured_content=data))
     assert list(result.items())[:-1] == list(data.items())
     assert list(result.values())[-1] == "A remark."
 
 
-def test_pictures_and_resources_are_saved_or_named(use, tmp_path):
-    encoded = base64.b64encode(b"\x89PNG").decode()
+def test_pictures_and_resources_become_files_or_are_named(use):
+    encoded = base64.b64encode(picture()).decode()
     content = [
         {"type": "image", "data": encoded, "mimeType": "image/png"},
-        {"type": "resource", "resource": {"uri": "db://a", "blob": encoded}},
+        {"type": "resource", "resource": {"uri": "db://a/May%20logo", "blob": encoded}},
         {"type": "resource_link", "uri": "db://b", "name": "Report", "description": "For May"},
     ]
+    files = [File(picture(), "file.png"), File(picture(), "May logo")]
     result = use(driver(), {"op": "say", "content": content, "structuredContent": {"n": 1}})
-    picture, blob = sorted((tmp_path / ".switchboard" / "runs" / "run").iterdir())
-    assert picture.read_bytes() == blob.read_bytes() == b"\x89PNG"
-    assert result["text"].splitlines() == [
-        f"[image: image/png, saved as {picture}]",
-        f"[resource: db://a, application/octet-stream, saved as {blob}]",
-        "[resource_link: db://b] Report For May",
-    ]
+    assert result == {"n": 1, "text": "[resource_link: db://b] Report For May", "files": files}
+    assert step_result(CallToolResult.model_validate({"content": content[:1]})) == files[0]
 
 
 def test_a_failure_keeps_its_data(use):
