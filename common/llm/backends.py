@@ -74,26 +74,30 @@ def _located(settings: ModelSettings) -> ModelSettings:
         raise ModelError(str(error), retryable=False) from None
 
 
-def _connect(settings: ModelSettings) -> "Endpoint":
+def _import(module: str) -> None:
     """Slow, so it runs in a thread."""
     with _importing:
-        for module in ("switchboard.common.llm.ollama", "anyio._backends._asyncio"):
-            importlib.import_module(module)
-        from switchboard.common.llm.endpoint import Endpoint
+        importlib.import_module(f"switchboard.common.llm.{module}")
+        importlib.import_module("anyio._backends._asyncio")
+
+
+def _connect(settings: ModelSettings) -> "Endpoint":
+    _import("ollama")
+    from switchboard.common.llm.endpoint import Endpoint
 
     return Endpoint(settings)
 
 
 def _library(endpoint: "Endpoint", model: str, context: int | None, parameters: int | None) -> "Library":
-    """Slower still."""
-    with _importing:
-        from switchboard.common.llm.library import Library
+    _import("library")
+    from switchboard.common.llm.library import Library
 
+    with _importing:  # of the provider's own package
         return Library(endpoint, model, context, parameters)
 
 
 async def _embedded(settings: ModelSettings, on_status: OnText) -> Backend:
-    served = await summon(on_status)
+    served, _ = await asyncio.gather(summon(on_status), asyncio.to_thread(_import, "library"))
     timeout = settings.timeout if "timeout" in settings.model_fields_set else _EMBEDDED_SECONDS
     there = settings.model_copy(update={"url": served.url, "key": served.key, "timeout": timeout})
     endpoint = await asyncio.to_thread(_connect, there)

@@ -1,6 +1,7 @@
 """What passes between the client and whatever serves the model."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -74,7 +75,7 @@ class Ending:
     has_ended: bool = False  # so the server's counts are its last
 
 
-class Backend:
+class Backend(ABC):
     def __init__(self, provider: str, model: str, context: int, parameters: int | None = None) -> None:
         self.provider = provider
         self.model = model
@@ -83,8 +84,9 @@ class Backend:
         self.refused: set[Part] = set()  # tools that it does not take go into the prompt
         self.is_free = False
 
+    @abstractmethod
     async def stream(self, request: Request, on_text: OnText, ending: Ending) -> None:
-        raise NotImplementedError
+        """Passes on the reply's text as it comes, and puts the rest in `ending`."""
 
     def drops_temperature(self) -> bool:
         """Whether a request has gone without the temperature that it was given."""

@@ -23,9 +23,9 @@ _NAMES = ("do", "agent", "action", "name", "tool")
 
 
 class StepReader:
-    def __init__(self, on_step: Callable[[Any], None]) -> None:
+    def __init__(self, on_step: Callable[[Any], None], may_be_answer: bool = False) -> None:
         self.on_step = on_step
-        self.may_be_answer = False  # and so have steps of another kind, as a recipe does
+        self.may_be_answer = may_be_answer  # and so have steps of another kind, as a recipe does
         self.text = ""
         self.position = 0  # of the next step, once the list has begun
         self.count = 0

@@ -45,8 +45,7 @@ class Writer:
         """Gives the reply if it is prose. So that it can be, no schema holds it until it has gone wrong."""
         if self._draft.kept:
             messages[-1]["content"] += f"\n\n{self._continuation()}"
-        steps, prose = self._reader(briefing), ProseReader(on_text)
-        steps.may_be_answer = True
+        steps, prose = self._reader(briefing, may_be_answer=True), ProseReader(on_text)
 
         def feed(piece: str) -> None:
             prose.feed(piece)
@@ -80,9 +79,9 @@ class Writer:
             return False
         return True
 
-    def _reader(self, briefing: Briefing) -> StepReader:
+    def _reader(self, briefing: Briefing, may_be_answer: bool = False) -> StepReader:
         self._draft.begin()
-        return StepReader(lambda written: briefing.take(written, self._draft))
+        return StepReader(lambda written: briefing.take(written, self._draft), may_be_answer)
 
     def _finish(self, reader: StepReader, reply: Completion) -> None:
         self._draft.more = reader.finish(reply)
