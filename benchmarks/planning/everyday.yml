@@ -24,7 +24,7 @@ workspace:
 
 tune:
   explicit:
-    - {request: Read README.md and summarize it, shows: [night-time backups, WRITTEN]}
+    - {request: Read README.md and summarize it, shows: [night-time backups]}
     - {request: List the files in the docs folder, shows: [install.md]}
     - {request: 'Write "back at noon" to status.txt', files: {status.txt: [back at noon]}}
     - {request: Delete tmp.bak, files: {tmp.bak: null}}
@@ -33,7 +33,7 @@ tune:
     - {request: Run the command echo ready, command: echo ready}
     - request: Read plan-a.md, summarize it and save the summary to short.md
       files: {short.md: [harbour warehouse, WRITTEN]}
-    - {request: Open SITE/article and translate it into German, shows: [bees dance, WRITTEN]}
+    - {request: Open SITE/article and translate it into German, shows: [bees dance]}
     - {request: 读取 notes.txt 并总结内容, shows: [plumber]}
     - {request: 删除 tmp.bak 文件, files: {tmp.bak: null}}
     - {request: Send "deploy finished" to team, sent: deploy finished}
@@ -49,13 +49,13 @@ tune:
 
 report:
   explicit:
-    - {request: Read docs/install.md and explain it in simple words, shows: [opt folder, WRITTEN]}
+    - {request: Read docs/install.md and explain it in simple words, shows: [opt folder]}
     - {request: Print the contents of sales.csv, shows: ["5120"]}
     - {request: Append "water the plants" to todo.txt, files: {todo.txt: [pay rent, water the plants]}}
     - {request: Create a directory named archive, files: {archive: []}}
     - {request: Replace dark with light in settings.ini, files: {settings.ini: [theme = light, "7421"]}}
-    - {request: Fetch the RSS feed at SITE/feed.xml and summarize the entries, shows: [Tram line opens, WRITTEN]}
-    - {request: Look up electric cargo bikes on the web and summarize the results, search: cargo, shows: [WRITTEN]}
+    - {request: Fetch the RSS feed at SITE/feed.xml and summarize the entries, shows: [Tram line opens]}
+    - {request: Look up electric cargo bikes on the web and summarize the results, search: cargo}
     - {request: Execute `wc -l todo.txt`, command: wc -l todo.txt}
     - request: Read notes.txt, translate it to Spanish and write the result to notas.txt
       files: {notas.txt: [plumber, WRITTEN]}

@@ -21,7 +21,6 @@ from switchboard.router.planner.prompts import prompt
 
 _MENU_TOKENS = 1500  # it reads slowly, and loses its way in more
 _LESSON_TOKENS = 2600
-_ADDRESS = "://"
 _STEPS = 12
 _CHARS_PER_STEP = 8
 _ITEMS = 24
@@ -51,9 +50,7 @@ class GuidedBriefing(Briefing):
         verbs = [replace(verb, name=name) for name, verb in self.full.items()]
         verbs = shortlist(verbs, self.task, min(room, _MENU_TOKENS))
         room -= count_tokens(listing(verbs, []))
-        lessons = course(verbs, _CHAT if own else [])
-        if _ADDRESS in self.request:  # these come again, last, or the model takes an address for a file
-            lessons += [(text, steps) for text, steps in lessons if _ADDRESS in text and len(steps) > 1]
+        lessons = course(verbs, _CHAT if own else [], self.request)
         system = prompt("guided", actions=listing(verbs, own)) + self.voice
         turns = _turns(lessons, min(room, _LESSON_TOKENS))
         return [{"role": "system", "content": system}, *turns], self.schema(verbs, own)

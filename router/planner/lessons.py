@@ -11,16 +11,18 @@ PREVIOUS = "$previous"  # the result of the step before, since a small model mis
 
 _NAME = re.compile(r"\S+\.\S+")  # of a file or a page
 # Requests that only imply the fetching, each about a thing of its own so that no name is learnt by heart.
+# Their plans only fetch, since the next turn answers from what came.
 _ABOUT = {
     "brief": "What does {} say about the deadline?",
-    "report": "Give me the main points of {} in a short list",
     "letter": "Using {}, write a short reply",
-    "draft": "Find the mistake in {}",
+    "report": "Summarize {} as a short list",
+    "draft": "Rewrite {} in a friendlier tone",
     "offer": "What is the price in {}?",
     "agenda": "When is the next meeting? It is in {}",
 }
 _TASKS = ("shorten it", "list its dates")
 _SOURCES = 4
+_ADDRESS = "://"
 
 
 def singles(verbs: list[Verb]) -> list[Lesson]:
@@ -51,11 +53,17 @@ class _Source(NamedTuple):
         name = re.sub(r"\w+(?=(\.\w+)?$)", stem, self.name, count=1)
         return self._replace(step=self.step | {self.field: name})
 
+    def asked_about(self, question: str) -> Lesson:
+        return question.format(self.name), [self.step]
 
-def course(verbs: list[Verb], chat: list[Lesson]) -> list[Lesson]:
+    def explained(self, work: dict[str, Any]) -> Lesson:
+        return f"{self.action} {self.kind}{self.name} and explain it", [self.step, work]
+
+
+def course(verbs: list[Verb], chat: list[Lesson], request: str) -> list[Lesson]:
     """A small model copies the last examples most, so those look at a thing before they speak of it.
 
-    Without them it makes up what a file says.
+    Without them it makes up what a file says. A request with an address adds only to their end.
     """
     taught = [verb for verb in verbs if verb.examples]
     if not taught:
@@ -72,15 +80,12 @@ def course(verbs: list[Verb], chat: list[Lesson]) -> list[Lesson]:
         _passed_on(first, work | {str(task_field(worker)): task}, task, sink)
         for sink, task in zip(filter(_saves_text, taught), _TASKS, strict=False)
     ]
-    about = []
-    for stem, request in _ABOUT.items():
-        source = first.renamed(stem)
-        about.append((request.format(source.name), [source.step, work]))
-    fetching = [
-        (f"{each.action} {each.kind}{each.name} and explain it", [each.step, work])
-        for each in sources[:_SOURCES]
-    ]
-    return [*lessons, *fetching, *saving[1:], *about[:2], *saving[:1], *about[2:]]
+    about = [first.renamed(stem).asked_about(question) for stem, question in _ABOUT.items()]
+    explaining = [source.explained(work) for source in sources[:_SOURCES]]
+    lessons += [*explaining, *saving[1:], *about[:2], *saving[:1], *about[2:]]
+    if _ADDRESS in request:  # these come again, last, or the model takes an address for a file
+        lessons += [(text, steps) for text, steps in explaining if _ADDRESS in text]
+    return lessons
 
 
 def _single(verb: Verb, request: str, step: dict[str, Any]) -> Lesson:

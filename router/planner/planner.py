@@ -127,6 +127,10 @@ class Planner:
             on_text(report)
             return Turn(answer=report)
         messages, note = simple_turns.answer_prompt(self.situation, await self._room())
+        if note and (step := simple_turns.reading_in_parts(self.situation, self.verbs)):
+            draft.begin()
+            draft.add(step)
+            return draft.turn()
         reply = await self.llm.chat(messages, on_text=on_text, phase="answer")
         if not reply.text.strip():
             raise ModelError("The model wrote no answer. `switchboard show` has the steps' results.")

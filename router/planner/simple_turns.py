@@ -1,10 +1,14 @@
 """The later turns of a small model, which cannot follow a conversation. Each prompt stands on its own."""
 
+from typing import Any
+
 from switchboard.common.llm import Message, count_tokens, fit_text
 from switchboard.common.text import clip
 from switchboard.common.values.origins import about_pasted_text, origin_of
+from switchboard.router.planner.actions import Verb
 from switchboard.router.planner.context import Situation
 from switchboard.router.planner.digest import background, digest, lines_of
+from switchboard.router.planner.lessons import task_field
 
 MOST_TURNS = 4
 
@@ -17,6 +21,16 @@ def report(situation: Situation) -> str:
     used = {id for each in steps for id in each.step.after}
     shown = (each for each in steps if each.step.id not in used or each.step.risk != "read")
     return "\n\n".join(lines_of(each.result) for each in shown).strip()
+
+
+def reading_in_parts(situation: Situation, verbs: list[Verb]) -> dict[str, Any] | None:
+    """A step that answers from results too long for one prompt, if an agent can and none has tried."""
+    for verb in verbs:
+        has_run = any(each.step.agent == verb.capability.agent.id for each in situation.steps)
+        if (field := task_field(verb)) and verb.capability.action.answers and not has_run:
+            read = [number for number, each in enumerate(situation.steps, 1) if each.status == "succeeded"]
+            return {"do": verb.name, field: situation.request, "after": read}
+    return None
 
 
 def answer_prompt(situation: Situation, room: int) -> tuple[list[Message], str]:

@@ -37,11 +37,8 @@ def test_the_model_loads_on_first_need_and_a_file_is_read_and_summarized(project
     assert project.run([{"id": "read", "agent": "file_op", "input": {"op": "list"}}])["status"] == "succeeded"
     assert psutil.Process(project.pids()["model"]).children() == []
     run = finished(project, project.run("Read README.md and summarize it", wait=0))
-    assert [(step["agent"], step["status"]) for step in run["steps"]] == [
-        ("file_op", "succeeded"),
-        ("react", "succeeded"),
-    ]
-    assert run["answer"] == run["steps"][1]["result"] and "photos" in run["answer"]
+    assert run["status"] == "succeeded" and run["steps"][0]["input"] == {"op": "read", "path": "README.md"}
+    assert "photos" in run["answer"] and run["answer"] != run["steps"][0]["result"]
     assert "Cannot use missing.gguf: there is no such file." in project.log
     assert f"Using the embedded model {SMOL}." in project.log
 

@@ -74,6 +74,18 @@ def test_a_file_that_was_only_read_is_worked_on_as_if_pasted_in(bench, model):
     assert model.requests[-1].messages == [{"role": "user", "content": pasted}]
 
 
+def test_a_file_too_long_to_paste_goes_to_the_writer_which_reads_it_in_parts(bench, model):
+    request = "What does log.txt say about the outage?"
+    [read] = bench.plan(plan(step("read", path="log.txt")), query=request)
+    outcome = Outcome(read, "succeeded", "many words " * 50_000, input=read.input)
+    planner, added = bench.planner(request, steps=[outcome], turns=[PastTurn("", [1], 2)]), []
+    assert asyncio.run(planner.go_on(added.append, print, None)).goes_on
+    assert [(each.agent, each.input, each.after) for each in added] == [
+        ("react", {"task": request}, [read.id])
+    ]
+    assert len(model.requests) == 1
+
+
 @pytest.mark.parametrize(
     "words", ["Explain a.txt", "What in a.txt costs $1, or $5?", "Fill {{name}} in a.txt"]
 )
