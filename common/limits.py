@@ -11,6 +11,7 @@ STEPS = 50_000  # per run, items and child steps included
 OPEN_RUNS = 2_000  # runs that are running at once
 NESTING = 64
 YAML_NODES = 1_000_000  # values in a file once its aliases are expanded
+PIPELINE_DEPTH = 10  # sub-pipelines of sub-pipelines
 CALL_DEPTH = 6  # child steps of child steps
 STDOUT_BYTES = 12 * MIB  # of a command, in its result, which a later message may hold twice
 STDERR_BYTES = 1 * MIB

@@ -19,6 +19,15 @@ _NAMED = {
 }
 
 
+def today(timezone: str = "") -> str:
+    """The date in a time zone or, if there is none of that name, on this machine."""
+    try:
+        zone = ZoneInfo(timezone)
+    except (KeyError, ValueError, OSError):
+        zone = None
+    return datetime.now(zone).date().isoformat()
+
+
 class Schedule(BaseModel):
     """A cron expression, alone or with a time zone."""
 

@@ -92,6 +92,11 @@ class Store:
         else:
             other.add_file(source)
 
+    def share_all(self, other: "Store") -> None:
+        for held in self._folder.glob("*"):
+            if self.holds(held.name):
+                self.share(held.name, other)
+
     def release(self, sha256: str) -> None:
         with suppress(MissingContentError, FileNotFoundError):
             self.path(sha256).unlink()

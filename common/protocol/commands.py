@@ -21,6 +21,9 @@ class PipelineBody(Body):
     pipeline: dict[str, Any] | None = Field(None, description="A pipeline, as JSON.")
     source: str | None = Field(None, description="A pipeline, as the text of a YAML file.")
     file: str = Field("", description="The name of that file, for messages.")
+    folder: str = Field(
+        "", description="Where the files of its `pipeline` steps are. By default, beside `file`."
+    )
     params: dict[str, Any] = Field(default_factory=dict, description="Values for the pipeline's parameters.")
 
 
@@ -78,10 +81,13 @@ class ReplyBody(VerdictBody):
     text: str
 
 
-class RetryBody(PipelineBody):
+class RetryBody(EditBody, PipelineBody):
     seq: int | None = Field(None, description="What the person saw: the `seq` of the run.")
     step: str | None = None
     stage: str | None = None
+    fork: bool = Field(
+        False, description="Go on in a new run, which is returned, and leave this one as it is."
+    )
     mode: Mode | None = None
 
 
@@ -134,6 +140,7 @@ class Answer(ReplyBody, ForStep):
 
 class Retry(RetryBody, ForRun):
     command: Literal["retry"] = "retry"
+    author: Author = "person"
 
 
 class Cancel(ForRun):

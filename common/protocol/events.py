@@ -20,10 +20,10 @@ from switchboard.common.protocol.views import Phase, RepairAction, WaitKind
 # `unknown` an attempt that may have taken effect.
 Cause = Literal["", "permanent", "unknown", "rejected", "declined"]
 # Why steps run again: their `retries`, their `until`, a lost agent, an approval that no longer holds, a
-# missing sandbox, a rung of the ladder, or `retry`, which continues some steps (`person`) and starts
-# others anew (`fresh`).
+# missing sandbox, a rung of the ladder, the step whose sub-pipeline they are in (`caller`), or `retry`,
+# which continues some steps (`person`) and starts others anew (`fresh`).
 Reason = Literal[
-    "retries", "loop", "lost", "outdated", "outside", "retry", "patch", "replan", "person", "fresh"
+    "retries", "loop", "lost", "outdated", "outside", "retry", "patch", "replan", "caller", "person", "fresh"
 ]
 Outcome = Literal["succeeded", "failed", "cancelled"]
 
@@ -99,6 +99,7 @@ class Started:
     risk: Risk
     worker: str
     incarnation: str
+    output: dict[str, Any] | None = None  # the parameters of a sub-pipeline, whole
     copy: int = 0  # the number of the workspace's copy that it works on
     message: str = ""  # why a step with `sources` or `outputs` is not up to date
 
@@ -204,6 +205,23 @@ class Replied:
 
 
 @dataclass(slots=True)
+class Released:
+    """A clean-up may start, though not all that it waited for has succeeded."""
+
+    name: ClassVar[str] = "released"
+    step_id: str
+
+
+@dataclass(slots=True)
+class Edited:
+    """A step that is to run again has been given another input."""
+
+    name: ClassVar[str] = "edited"
+    step_id: str
+    step: Step
+
+
+@dataclass(slots=True)
 class Reset:
     name: ClassVar[str] = "reset"
     why: Reason
@@ -212,6 +230,7 @@ class Reset:
     message: str = ""
     replaced: dict[str, str | None] = field(default_factory=dict)  # each step's stand-in, or that it has none
     drop: list[str] = field(default_factory=list)
+    turns: int | None = None  # of the run's request, the number that stay
 
 
 @dataclass(slots=True)
@@ -231,6 +250,7 @@ class Stopping:
     name: ClassVar[str] = "stopping"
     status: Outcome
     message: str
+    is_final: bool = False  # the clean-up stops too
 
 
 @dataclass(slots=True)
@@ -246,6 +266,14 @@ class Finished:
 class Reopened:
     name: ClassVar[str] = "reopened"
     spec: RunSpec
+
+
+@dataclass(slots=True)
+class Forked:
+    """The run goes on from another's history, and needs nothing more of that run."""
+
+    name: ClassVar[str] = "forked"
+    output: list[WorkflowLog]
 
 
 @dataclass(slots=True)
@@ -269,9 +297,21 @@ RunEvent = (
     | Stopping
     | Finished
     | Reopened
+    | Forked
 )
 StepEvent = (
-    Started | Completed | Failed | Skipped | Cancelled | Expanded | Waiting | Approved | Rejected | Replied
+    Started
+    | Completed
+    | Failed
+    | Skipped
+    | Cancelled
+    | Expanded
+    | Waiting
+    | Approved
+    | Rejected
+    | Replied
+    | Released
+    | Edited
 )
 Event = RunEvent | StepEvent | Reset | Shown | Called | Progressed | Logged
 

@@ -26,6 +26,7 @@ class Step(Row):
     retries: int = 0
     approve: bool = False
     continue_on_failure: bool = False
+    always: bool = False  # a clean-up, which no failure or stop holds back
     for_each: Any = None  # a list, a template that gives one, or a glob
     max_parallel: int | None = None
     when: str | None = None
@@ -35,6 +36,9 @@ class Step(Row):
     stage: str | None = None
     question: str | None = None  # put to a person, whose reply is the result
     request: str | None = None  # for the model to carry out, in steps that are this one's children
+    pipeline: str | None = None  # among the run's `pipelines`; its steps are this one's children
+    params: dict[str, Any] | None = None  # for that pipeline
+    version: str = ""  # of that pipeline, and of all that it runs
     remember: str | None = None  # a preference to store
     result_schema: Schema | None = Field(None, alias="schema")  # for a step that uses a model
     model: str | None = None  # likewise
@@ -49,10 +53,35 @@ class Step(Row):
     def is_incremental(self) -> bool:
         return bool(self.sources or self.outputs)
 
+    @property
+    def works_through_children(self) -> bool:
+        return self.for_each is not None or self.request is not None or self.pipeline is not None
+
     def as_item(self, id: str) -> "Step":
         """One item of this `for_each` step. What decides whether and when it runs stays with the step."""
         own: dict[str, Any] = {"for_each": None, "when": None, "until": None, "after": []}
         return self.model_copy(update=own | {"id": id, "parent": self.id})
+
+    def within(self, caller: str) -> "Step":
+        """A sub-pipeline's step as a child of the step that runs it. References keep the file's ids."""
+        own = {
+            "id": f"{caller}.{self.id}",
+            "parent": caller,
+            "after": [f"{caller}.{id}" for id in self.after],
+        }
+        loop = self.until and self.until.model_copy(
+            update={"repeat": [f"{caller}.{id}" for id in self.until.repeat]}
+        )
+        return self.model_copy(update=own | {"until": loop} if loop else own)
+
+
+class SubPipeline(Row):
+    """A file that a step runs, as it was when the run began."""
+
+    steps: list[Step]
+    params: dict[str, Any]  # the defaults; null for one that is required
+    answer: str
+    request: str = ""
 
 
 class Turn(Row):
@@ -99,6 +128,8 @@ class RunSpec(Row):
     has_environment: bool = False  # the caller's variables are in the vault
     path: str = ""
     params: dict[str, Any] = Field(default_factory=dict)
+    pipelines: dict[str, SubPipeline] = Field(default_factory=dict)  # by file
+    date: str = ""  # the local day on which it began; empty in runs stored by version 0.1
     goal: str = ""
     answer: str | None = None  # a template; by default the last step's result
     result_schema: Schema | None = None  # of a request's answer
@@ -110,6 +141,7 @@ class RunSpec(Row):
     plan_only: bool = False
     force: bool = False  # no step counts as up to date
     follows: str | None = None
+    forked_from: str | None = None
     history: list[tuple[str, str]] = Field(default_factory=list)  # earlier requests, with their answers
     earlier_results: str = ""  # of the runs that this follows, in words
     instructions: str = ""  # the workspace's AGENTS.md, and the caller's

@@ -72,10 +72,13 @@ class StepView(TypedDict):
     ended: float | None
     after: list[str]
     stage: str | None
-    parent: str | None  # for an item of `for_each`, or a tool call
+    parent: str | None  # for an item of `for_each`, a step of a sub-pipeline, or a tool call
+    pipeline: str | None  # the file that it runs, with `input` as the parameters
+    always: bool
+    inherited: bool  # its outcome is from the run that this one is a fork of
     item: Any  # the value of an item of `for_each`
     turn: int  # of the request that it was written for, from 1
-    edited: bool  # by the person who approved it
+    edited: bool  # in an approval, or for a retry
     author: Author
     risk: Risk
     round: int
@@ -112,6 +115,13 @@ class Advice(TypedDict):
     followed: bool
 
 
+class EarlierAnswer(TypedDict):
+    """Of a run that succeeded, and was then retried."""
+
+    answer: Any
+    ended: float
+
+
 class RunSummary(TypedDict):
     id: str
     status: RunStatus
@@ -130,6 +140,7 @@ class RunSummary(TypedDict):
 
 class RunView(RunSummary):
     answer: Any
+    earlier_answers: list[EarlierAnswer]  # the last stays the `answer` until a retry has another
     inexact: str | None  # why the answer is not exactly what was printed; `/answer` then has the bytes
     usage: UsageView
     steps: list[StepView]
@@ -139,6 +150,8 @@ class RunView(RunSummary):
     workspace: str
     allow: list[str]
     follows: str | None
+    forked_from: str | None
+    cleaning_up: bool  # its outcome is settled, and steps with `always` still run
     seq: int  # of the last event that this view holds
     thinking: Phase | None
     draft: str  # the answer so far, while it streams

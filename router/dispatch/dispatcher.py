@@ -173,7 +173,7 @@ class Dispatcher:
                     worker.expect(flight, scheduler.row_again(state))
             if state.wait:
                 self.hold(flight, state.wait.ref)
-            if run.stopping:
+            if run.stopping and run.stops(state):
                 self.cancel(scheduler, state, run.stopping.message)
         for worker in self._registry.workers.values():
             if not worker.descriptor.control:
@@ -310,7 +310,7 @@ def _next_in_turn(queue: Queue) -> tuple[Scheduler, StepState]:
 def _bring_call_forward(queue: Queue) -> bool:
     """A pause lets agents' calls through, since the running steps that it drains wait for them."""
     for scheduler, states in queue.items():
-        if call := next((state for state in states if state.parent and not state.item), None):
+        if call := next((state for state in states if state.is_call or state.owner), None):
             states.remove(call)
             states.appendleft(call)
             queue.move_to_end(scheduler, last=False)

@@ -24,7 +24,7 @@ def timeline(run: Run, now: float) -> Timeline:
     spans = {
         state: (run.clock.at(state.started), run.clock.at(state.ended or present))
         for state in run.steps.values()
-        if state.started and state.status not in ("pending", "waiting", "skipped")
+        if state.started and state.status not in ("pending", "waiting", "skipped") and not state.is_inherited
     }
     critical = _critical_path(run, {state: end for state, (_, end) in spans.items()})
     bars = {

@@ -19,7 +19,7 @@ from switchboard.common.protocol.views import (
 from switchboard.common.text import clip
 from switchboard.router.run import shared_state
 from switchboard.router.run.state import Run
-from switchboard.router.run.step_state import StepState, Wait
+from switchboard.router.run.step_state import OPEN, StepState, Wait
 
 
 def title(run: Run) -> str:
@@ -50,6 +50,7 @@ def run_view(run: Run) -> RunView:
     return {
         **summary(run),
         "answer": run.answer,
+        "earlier_answers": run.earlier_answers,
         "inexact": run.inexact.why if run.inexact else None,
         "usage": _usage(run.usage),
         "steps": [step_view(state) for state in run.steps.values()],
@@ -59,6 +60,8 @@ def run_view(run: Run) -> RunView:
         "workspace": workspace_path(spec.workspace),
         "allow": spec.allow,
         "follows": spec.follows,
+        "forked_from": spec.forked_from,
+        "cleaning_up": _is_cleaning_up(run),
         "seq": run.seq,
         "thinking": next(iter(run.thinking.values()), None),
         "draft": "".join(run.draft),
@@ -75,7 +78,7 @@ def step_view(state: StepState) -> StepView:
     return {
         "id": step.id,
         "agent": step.agent,
-        "input": step.input if state.input is None else state.input,
+        "input": (step.params or step.input) if state.input is None else state.input,
         "status": state.status,
         "cached": state.cached,
         "result": state.result if over else None,
@@ -87,6 +90,9 @@ def step_view(state: StepState) -> StepView:
         "after": step.after,
         "stage": step.stage,
         "parent": step.parent,
+        "pipeline": step.pipeline,
+        "always": step.always,
+        "inherited": state.is_inherited,
         "item": state.item[1] if state.item else None,
         "turn": state.turn + 1,
         "edited": state.is_edited,
@@ -121,7 +127,8 @@ def call_view(event: Called, value_of: Callable[[str], Any]) -> CallView:
 def agent_counts(run: Run) -> dict[str, dict[str, float]]:
     counts: dict[str, dict[str, float]] = {}
     for state in run.steps.values():
-        if state.worker and state.started and state.ended and state.status != "cancelled":
+        is_counted = state.worker and state.status != "cancelled" and not state.is_inherited
+        if is_counted and state.started and state.ended:
             if (own := counts.get(state.step.agent)) is None:
                 own = counts[state.step.agent] = {"steps": 0, "failed": 0, "seconds": 0, "tokens": 0}
             own["steps"] += 1
@@ -149,7 +156,21 @@ def _usage(usage: Usage) -> UsageView:
 def _hint(run: Run) -> str:
     is_unenforced = run.spec.max_cost and run.usage.unpriced
     budget = "max_cost does not cover the calls whose price is unknown." if is_unenforced else ""
-    return f"{_way_to_retry(run)} {budget}".strip()
+    cleaning = f"It is cleaning up. `switchboard cancel {run.id}` stops that too."
+    earlier = "Its answer is the one from before the retry."
+    hints = [
+        cleaning if _is_cleaning_up(run) else "",
+        earlier if run.ended and run.has_earlier_answer else "",
+        _way_to_retry(run),
+        budget,
+    ]
+    return " ".join(filter(None, hints))
+
+
+def _is_cleaning_up(run: Run) -> bool:
+    if run.ended or run.stopping is None or run.stopping.is_final:
+        return False
+    return any(state.step.always and state.status in OPEN for state in run.steps.values())
 
 
 def _way_to_retry(run: Run) -> str:

@@ -18,7 +18,7 @@ from switchboard.common.protocol.plan import RunSpec
 from switchboard.common.text import check_nesting, clip
 from switchboard.router.journal.preferences import Preferences
 from switchboard.router.journal.writer import Journal
-from switchboard.router.node import feedback, intake
+from switchboard.router.node import feedback, forking, intake
 from switchboard.router.node.loop import Loop
 from switchboard.router.node.open_runs import OpenRuns, abort
 from switchboard.router.node.previews import Previews
@@ -42,7 +42,7 @@ class Commands:
     previews: Previews
     loop: Loop
     _held: list[Any] = field(default_factory=list)  # until the agents have registered
-    _new: list[tuple[c.Start, str]] = field(default_factory=list)  # runs that are not yet committed
+    _new: list[tuple[c.Start | c.Retry, str]] = field(default_factory=list)  # runs that are not yet committed
     _approving: dict[str, c.Approve] = field(default_factory=dict)  # by id, while previews are made
 
     def take(self, rows: list[Any]) -> None:
@@ -67,7 +67,7 @@ class Commands:
         self._admit()
 
     def _act(self, command: c.Command) -> None:
-        if isinstance(command, c.Start):
+        if isinstance(command, c.Start) or (isinstance(command, c.Retry) and command.fork):
             return self._start(command)
         self._admit()
         match command:
@@ -113,7 +113,7 @@ class Commands:
             raise self.journal.fault
         return not self.journal.has_command(command.id)
 
-    def _start(self, command: c.Start) -> None:
+    def _start(self, command: c.Start | c.Retry) -> None:
         id = _run_id(command.id)
         if self.journal.fault:
             raise self.journal.fault
@@ -121,8 +121,12 @@ class Commands:
             self._admit()
             return self._follow(command, id)
         self.runs.check_room()
-        spec, steps = intake.first_plan(command, self.runs.catalog, self.journal)
-        self.runs.begin(id, spec, steps, command.environment)
+        if isinstance(command, c.Retry):
+            self._admit()  # the first run is read from the journal
+            forking.begin(id, command, self.journal, self.runs)
+        else:
+            spec, steps = intake.first_plan(command, self.runs.catalog, self.journal)
+            self.runs.begin(id, spec, steps, command.environment)
         self._new.append((command, id))
 
     def _admit(self) -> None:
@@ -181,7 +185,7 @@ class Commands:
             scheduler.answer(command)
         elif run.status != "cancelled":
             _require_open(run)
-            scheduler.stop("cancelled", "Cancelled by a person.")
+            scheduler.cancel()
 
     def _exists(self, id: str) -> bool:
         return bool(self.runs.get(id) or self.journal.has_run(id))

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from switchboard.common import limits
+from switchboard.common.config.cron import today
 from switchboard.common.errors import InputError
 from switchboard.common.paths import project_dir, stored_workspace, workspace_path
 from switchboard.common.protocol import commands as c
@@ -31,7 +32,8 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
     if command.plan is not None:
         spec, steps = _previewed(history.exact(command.plan), command, catalog)
     elif command.query is None:
-        spec, steps = load.load(command, catalog, command.author)
+        folder = Path(workspace_path(_workspace(command) if command.workspace else "."))
+        spec, steps = load.load(command, catalog, command.author, workspace=folder)
     elif not command.query.strip():
         raise InputError("query: the request is empty.")
     elif len(command.query) > limits.QUERY_CHARS:
@@ -47,6 +49,7 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         "workspace": _workspace(command) if command.workspace else spec.workspace or ".",
         "path": command.path,
         "umask": command.umask,
+        "date": spec.date or today((command.environment or {}).get("TZ", "").removeprefix(":")),
         "has_environment": command.environment is not None,
         "mode": command.mode or spec.mode,
         "max_turns": (command.query and command.max_rounds) or spec.max_turns,
@@ -56,7 +59,8 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         "max_seconds": command.max_seconds or spec.max_seconds,
         "plan_only": command.plan_only,
     }
-    if command.query or any(step.request for step in steps):
+    nested = [step for pipeline in spec.pipelines.values() for step in pipeline.steps]
+    if command.query or any(step.request for step in (*steps, *nested)):
         changes["instructions"] = background.instructions(Path(workspace_path(changes["workspace"])))
     if command.instructions:
         changes["instructions"] = background.with_callers(
@@ -113,9 +117,12 @@ def edited_plan(command: c.Retry, run: Run, catalog: Catalog) -> tuple[RunSpec, 
             raise InputError("params: give the pipeline too, to retry with other values.")
         return None
     before = run.spec
-    spec, steps = load.load(command, catalog, "person", before)
+    spec, steps = load.load(command, catalog, "person", before, Path(workspace_path(before.workspace)))
     # The file decides the fields that loading it sets. All others belong to the run and its caller.
-    changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {"plan_only": False}
+    changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {
+        "plan_only": False,
+        "date": before.date,
+    }
     by_file = [name.strip().casefold() for name in before.declared.allow] if before.declared else []
     by_caller = [name for name in before.allow if name.casefold() not in by_file]
     changes["allow"] = list(

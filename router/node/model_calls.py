@@ -26,6 +26,7 @@ from switchboard.router.planner.shaping import shaped
 from switchboard.router.run import model_replies
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.scope import Scope
+from switchboard.router.run.state import Run
 from switchboard.router.run.turns import Request
 
 
@@ -37,21 +38,31 @@ class ModelCalls:
         self._catalog = catalog
         self._preferences = preferences
         self._wake = wake
-        self._jobs: dict[str, set[asyncio.Task[None]]] = {}  # by run
+        self._jobs: dict[str, dict[asyncio.Task[None], str | None]] = {}  # by run, with their steps
         self.stopping: dict[str, asyncio.Future[Any]] = {}  # by run, until its cancelled calls are kept
 
     def start(self, scheduler: Scheduler, phase: Phase, step_id: str | None) -> None:
-        jobs = self._jobs.setdefault(scheduler.run.id, set())
-        jobs.add(job := asyncio.create_task(self._think(scheduler, phase, step_id)))
-        job.add_done_callback(jobs.discard)
+        jobs = self._jobs.setdefault(scheduler.run.id, {})
+        job = asyncio.create_task(self._think(scheduler, phase, step_id))
+        jobs[job] = step_id
+        job.add_done_callback(jobs.pop)
 
-    def stop(self, run_id: str, then: Callable[[], None]) -> None:
+    def stop(self, run: Run, then: Callable[[], None]) -> None:
+        """The calls that a run no longer waits for. A clean-up's go on."""
+        run_id = run.id
+
         def stopped(_jobs: object) -> None:
             self.stopping.pop(run_id, None)
             then()
             self._wake.set()
 
-        if jobs := [job for job in self._jobs.pop(run_id, set()) if job is not asyncio.current_task()]:
+        if run.ended is None:
+            unwanted = [
+                job for job, step_id in self._jobs.get(run_id, {}).items() if step_id not in run.thinking
+            ]
+        else:
+            unwanted = list(self._jobs.pop(run_id, {}))
+        if jobs := [job for job in unwanted if job is not asyncio.current_task()]:
             for job in jobs:
                 job.cancel()
             self.stopping[run_id] = asyncio.gather(*jobs, return_exceptions=True)
@@ -100,6 +111,8 @@ class ModelCalls:
 
         state = run.steps[step_id] if step_id else None
         request = Request(run, state if phase in ("plan", "answer") else None)
+        if phase == "compose" and (caller := Scope(run, state).caller):
+            request.steps = caller.children
         situation = situation_of(request, phase, self._catalog, self._preferences.for_prompt("router"))
         settings = load_config().llm("router")
         if request.owner and request.owner.step.model:

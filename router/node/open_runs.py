@@ -150,7 +150,7 @@ class OpenRuns:
         if isinstance(event, (e.Finished, e.Paused)):
             self._settled[run.id] = run
         if isinstance(event, (e.Finished, e.Stopping)):
-            self._model.stop(run.id, then=lambda: self.revisit(run))
+            self._model.stop(run, then=lambda: self.revisit(run))
         if isinstance(event, e.Finished) and not run.spec.plan_only:
             self._recent.appendleft((title(run), run.status == "failed"))
 

@@ -1,6 +1,7 @@
 """What the planner is told of a run."""
 
 from switchboard.common.protocol.views import Phase
+from switchboard.common.text import one_line
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.planner.context import Outcome, PastTurn, Situation
 from switchboard.router.run import shared_state
@@ -30,7 +31,18 @@ def situation_of(request: Request, phase: Phase, catalog: Catalog, preferences: 
 def outcome_of(state: StepState) -> Outcome:
     awaits_rerun = state.status == "pending" and state.error
     status = "failed" if awaits_rerun else state.status
-    return Outcome(state.step, status, state.result, state.error, state.input)
+    return Outcome(state.step, status, state.result, _error_of(state), state.input)
+
+
+def _error_of(state: StepState) -> str | None:
+    """The model is not shown a sub-pipeline's steps, so it is told what the one that failed was given."""
+    if state.error and state.step.pipeline is not None:
+        for each in state.family():
+            if each.error and each.step.agent and each.input is not None and not each.clears:
+                return (
+                    f"{state.error}\nStep '{each.step.id}' was {each.step.agent} {one_line(each.input, 600)}"
+                )
+    return state.error
 
 
 def _past_turns(request: Request) -> list[PastTurn]:

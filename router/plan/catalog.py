@@ -158,6 +158,10 @@ class Catalog:
             raise InputError(f"{agent.id} needs an `op`: one of {', '.join(offered)}.", ("input",))
         raise InputError(f"{agent.id} has no op '{op}'. {did_you_mean(str(op), offered)}", ("input", "op"))
 
+    def uses_model(self, step: Step) -> bool:
+        agent = self.agents.get(step.agent)
+        return step.compose is not None or (agent is not None and agent.uses_model)
+
     def schema_for(self, step: Step) -> Schema:
         """The schema of a step's input. If a reference picks the action, that of the one with its fields."""
         with suppress(InputError):  # reported by `check`

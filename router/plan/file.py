@@ -70,6 +70,8 @@ class StepFile(_Part):
     prompt: Text | None = Field(None, description="The agent's main text input.")
     question: Text | None = Field(None, description="Asks a person; the reply is the result.")
     request: Text | None = Field(None, description="Has the model carry this out, in child steps.")
+    pipeline: Text | None = Field(None, description="Runs this file, which is looked for beside this one.")
+    params: dict[str, Any] | None = Field(None, description="Values for that pipeline's parameters.")
     result_schema: Annotated[dict[str, Any], BeforeValidator(scalars.meant)] | None = Field(
         None, alias="schema", description="For a step that uses a model: the JSON Schema of its result."
     )
@@ -82,6 +84,7 @@ class StepFile(_Part):
     retries: int = Field(0, ge=0, le=100)
     approve: bool = False
     continue_on_failure: bool = False
+    always: bool = Field(False, description="A clean-up: it runs even after a failure or a cancel.")
     for_each: list[Any] | str | None = Field(None, description="A list, a reference to one, or a glob.")
     max_parallel: int | None = Field(None, ge=1)
     when: Text | None = None
@@ -136,5 +139,5 @@ def _shared(file: type[_Part], plan: type[Step | RunSpec]) -> tuple[str, ...]:
 STEP_FIELDS = _shared(StepFile, Step)
 RUN_FIELDS = _shared(PipelineFile, RunSpec)
 TEXT_FIELDS = frozenset(
-    {"input", "prompt", "question", "request"}
+    {"input", "prompt", "question", "request", "params"}
 )  # the ones that `literal` keeps free of references

@@ -1,18 +1,23 @@
 """Turns a pipeline into checked steps. A mistake is refused here, with its place, before anything runs."""
 
+import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from switchboard.common import limits
+from switchboard.common.config.cron import today
 from switchboard.common.config.triggers import EVENT, On, Webhook
 from switchboard.common.errors import InputError, Place, did_you_mean, dotted, invalid
+from switchboard.common.paths import project_dir
 from switchboard.common.protocol.commands import PipelineBody
 from switchboard.common.protocol.messages import RISKS, Author
-from switchboard.common.protocol.plan import Declared, RunSpec, Step, Until
+from switchboard.common.protocol.plan import Declared, RunSpec, Step, SubPipeline, Until
 from switchboard.common.values import scalars
 from switchboard.common.values.validation import validator_for
 from switchboard.router.plan import conditions, near_misses, params, spelling
@@ -27,28 +32,52 @@ from switchboard.router.plan.file import (
     Stage,
     StepFile,
 )
+from switchboard.router.plan.nested_files import NestedFiles
 from switchboard.router.plan.templates import may_refer, references
 
 _ID = re.compile(r"[\w-]{1,100}")
 # References count in every other field, so that a new one cannot be forgotten here.
-_TEMPLATED = frozenset(STEP_FIELDS) - {"id", "agent", "after", "until", "compose", "result_schema"}
+_TEMPLATED = frozenset(STEP_FIELDS) - {
+    "id",
+    "agent",
+    "after",
+    "until",
+    "compose",
+    "result_schema",
+    "pipeline",
+}
 _COPIED = frozenset(STEP_FIELDS) - {"until", "after", "input"}
 _STAGE_EDGES = 10_000  # above this, two stages meet in one joining step
+_NOT_FOR_CALLERS = frozenset({"input", "prompt", "compose", "model", "timeout", *SHORTHANDS})
+_BUDGETS = ("max_tokens", "max_cost", "max_seconds")
 
 
 def load(
-    body: PipelineBody, catalog: Catalog, author: Author, earlier: RunSpec | None = None
+    body: PipelineBody,
+    catalog: Catalog,
+    author: Author,
+    earlier: RunSpec | None = None,
+    workspace: Path | None = None,
 ) -> tuple[RunSpec, list[Step]]:
     """`earlier` is the run that this pipeline retries."""
+    workspace = workspace or project_dir()
+    loader = _Loader(body, catalog, author, NestedFiles(workspace, author))
     if body.source is None:
-        return _Loader(body, catalog, author).load(body.pipeline, earlier)
+        return loader.load(body.pipeline, earlier)
     if body.pipeline is not None:
         raise InputError("Give `pipeline` or `source`, not both.")
+    with _document(body.source, body.file or "pipeline") as data:
+        return loader.load(data, earlier)
+
+
+@contextmanager
+def _document(source: str, name: str) -> Iterator[Any]:
+    """A file's data. An error that is raised inside gets the file's name and line."""
     from switchboard.common.config.yaml import parse_yaml
 
-    document = parse_yaml(body.source.removeprefix("\ufeff"), body.file or "pipeline", spelled=True)
+    document = parse_yaml(source.removeprefix("\ufeff"), name, spelled=True)
     with document.located():
-        return _Loader(body, catalog, author).load(document.data, earlier)
+        yield document.data
 
 
 def allowed(name: str, catalog: Catalog, place: Place = ()) -> str:
@@ -61,10 +90,19 @@ def allowed(name: str, catalog: Catalog, place: Place = ()) -> str:
 
 
 class _Loader:
-    def __init__(self, body: PipelineBody, catalog: Catalog, author: Author) -> None:
+    def __init__(
+        self,
+        body: PipelineBody,
+        catalog: Catalog,
+        author: Author,
+        nested: NestedFiles,
+        outer: "_Loader | None" = None,
+    ) -> None:
         self.body = body
         self.catalog = catalog
         self.author = author
+        self.nested = nested
+        self.outermost: _Loader = outer.outermost if outer else self
         self.steps: dict[str, Step] = {}
         self.places: dict[str, Place] = {}
         self.written: dict[str, StepFile] = {}
@@ -74,20 +112,7 @@ class _Loader:
         if file.on:
             self.expect_events(file.on)
         chosen = params.chosen(file.params, self.body.params, earlier)
-        for index, step in enumerate(file.steps):
-            self.add(step, ("steps", index), [], None)
-        self.add_stages()
-        self.params = file.params | chosen
-        if self.body.source is not None or chosen:  # JSON has no unquoted words
-            self.params = spelling.settle(list(self.steps.values()), self.params, self.catalog)
-        self.link()
-        last = next(reversed(self.steps))
-        answer = file.answer or last
-        if "{{" in answer:
-            self.mentioned(answer, ("answer",), None)
-        else:
-            self.known(answer, ("answer",))
-            answer = f"{{{{step:{answer}.result}}}}"
+        answer = self.load_steps(chosen)
         if file.allow and self.author == "model":
             raise InputError("allow: only a person can allow risks.", ("allow",))
         for index, name in enumerate(file.allow):
@@ -95,9 +120,52 @@ class _Loader:
         replaced = {name: scalars.meant(file.params[name]) for name in chosen}
         fields = {name: getattr(file, name) for name in RUN_FIELDS}
         fields |= {"mode": file.mode or "pipeline", "params": self.params, "answer": answer}
+        fields["pipelines"] = {name: each.pipeline for name, each in self.nested.loaded.items()}
+        if file.schedule and file.schedule.timezone:
+            fields["date"] = today(file.schedule.timezone)
         declared = Declared(params=replaced, allow=file.allow)
         spec = RunSpec(**fields, file=self.body.file, author=self.author, declared=declared)
         return spec, list(self.steps.values())
+
+    def load_nested(self, source: str, name: str, folder: Path) -> SubPipeline:
+        """For a file that one of this file's steps runs."""
+        body = PipelineBody(source=source, file=name, folder=str(folder))
+        loader = _Loader(body, self.catalog, self.author, self.nested, self)
+        with _document(source, name) as data:
+            file = loader.file = _parse(data)
+            if file.on:
+                loader.expect_events(file.on)
+            for budget in _BUDGETS:
+                if getattr(file, budget) and not getattr(self.outermost.file, budget):
+                    problem = (
+                        f"{budget}: a budget holds for a whole run, so the outermost file must set one too."
+                    )
+                    raise InputError(problem, (budget,))
+            answer = loader.load_steps({})
+        steps = list(loader.steps.values())
+        return SubPipeline(steps=steps, params=loader.params, answer=answer, request=file.request)
+
+    def load_steps(self, chosen: dict[str, Any]) -> str:
+        """Returns the answer's template."""
+        file = self.file
+        for index, step in enumerate(file.steps):
+            self.add(step, ("steps", index), [], None)
+        self.add_stages()
+        self.params = file.params | chosen
+        if self.body.source is not None or chosen:  # JSON has no unquoted words
+            self.params = spelling.settle(list(self.steps.values()), self.params, self.catalog)
+        self.link()
+        if self.nested.loaded:
+            self.nested.size_of(list(self.steps.values()))
+        work = (name for name in reversed(self.steps) if not self.steps[name].always)
+        last = next(work, None) or next(reversed(self.steps))
+        answer = file.answer or last
+        if "{{" in answer:
+            self.mentioned(answer, ("answer",), None)
+        else:
+            self.known(answer, ("answer",))
+            answer = f"{{{{step:{answer}.result}}}}"
+        return answer
 
     def expect_events(self, on: On) -> None:
         self.file.params.setdefault(EVENT, "")
@@ -132,11 +200,17 @@ class _Loader:
         extra = {field: values[field] for field in used & SHORTHANDS if values[field] is not None}
         if given.run is not None:
             agent, extra = agent or "shell", {"command": given.run, **extra}
-        kinds = [bool(agent), given.question is not None, given.request is not None]
+        kinds = [
+            bool(agent),
+            given.question is not None,
+            given.request is not None,
+            given.pipeline is not None,
+        ]
         only_joins = not any(kinds) and given.after and not (input or extra)
         if sum(kinds) != 1 and not only_joins:
             raise InputError(
-                f"step '{name}' needs exactly one of `run`, `agent`, `question` and `request`.", place
+                f"step '{name}' needs exactly one of `run`, `agent`, `question`, `request` and `pipeline`.",
+                place,
             )
         if (defaults := self.file.defaults.get(agent, {})) or extra:
             if not isinstance(input, dict) or not extra.keys().isdisjoint(input):
@@ -155,7 +229,42 @@ class _Loader:
             ]
             step.until = Until(**dict(loop) | {"repeat": named if loop.repeat is None else loop.repeat})
         self.steps[name], self.places[name], self.written[name] = step, place, given
+        if given.pipeline is not None or given.params is not None:
+            try:
+                self.add_pipeline(step, given)
+            except InputError as error:
+                raise InputError(f"step '{name}': {error}", (*place, *error.place), error.status) from None
         return name
+
+    def add_pipeline(self, step: Step, given: StepFile) -> None:
+        if given.pipeline is None:
+            raise InputError("`params` is for a step with `pipeline`. An agent takes `input`.", ("params",))
+        if misplaced := sorted(_NOT_FOR_CALLERS & given.model_fields_set):
+            problem = f"`{misplaced[0]}` belongs on the steps of {given.pipeline}. Values go in as `params`."
+            raise InputError(problem, (misplaced[0],))
+        try:
+            file = self.nested.load(given.pipeline, self.folder(), self.load_nested)
+        except InputError as error:
+            raise InputError(str(error), ("pipeline",), error.status) from None
+        inner = file.pipeline
+        params.check_passed(inner.params, step.params or {}, given.pipeline)
+        if step.params and scalars.words(step.params):
+            settled = spelling.settle(inner.steps, inner.params | step.params, self.catalog)
+            step.params = {name: settled[name] for name in step.params}
+        step.pipeline, step.version = file.name, file.version
+        step.risk = max((each.risk for each in inner.steps), key=RISKS.index)
+
+    def folder(self) -> Path:
+        """Where the paths of this file's sub-pipelines start."""
+        workspace, body = self.nested.workspace, self.body
+        if "\0" in body.folder + body.file:
+            raise InputError("the file's own name is not a path.")
+        if body.folder:
+            return workspace / body.folder
+        # The workbench and triggers name a file of the project, whatever the workspace.
+        places = [workspace / body.file, project_dir() / body.file]
+        file = next(filter(os.path.isfile, places), None)
+        return Path(os.path.realpath(file)).parent if file else workspace / os.path.dirname(body.file)
 
     def origin(self, step: Step, place: Place) -> Place:
         """Where the file has a part of a step. Its input is put together from several places."""
@@ -191,7 +300,28 @@ class _Loader:
         for step in loops:
             self.close_loop(step, order)
         if loops:
-            self.ordered()
+            order = self.ordered()
+        self.place_cleanups(order)
+
+    def place_cleanups(self, order: list[str]) -> None:
+        """One without `after` or a stage waits for all the work that does not wait for a clean-up like it."""
+        last = {
+            name
+            for name, step in self.steps.items()
+            if step.always and self.written[name].after is None and step.stage is None
+        }
+        if not last:
+            return
+        later = set(last)
+        for name in order:
+            if not later.isdisjoint(self.steps[name].after):
+                later.add(name)
+        work = [step for name, step in self.steps.items() if name not in later]
+        awaited = {name for step in work for name in step.after}
+        ends = [step.id for step in work if step.id not in awaited]
+        for step in (self.steps[name] for name in last):
+            named = set(step.after)
+            step.after = [*(name for name in ends if name not in named), *step.after]
 
     def check(self, step: Step) -> list[str]:
         for index, name in enumerate(step.after):
@@ -273,6 +403,11 @@ class _Loader:
                 following.add(name)
         group = before & following
         closer.until.repeat = [name for name in order if name in group and name != closer.id]
+        if closer.always and (work := [name for name in closer.until.repeat if not self.steps[name].always]):
+            problem = (
+                f"step '{closer.id}': a clean-up can repeat only other clean-ups, and '{work[0]}' is none."
+            )
+            raise InputError(problem, (*self.places[closer.id], "until"))
         for step in (self.steps[name] for name in following - group):
             if closer.id not in step.after and not group.isdisjoint(step.after):
                 step.after = [closer.id, *step.after]

@@ -9,6 +9,7 @@ from switchboard.common.errors import InputError, Place
 _BODY = r"(?P<kind>param|step)s?\s*[.:]\s*(?P<name>[\w-]+)(?P<rest>[^{}]*)"
 # After a $, the braces are those of a GitHub workflow.
 _IN_BRACES = re.compile(r"(?<!\$)\{\{\s*(?!step:|param:|params\.)" + _BODY + r"\}\}", re.IGNORECASE)
+_OF_RUN = re.compile(r"(?<!\$)\{\{\s*(?!run\.(?:id|date)\s*\})(?i:runs?\s*[.:]\s*(id|date|day)\b)[^{}]*\}\}")
 
 
 def respelled(text: str) -> str | None:
@@ -26,6 +27,9 @@ def refuse(value: Any, place: Place, params: Container[str], steps: Container[st
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             refuse(item, (*place, key), params, steps)
     elif isinstance(value, str):
+        if miss := _OF_RUN.search(value):
+            field = "id" if miss[1].lower() == "id" else "date"
+            raise InputError(f"{miss[0]} is no reference. Write {{{{run.{field}}}}}.", place)
         for match in _IN_BRACES.finditer(value):
             if match["name"] in (steps if match["kind"].lower() == "step" else params):
                 raise InputError(f"{match[0]} is no reference. Write {respelled(match[0])}.", place)

@@ -26,6 +26,26 @@ def chosen(defaults: dict[str, Any], given: dict[str, Any], earlier: RunSpec | N
     return values
 
 
+def check_passed(defaults: dict[str, Any], given: dict[str, Any], file: str) -> None:
+    """For a step's `params`, whose references are not filled yet."""
+    for name in given:
+        if name not in defaults:
+            hint = did_you_mean(name, defaults)
+            raise InputError(f"{file} has no parameter '{name}'. {hint}", ("params", name))
+    for name, default in defaults.items():
+        if scalars.is_null(given.get(name, default)):
+            place = ("params", name) if given else ("pipeline",)
+            raise InputError(f"{file} needs the parameter '{name}'. Give it a value under `params`.", place)
+
+
+def passed(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """The values of a step's `params`, read as a caller's are."""
+    return {
+        name: _read(value, defaults[name]) if isinstance(value, str) else value
+        for name, value in given.items()
+    }
+
+
 def _read(text: str, default: Any) -> Any:
     """Text from a command line is read as the file's own values are, unless the default is text."""
     if scalars.is_null(default) or type(default) is str:

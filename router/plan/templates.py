@@ -13,7 +13,7 @@ from switchboard.common.values.references import is_reference
 
 _REFERENCE = re.compile(
     r"\{\{\s*((?:step:|param:|params\.|pipeline\.)[^{}]*?"
-    r"|item(?:[.\[][^{}\s]*)?(?:\s*\|\s*default\b[^{}]*?)?|index|prompt)\s*\}\}"
+    r"|item(?:[.\[][^{}\s]*)?(?:\s*\|\s*default\b[^{}]*?)?|index|prompt|run\.(?:id|date))\s*\}\}"
 )
 _DEFAULT = re.compile(r"\s*default\s*(?::(?P<plain>.*)|\((?P<called>.*)\))", re.DOTALL)
 _STEP_FIELDS = ("result", "output", "error", "summary", "decisions", "artifacts", "status")
@@ -24,7 +24,7 @@ _TAIL_CHARS = 2000
 
 
 class Reference(NamedTuple):
-    kind: str  # step, param, pipeline, item, index or prompt
+    kind: str  # step, param, pipeline, run, item, index or prompt
     name: str
     path: tuple[str, ...]
     text: str  # as written
@@ -51,6 +51,8 @@ def _reference(body: str) -> Reference:
     body, bar, fallback = body.partition("|")
     head, *path = (part.strip() for part in re.sub(r"\[(-?[0-9]+)\]", r".\1", body).split("."))
     kind, _, name = (part.strip() for part in head.partition(":"))
+    if kind == "run":
+        name = path.pop(0)
     if kind == "params":
         kind, name = "param", path.pop(0)
     if kind == "pipeline" and (name := ".".join(path)) not in _PIPELINE_FIELDS:

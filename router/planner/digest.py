@@ -64,6 +64,8 @@ def _entry(number: int, outcome: Outcome) -> str:
     step = outcome.step
     input = clip(compact(step.input if outcome.input is None else outcome.input), _INPUT_CHARS)
     what = f"{step.agent} {input}" if step.agent else step.question or step.request or ""
+    if step.pipeline is not None:
+        what = f"the pipeline {step.pipeline} {input}"
     lines = [f"Step {number} ({step.id}), {what}: {outcome.status}"]
     if outcome.error:
         lines.append(f"Error: {outcome.error}")

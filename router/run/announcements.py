@@ -31,6 +31,6 @@ class Announcements:
 
     def due(self) -> Iterator[tuple[StepState, e.Waiting]]:
         """All at once, so that a person can answer them together."""
-        if not self._awaited or self._run.stopping:
+        if not self._awaited or all(map(self._run.stops, self.held)):
             held, self.held = self.held, {}
             yield from held.items()

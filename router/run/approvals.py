@@ -38,6 +38,8 @@ def waiting(run: Run, state: StepState, kind: WaitKind, message: str, catalog: C
         event.input = {"question": message}
     elif state.step.remember:
         event.input = {"remember": state.step.remember}
+    elif state.step.pipeline is not None:
+        event.input = inputs.params_of(run, state)
     elif state.step.agent:
         with suppress(InputError):  # the agent of a lost step may be gone, and the person must still decide
             resolved = inputs.resolve(run, state, catalog)

@@ -32,15 +32,18 @@ def failure_of_items(state: StepState) -> tuple[str | None, e.Cause]:
     if not failed:
         return None, ""
     first = f"{failed[0].step.id}: {clip(failed[0].error or failed[0].status, 2000)}"
-    cause = min((item.cause for item in failed), key=_CAUSES.index)
-    return f"{len(failed)} of {len(state.children)} items failed. {first}", cause
+    return f"{len(failed)} of {len(state.children)} items failed. {first}", common_cause(failed)
+
+
+def common_cause(failed: list[StepState]) -> e.Cause:
+    return min((state.cause for state in failed), key=_CAUSES.index)
 
 
 def called_step(run: Run, parent: StepState, ref: str, request: dict[str, Any], catalog: Catalog) -> Step:
     name = f"{parent.step.id}.{ref}"
-    if name.count(".") > limits.CALL_DEPTH + (parent.item is not None):
+    if 1 + sum(each.is_call for each in parent.lineage()) > limits.CALL_DEPTH:
         raise InputError(f"Delegation is past the limit of {limits.CALL_DEPTH} levels. Do the work yourself.")
-    if run.stopping:
+    if run.stopping and run.stops(parent):
         raise InputError(run.stopping.message)
     check_room(run, 1)
     given = {field: request[field] for field in ("agent", "input", "prompt") if field in request}

@@ -1,7 +1,8 @@
-"""A person's edit of a waiting step. They edit its resolved input, and what they write is literal text."""
+"""A person's edit of a step's input. They edit it as resolved, and what they write is literal text."""
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any
@@ -9,6 +10,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from switchboard.common.errors import InputError
+from switchboard.common.protocol.messages import Author
+from switchboard.common.protocol.plan import Step
 from switchboard.common.secrets.markers import MARKER, map_texts, marker, redact_value
 from switchboard.common.text import as_text, one_line
 from switchboard.router.plan.catalog import Catalog
@@ -27,16 +30,39 @@ def edited(run: Run, state: StepState, input: dict[str, Any] | None, catalog: Ca
         return None
     if state.wait is None or state.wait.template is None:
         raise InputError(f"Step '{state.step.id}' has no input that can still be changed.", status=409)
-    before = state.input if isinstance(state.input, dict) else {}
-    input = {name: _with_secrets(value, before.get(name)) for name, value in input.items()}
+    input = _with_secrets_of(state.input, input)
     if to_json(input) == to_json(state.input):  # as JSON, since Python takes 1 and true for equal
         return None
     _check_references(state.wait.template, state.input, input)
     _check_inserted_text(inputs.resolve(run, state, catalog), input)
+    return _with_input(run, state, input, catalog)
+
+
+def for_rerun(run: Run, state: StepState, input: dict[str, Any], author: Author, catalog: Catalog) -> Step:
+    """A step that has ended, with another input. A model's markers stay markers."""
+    if not state.step.agent or state.step.for_each is not None:
+        instead = f" Name a step in it, such as {state.children[0].step.id}." if state.children else ""
+        raise InputError(f"Step '{state.step.id}' has no input of its own to replace.{instead}", status=409)
+    before = None
+    with suppress(InputError):  # that may be why it failed
+        before = inputs.resolve(run, state, catalog)
+    if before:
+        input = _with_secrets_of(before.shown, input) if author == "person" else input
+        _check_references(before.template, before.shown, input)
+        _check_inserted_text(before, input)
+    return _with_input(run, state, input, catalog).step
+
+
+def _with_input(run: Run, state: StepState, input: dict[str, Any], catalog: Catalog) -> StepState:
     step = state.step.model_copy(update={"input": input, "prompt": None, "compose": None, "literal": True})
     result = replace(state, step=step, composed=None)
     inputs.resolve(run, result, catalog)
     return result
+
+
+def _with_secrets_of(before: Any, input: dict[str, Any]) -> dict[str, Any]:
+    fields = before if isinstance(before, dict) else {}
+    return {name: _with_secrets(value, fields.get(name)) for name, value in input.items()}
 
 
 def _with_secrets(value: Any, before: Any) -> Any:
@@ -56,7 +82,7 @@ def _with_secrets(value: Any, before: Any) -> Any:
 
 
 def _check_references(template: Any, resolved: Any, input: dict[str, Any]) -> None:
-    """A wait that version 0.1 stored offers its input with the references unfilled."""
+    """A person may copy from the file, or from a wait that version 0.1 stored with references unfilled."""
     if template == resolved:
         return
     for reference, _ in references(template):

@@ -1,6 +1,6 @@
 """How an attempt ends, and whether its step runs again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Endin
     step, error, cause = state.step, attempt.error, _cause(state, attempt)
     reset = None
     is_tolerated = step.continue_on_failure and cause not in REFUSALS
-    if step.until and not run.stopping and (error is None or is_tolerated):
+    if step.until and not run.stops(state) and (error is None or is_tolerated):
         try:
             reset = _next_pass(run, state, step.until, attempt)
         except InputError as problem:
@@ -55,7 +55,7 @@ def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Endin
         ending = e.Skipped(step.id, message=attempt.skip, cause="when")
     elif error is None:
         ending = e.Completed(step.id)
-    elif run.stopping or state.is_orphan:
+    elif run.stops(state) or state.is_orphan:
         ending = e.Cancelled(step.id, message=error)
     else:
         again = not cause and step.for_each is None and state.resets.count("retries") < step.retries
@@ -70,13 +70,13 @@ def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Endin
     return ending, reset
 
 
-def close_open_steps(run: Run) -> Iterator[e.Event]:
-    """For a run that ends without them."""
-    for state in [each for each in run.steps.values() if each.status in OPEN]:
+def close(states: Iterable[StepState], why: str) -> Iterator[e.Event]:
+    """For those that are still open when their run or their sub-pipeline ends."""
+    for state in [each for each in states if each.status in OPEN]:
         if state.error:
             yield failed_again(state)
         else:
-            yield e.Skipped(state.step.id, message="The run ended before this step.")
+            yield e.Skipped(state.step.id, message=why)
 
 
 def failed_again(state: StepState) -> e.Failed:
@@ -96,7 +96,8 @@ def _structured(attempt: Attempt, schema: Schema) -> Attempt:
 
 def _cause(state: StepState, attempt: Attempt) -> e.Cause:
     """A person's "no" to a step or its tool calls, or a call still under way, rules out a retry."""
-    if attempt.error is None or state.step.for_each is not None or attempt.cause in REFUSALS:
+    sums_up_children = state.step.for_each is not None or state.step.pipeline is not None
+    if attempt.error is None or sums_up_children or attempt.cause in REFUSALS:
         return attempt.cause
     causes: set[e.Cause] = {state.cause} if state.status == "running" else set()
     for child in state.children:

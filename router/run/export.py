@@ -90,8 +90,8 @@ def _written(step: Step, implied: list[str]) -> Fields:
     fields = step.model_dump(exclude_defaults=True, exclude={"after"}, by_alias=False)
     if not step.agent:
         del fields["agent"]
-    joins = not step.agent and step.question is None and step.request is None
-    if step.after != implied or joins:
+    joins = not step.agent and step.question is None and step.request is None and step.pipeline is None
+    if step.after != implied or joins or step.always:
         fields["after"] = step.after
     if step.until:  # loading adds the steps between the loop's ends again
         fields["until"]["repeat"] = [name for name in step.until.repeat if name in step.after]
@@ -125,7 +125,7 @@ def mermaid(steps: list[Step]) -> str:
     number = {step.id: index for index, step in enumerate(steps)}
     lines = ["flowchart LR"]
     for step in steps:
-        label = f"{step.id}: {step.agent}" if step.agent else step.id
+        label = ": ".join(filter(None, [step.id, step.agent or step.pipeline]))
         safe = "".join(char if char.isalnum() or char in " :_-" else f"#{ord(char)};" for char in label)
         lines.append(f'  n{number[step.id]}["{safe}"]')
     lines += [f"  n{number[name]} --> n{number[step.id]}" for step in steps for name in step.after]

@@ -77,6 +77,7 @@ class Exposure:
         if spec.author == "person":
             chosen = {name: value for name, value in spec.params.items() if name != EVENT}
             self._asked += [spec.query, spec.request, spec.goal, chosen]
+            self._asked += [[each.request, each.params] for each in spec.pipelines.values()]
 
     def note(self, state: StepState, event: e.StepEvent) -> None:
         is_start = isinstance(event, (e.Started, e.Expanded))
@@ -92,7 +93,7 @@ class Exposure:
             self._unread.append(_Result(self._attempts[state], event.output))
         elif isinstance(event, e.Approved) and not state.is_with_agent:
             self._approved.add(state)
-        elif isinstance(event, e.Replied) or self._names_files(state.step, event):
+        elif isinstance(event, e.Replied) or self._names_files(state, event):
             self._unread.append(event)
 
     def is_repeat(self, state: StepState, input: Any) -> bool:
@@ -107,7 +108,9 @@ class Exposure:
         self._asked = []
         while self._written:
             _, step = self._written.popitem()
-            self.known |= addresses.named_in([step.input, step.prompt, step.request, step.for_each])
+            self.known |= addresses.named_in(
+                [step.input, step.prompt, step.request, step.for_each, step.params]
+            )
         unread, self._unread = self._unread, []
         for each in unread:
             if isinstance(each, _Attempt):
@@ -146,12 +149,13 @@ class Exposure:
         words = outgoing(action, input).words
         return addresses.without_echoes(links, words) if words else links
 
-    def _names_files(self, step: Step, event: e.StepEvent) -> bool:
+    def _names_files(self, state: StepState, event: e.StepEvent) -> bool:
         """A glob's items do, and so may its error."""
+        step, params = state.step, state.caller.frame.params if state.caller else self._params
         if not (isinstance(step.for_each, str) and isinstance(event, e.Expanded | e.Failed)):
             return False
         try:
             whole = whole_reference(step.for_each)
         except InputError:  # which is what the step has failed of
             return False
-        return whole is None or (whole.kind == "param" and isinstance(self._params.get(whole.name), str))
+        return whole is None or (whole.kind == "param" and isinstance(params.get(whole.name), str))

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from switchboard.common import limits
-from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError
 from switchboard.common.files.globs import escape
 from switchboard.common.protocol.messages import NodeDescriptor, StepContext, control_row, flow_row
@@ -83,6 +82,15 @@ def request_of(run: Run, state: StepState) -> str:
     return f"{text}\n\nThe final answer must be JSON only, under this schema: {as_text(step.result_schema)}"
 
 
+def params_of(run: Run, state: StepState) -> dict[str, Any]:
+    """What a step passes to its sub-pipeline."""
+    written, scope = state.step.params or {}, Scope(run, state)
+    if state.step.literal:
+        return written
+    wholeness.check_params(written, scope)
+    return {name: render(value, scope) for name, value in written.items()}
+
+
 def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, copy: int, ports: Ports) -> str:
     agent = resolved.capability.agent
     told = surroundings(run, state, agent, ports) if agent.uses_context else {}
@@ -119,7 +127,7 @@ def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports
     if agent.aggregate:
         sources["aggregated"] = [each for each in scope.ancestors() if each.status != "skipped"]
         view = scope.told if agent.uses_model else scope.seen
-        fields["aggregated"] = {each.step.id: view(each) for each in sources["aggregated"]}
+        fields["aggregated"] = {scope.name_of(each): view(each) for each in sources["aggregated"]}
     withheld = {}
     for name, states in sources.items():
         if not agent.uses_model and (why := wholeness.why_withheld(states)):
@@ -132,7 +140,7 @@ def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports
         umask=spec.umask,
         environment=ports.environment(run) if agent.uses_environment and spec.has_environment else None,
         withheld=withheld,
-        origins=_origins(sources.get("aggregated", [])),
+        origins=_origins(sources.get("aggregated", []), scope),
         author=state.step.author,
         on_copy=state.current_copy,
         query=_users_words(run, state),
@@ -144,14 +152,21 @@ def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports
     return fields
 
 
-def _origins(states: list[StepState]) -> dict[str, str]:
-    return {each.step.id: name for each in states if each.risk == "read" and (name := origin_of(each.input))}
+def _origins(states: list[StepState], scope: Scope) -> dict[str, str]:
+    return {
+        scope.name_of(each): name
+        for each in states
+        if each.risk == "read" and (name := origin_of(each.input))
+    }
 
 
 def _users_words(run: Run, state: StepState) -> str:
     """For a step that serves another's `request`, those of that request."""
     owner = (state.parent if state.item and state.parent else state).owner
-    return as_text(owner.input["request"]) if owner else run.spec.query or run.spec.request
+    if owner:
+        return as_text(owner.input["request"])
+    caller = Scope(run, state).caller
+    return caller.frame.request if caller else run.spec.query or run.spec.request
 
 
 def _brief(run: Run, state: StepState) -> str:
@@ -184,8 +199,15 @@ def _short(value: Any) -> Any:
 
 def items_of(run: Run, state: StepState) -> list[Any] | str:
     """A `for_each` step's items, or the glob that finds them."""
-    source, scope = state.step.for_each, Scope(run, state)
+    return _items(state.step.for_each, Scope(run, state))
+
+
+def _items(source: Any, scope: Scope) -> list[Any] | str:
     whole = whole_reference(source) if isinstance(source, str) else None
+    if whole and whole.kind == "param" and not whole.path and (outer := scope.outer()):
+        passed = scope.passed(whole.name)
+        if isinstance(passed, str) and isinstance(scope(whole), str) and not scope.is_written(whole):
+            return _items(passed, outer)  # what was inserted there is no pattern here either
     for text in source if isinstance(source, list) else [source]:
         if isinstance(text, str):
             wholeness.check_text(text, scope, may_be_absent=whole is not None)
@@ -197,7 +219,7 @@ def items_of(run: Run, state: StepState) -> list[Any] | str:
             if isinstance(items := parse_json(unfenced(value)), list):
                 spelled = zip(items, read_json(unfenced(value)), strict=True)
                 return [spelling if isinstance(item, float) else item for item, spelling in spelled]
-        if whole.kind == "param" and whole.name != EVENT:
+        if scope.is_written(whole):
             return value
         return [line.removesuffix("\r") for line in value.split("\n") if line.strip()]
     if value is not None and not isinstance(value, list):

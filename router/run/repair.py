@@ -10,8 +10,9 @@ from switchboard.common.protocol.views import RepairAction
 from switchboard.common.text import clip, one_line
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.templates import render
-from switchboard.router.run import endings, policy, turns
+from switchboard.router.run import cleanup, endings, policy, turns
 from switchboard.router.run.export import pipeline_source
+from switchboard.router.run.reruns import rerun
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
@@ -23,13 +24,13 @@ _LADDER: tuple[RepairAction, ...] = ("retry", "patch", "replan")
 def conclude(run: Run, now: float) -> Iterator[e.Event]:
     spec = run.spec
     if run.stopping:
-        yield e.Finished(run.stopping.status, message=run.stopping.message)
+        yield from cleanup.after_stop(run, run.stopping)
     elif spec.plan_only:
         yield e.Finished("succeeded", pipeline_source(run))
     elif run.broken or (run.verdict and not run.verdict[0]):
         yield from _repair(run, now)
     elif undone := [state.step.id for state in run.steps.values() if _is_undone(state)]:
-        yield e.Finished("failed", message=f"These steps did not run: {clip(', '.join(undone), 300)}.")
+        yield from cleanup.fail(run, f"These steps did not run: {clip(', '.join(undone), 300)}.")
     elif spec.goal and spec.mode == "agent" and run.verdict is None:
         yield e.Thinking("judge")
     else:
@@ -60,9 +61,9 @@ def _repair(run: Run, now: float) -> Iterator[e.Event]:
         state.cause in ("declined", "unknown") or state.status == "cancelled" for state in failed
     )
     if run.spec.mode == "pipeline" or is_settled:
-        yield e.Finished("failed", message=problem)
+        yield from cleanup.fail(run, problem)
     elif len(run.rounds) - run.rounds_before + 1 >= run.spec.max_rounds:
-        yield e.Finished("failed", message=f"{problem}\nStopped at max_rounds ({run.spec.max_rounds}).")
+        yield from cleanup.fail(run, f"{problem}\nStopped at max_rounds ({run.spec.max_rounds}).")
     elif reason := policy.overspent(run, now):
         yield e.Stopping("failed", reason)
     else:
@@ -85,12 +86,6 @@ def _rung(state: StepState) -> int:
     if state.cause == "rejected" or "patch" in state.resets:
         return 2
     return 1 if state.cause == "permanent" or "retry" in state.resets else 0
-
-
-def rerun(states: list[StepState], why: e.Reason) -> e.Reset:
-    """Resets steps, and of their items only those that did not succeed."""
-    items = [item for state in states for item in state.children if item.item and item.status != "succeeded"]
-    return e.Reset(why, [state.step.id for state in (*states, *items)])
 
 
 def patch(run: Run, failed: StepState, steps: list[Step]) -> Iterator[e.Event]:
@@ -165,7 +160,7 @@ def _replacement(run: Run, failed: StepState, steps: list[Step], catalog: Catalo
 
     def aggregates(step: Step) -> bool:
         agent = catalog.agents.get(step.agent)
-        return agent is None or agent.aggregate
+        return agent.aggregate if agent else step.pipeline is None
 
     def fits(step: Step) -> bool:
         as_strong = RISKS.index(step.risk) >= RISKS.index(failed.risk)

@@ -1,8 +1,7 @@
 """`retry`: continues a finished run in place, keeping the results that still hold."""
 
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any
 
 from switchboard.common.errors import InputError, did_you_mean
@@ -13,8 +12,7 @@ from switchboard.common.text import as_text
 from switchboard.common.values import scalars
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.file import STEP_FIELDS
-from switchboard.router.plan.templates import references
-from switchboard.router.run import export, repair
+from switchboard.router.run import edits, export, repair, reruns
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
@@ -22,19 +20,35 @@ from switchboard.router.run.step_state import StepState
 def retry(
     run: Run, command: Retry, edited: tuple[RunSpec, list[Step]] | None, catalog: Catalog
 ) -> Iterator[e.Event]:
+    check(run, command)
+    yield from reopen(run, command, *(edited or (run.spec, [])), catalog)
+
+
+def check(run: Run, command: Retry) -> None:
+    if command.input is not None and (
+        command.stage or command.pipeline or command.source or not command.step
+    ):
+        raise InputError("input: name the one `step` whose input to replace, and no stage or file.")
     if run.ended is None:
         raise InputError(f"Run {run.id} is still {run.status}. Wait for its end, or cancel it.", status=409)
     if command.seq is not None and command.seq < run.first_seq:
         raise InputError(f"Run {run.id} has been retried since you saw it. Look at it again.", status=409)
     if run.spec.plan_only and run.status == "succeeded":
         raise InputError(f"Run {run.id} only made a plan. Save that as a file, and run it.", status=409)
-    spec, steps = edited or (run.spec, [])
+
+
+def reopen(run: Run, command: Retry, spec: RunSpec, steps: list[Step], catalog: Catalog) -> Iterator[e.Event]:
+    """`steps` are those of an edited file. Whatever is refused is refused before the first event."""
     edit = _Edit(run, spec, catalog)
     changed = edit.changed(steps)
+    revised = edit.revised(steps)
     named = _named(run, command)
-    if not (named or changed) and run.status == "succeeded":
-        named = [state for state in run.plan if state.status == "failed" and not state.replaced_by]
-        if not (named or edited):
+    new_input = None
+    if command.input is not None:
+        new_input = _new_input(run, named[0], command.input, command, catalog)
+    if not (named or changed or revised) and run.status == "succeeded":
+        named = list(_tolerated(run.plan))
+        if not (named or steps):
             raise InputError(f"Every step of run {run.id} succeeded. Name a step or a stage.", status=409)
     # A step that failed keeps its finished items through an edit, unless the edit changes the items.
     stale = [
@@ -49,41 +63,68 @@ def retry(
         )
     ]
     yield e.Reopened(spec.model_copy(update={"mode": command.mode or spec.mode}))
-    if edited:
+    if steps:
         yield from _take_file(run, steps, {step.id for step in changed})
-    named = [state for state in named if run.holds(state)]
-    # A step that did not succeed keeps its finished items, even if its failure was tolerated.
-    again = [state for state in named if state.item or not _is_done(state)]
-    parents = [state.parent for state in again if state.parent]
-    fresh = dict.fromkeys([*(state for state in named if _is_done(state) and not state.item), *stale])
-    fresh |= dict.fromkeys(_descendants([*fresh, *again, *parents]))
+    yield from _resets(run, command, [state for state in named if run.holds(state)], stale, revised)
+    if new_input:
+        yield new_input
+
+
+def _resets(
+    run: Run, command: Retry, named: list[StepState], stale: list[StepState], revised: list[StepState]
+) -> Iterator[e.Event]:
+    # A step that did not succeed keeps its finished parts, even if its failure was tolerated.
+    again = [state for state in named if not _starts_anew(state)]
+    parents = dict.fromkeys(parent for state in named for parent in state.enclosing())
     unfinished = [state for state in run.plan if not state.clears and not state.replaced_by]
-    if spec.has_turns:  # what an earlier turn left undone, the model has chosen to leave
+    if run.spec.has_turns:  # what an earlier turn left undone, the model has chosen to leave
         unfinished = [state for state in unfinished if state.turn == max(len(run.conversation.turns) - 1, 0)]
     if command.step or command.stage:
-        unfinished = [state for state in unfinished if state.status == "skipped" and state not in parents]
-    whole = [state for state in dict.fromkeys((*unfinished, *again)) if state not in fresh]
-    # The step of a named item only collects the results again, and its other items stay as they ended.
+        unfinished += [child for parent in parents for child in parent.children if child.caller]
+        unfinished = [s for s in unfinished if s.status == "skipped" and not s.clears and s not in parents]
+    fresh = dict.fromkeys([*filter(_starts_anew, named), *stale])
+    fresh |= dict.fromkeys(reruns.descendants([*fresh, *again, *parents, *revised]))
+    cleanups = [state for state in reruns.descendants(unfinished) if state.step.always]
+    fresh |= dict.fromkeys([*cleanups, *reruns.descendants(cleanups)])
+    whole = dict.fromkeys([*unfinished, *again, *reruns.with_items(revised)])
+    # The steps around a named one only collect the results again, and their other parts stay as they ended.
     collecting = [state for state in parents if state not in fresh and state not in whole]
-    yield repair.rerun([*whole, *(child for state in whole for child in _left_undone(state))], "person")
+    yield reruns.rerun(reruns.with_undone(state for state in whole if state not in fresh), "person")
     if collecting:
         yield e.Reset("person", [state.step.id for state in collecting])
-    yield e.Reset("fresh", [state.step.id for state in fresh])
+    outermost = (state for state in fresh if not any(parent in fresh for parent in state.enclosing()))
+    yield e.Reset("fresh", [state.step.id for state in outermost])
 
 
-def _left_undone(state: StepState) -> Iterator[StepState]:
-    """What did not succeed in the last turn of a step's `request`."""
-    for child in state.children:
-        if child.status == "succeeded" or child.replaced_by:
+def _tolerated(states: list[StepState]) -> Iterator[StepState]:
+    """The failures of a run that succeeded."""
+    for state in states:
+        if state.replaced_by:
             continue
-        if child.item:
-            yield from _left_undone(child)
-        elif state.step.request is not None and child.turn == len(state.conversation.turns) - 1:
-            yield child
+        if state.status == "failed":
+            yield state
+        elif state.step.pipeline is not None:
+            yield from _tolerated(state.children)
 
 
-def _is_done(state: StepState) -> bool:
-    return state.clears and state.status != "failed"
+def _new_input(
+    run: Run, state: StepState, input: dict[str, Any], command: Retry, catalog: Catalog
+) -> e.Edited:
+    if state.step.id != command.step:
+        maker = state.step.id
+        raise InputError(
+            f"Only '{maker}' can make step '{command.step}' again, with its own input.", status=409
+        )
+    if state.replaced_by:
+        raise InputError(
+            f"Step '{state.replaced_by}' has replaced '{command.step}'. Edit that one.", status=409
+        )
+    return e.Edited(state.step.id, edits.for_rerun(run, state, input, command.author, catalog))
+
+
+def _starts_anew(state: StepState) -> bool:
+    is_done = state.clears and state.status != "failed"
+    return is_done and (not state.item or state.step.pipeline is not None)
 
 
 class _Edit:
@@ -98,7 +139,7 @@ class _Edit:
             name for name, value in spec.params.items() if not self.is_same(before.params.get(name), value)
         }
         request = spec.query or spec.request
-        self.request = request != (before.query or before.request) or self.uses_changed_params(request)
+        self.request = request != (before.query or before.request) or reruns.uses_params(request, self.params)
 
     def changed(self, steps: list[Step]) -> list[Step]:
         """The file may be the one that the run began with, or the run's export, with its repairs."""
@@ -114,16 +155,13 @@ class _Edit:
 
     def changes_what_is_given(self, step: Step) -> bool:
         """Whether the step gets a parameter or a request that the edit changed."""
-        agent = self.catalog.agents.get(step.agent)
-        uses_model = step.compose is not None or (agent is not None and agent.uses_model)
-        return (uses_model and self.request) or self.uses_changed_params(export.templated(step))
+        is_asked_otherwise = self.request and self.catalog.uses_model(step)
+        return is_asked_otherwise or reruns.uses_params(export.templated(step), self.params)
 
-    def uses_changed_params(self, value: Any) -> bool:
-        if isinstance(value, dict) and self.params:
-            return any(map(self.uses_changed_params, value.values()))
-        with suppress(InputError):  # `compose` and `request` are free text
-            return any(each.kind == "param" and each.name in self.params for each, _ in references(value))
-        return False
+    def revised(self, steps: list[Step]) -> list[StepState]:
+        """The steps whose sub-pipeline is no longer the same."""
+        known = ((self.run.steps.get(step.id), step) for step in steps if step.pipeline is not None)
+        return [state for state, step in known if state and state.written.version != step.version]
 
     def is_same(self, stored: Any, edited: Any) -> bool:
         """As JSON, since Python takes 1, 1.0 and true for equal."""
@@ -155,17 +193,20 @@ def _take_file(run: Run, steps: list[Step], changed: set[str]) -> Iterator[e.Eve
     yield e.Reset("fresh", [], replaced=replaced, drop=sorted(dropped))
 
 
+def named_step(run: Run, id: str) -> StepState:
+    """The step itself, or else the one around it that alone can make it again."""
+    if (state := run.steps.get(id)) is None:
+        raise InputError(f"The run has no step '{id}'. {did_you_mean(id, run.steps)}", status=404)
+    for each in state.lineage():
+        if each.parent and not (each.item or each.caller):
+            state = each.parent
+    return state
+
+
 def _named(run: Run, command: Retry) -> list[StepState]:
     named = []
     if command.step:
-        if (state := run.steps.get(command.step)) is None:
-            hint = did_you_mean(command.step, run.steps)
-            raise InputError(f"The run has no step '{command.step}'. {hint}", status=404)
-        while state.parent and not (
-            state.item and not state.parent.parent
-        ):  # only its caller can make it again
-            state = state.parent
-        named.append(state)
+        named.append(named_step(run, command.step))
     if command.stage:
         stages = [state.step.stage for state in run.plan if state.step.stage]
         if command.stage not in stages:
@@ -173,15 +214,3 @@ def _named(run: Run, command: Retry) -> list[StepState]:
             raise InputError(f"The run has no stage '{command.stage}'. {hint}", status=404)
         named += [state for state in run.plan if state.step.stage == command.stage]
     return named
-
-
-def _descendants(states: Iterable[StepState]) -> list[StepState]:
-    """The steps that used these steps' results."""
-    found: dict[StepState, None] = {}
-    todo = list(states)
-    while todo:
-        for dependent in todo.pop().dependents:
-            if dependent not in found:
-                found[dependent] = None
-                todo.append(dependent)
-    return [state for state in found if not state.replaced_by]

@@ -5,6 +5,7 @@ The modules beside this one only look at a run, and say which events should foll
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from switchboard.common.errors import InputError
@@ -18,12 +19,15 @@ from switchboard.router.plan.templates import render
 from switchboard.router.run import (
     approvals,
     children,
+    cleanup,
     endings,
+    holds,
     inputs,
     model_replies,
     policy,
     repair,
     retry,
+    sub_pipelines,
     turn_taking,
     turns,
     wholeness,
@@ -47,6 +51,8 @@ class Scheduler:
         self._queued: set[StepState] = set()  # ready, and waiting for a slot
         self._searching: set[StepState] = set()  # for the files that their `for_each` names
         self._items = children.ItemLimits(run)
+        self._callers: dict[StepState, None] = {}  # in whose sub-pipelines something has changed
+        self._sifted: object = None  # what held steps back when the two sets were last sifted
         self._asks: dict[StepState, dict[str, Any]] = {}  # requests behind the one that a step waits on
         self._drafting: dict[StepState, int | None] = {}  # the attempt that last streamed the run's answer
 
@@ -67,16 +73,13 @@ class Scheduler:
             steps = [state.step for state in run.plan]
             self.emit(e.Advised(**policy.advise(run.spec, steps, self._ports.recent_failures(run))))
         while run.ended is None:
-            while run.changed:
-                self._look_at(run.changed.popleft())
+            self._look_at_changes()
             if self.announcements.held:
                 self._announce()
-            if run.halted or run.stopping:
-                self._queued = set(filter(self._may_start, self._queued))
-                self._searching.clear()
+            self._sift()
             if self._has_work_under_way():
                 return
-            if any(state.attempts or self._may_start(state) for state in run.waiting.values()):
+            if any(holds.is_busy(run, state) for state in run.waiting.values()):
                 if run.status != "waiting":
                     self.emit(e.Paused())
                 return
@@ -86,22 +89,28 @@ class Scheduler:
                 self._carry_out(repair.conclude(run, self._ports.now()))
 
     def stop(self, status: e.Outcome, reason: str) -> None:
-        """The run ends once its running steps have."""
+        """The run ends once its running steps have, and then its clean-up."""
         if self.run.stopping is None:
-            self.emit(e.Stopping(status, reason))
-            for state in self.run.plan:
-                self._interrupt(state, reason)
+            self._stop(e.Stopping(status, reason), reason)
 
-    def heed_budgets(self) -> bool:
-        """Stops a run that is past one. Returns whether it may go on."""
-        if reason := policy.overspent(self.run, self._ports.now()):
+    def cancel(self) -> None:
+        """For a run that is stopping already, this can only be meant for its clean-up."""
+        stopping = self.run.stopping
+        if stopping is None:
+            self.stop("cancelled", "Cancelled by a person.")
+        elif cleanup.is_under_way(self.run):
+            self._stop(replace(stopping, is_final=True), cleanup.STOPPED)
+
+    def heed_budgets(self, state: StepState | None = None) -> bool:
+        """Stops a run that is past one. Returns whether it may go on, or else this step."""
+        if self.run.stopping is None and (reason := policy.overspent(self.run, self._ports.now())):
             done = f" {turns.Request(self.run).done()}" if self.run.spec.has_turns else ""
             self.stop("failed", reason + done)
-        return self.run.stopping is None
+        return not self.run.stops(state) if state else self.run.stopping is None
 
     def finish(self, event: e.Finished) -> None:
         if event.status != "succeeded":
-            self._carry_out(endings.close_open_steps(self.run))
+            self._carry_out(endings.close(self.run.steps.values(), "The run ended before this step."))
         self.emit(event)
 
     def retry(self, command: c.Retry, edited: tuple[RunSpec, list[Step]] | None) -> None:
@@ -204,7 +213,7 @@ class Scheduler:
         if not self.run.holds(state):
             return
         self.announcements.held.pop(state, None)
-        may_wait_again = not (self.run.stopping or state.is_orphan)
+        may_wait_again = not (self.run.stops(state) or state.is_orphan)
         if error == approvals.OUTDATED and may_wait_again:
             return self.emit(e.Reset("outdated", [state.step.id], message=error))
         if report and report.needs_outside and state.copy and may_wait_again:
@@ -222,7 +231,7 @@ class Scheduler:
     def lost(self, state: StepState, why: str) -> None:
         """The agent that held a step is gone. Only a step that changed nothing is sent again unasked."""
         self.announcements.held.pop(state, None)
-        if self.run.stopping or not self.run.holds(state) or state.is_orphan:
+        if self.run.stops(state) or not self.run.holds(state) or state.is_orphan:
             self.end(state, error=why)
         elif state.status == "waiting":
             return  # the person's answer finds the agent gone, and comes back here
@@ -304,7 +313,8 @@ class Scheduler:
                 case e.Finished():
                     self.finish(event)
                 case e.Thinking():
-                    if self.heed_budgets():
+                    owner = None if event.phase == "patch" else self.run.steps.get(event.step_id or "")
+                    if self.heed_budgets(owner):
                         self.emit(event)
                         self._ports.think(self.run, event.phase, event.step_id)
                 case _:
@@ -318,13 +328,27 @@ class Scheduler:
         return any(not state.open for state in self.run.running.values())
 
     def _may_start(self, state: StepState) -> bool:
+        return holds.may_start(self.run, state)
+
+    def _sift(self) -> None:
+        """Forgets the steps that a failure or a stop now holds back."""
+        if (reasons := (self.run.halted, self.run.stopping)) != self._sifted:
+            self._sifted = reasons
+            self._queued = set(filter(self._may_start, self._queued))
+            self._searching = set(filter(self._may_start, self._searching))
+
+    def _look_at_changes(self) -> None:
+        """A sub-pipeline is looked at as a whole only after its steps, and once for all that have changed."""
         run = self.run
-        if state.parent:
-            is_held_back = state.unmet or run.stopping or (run.halted and state.item)
-            return not is_held_back and state.parent.status in ("running", "waiting")
-        return not (state.unmet or run.stopping or run.halted or run.spec.plan_only)
+        while run.changed or self._callers:
+            if run.changed:
+                self._look_at(run.changed.popleft())
+            elif (caller := self._callers.popitem()[0]).status == "running" and run.holds(caller):
+                self._carry_out(sub_pipelines.go_on(run, caller))
 
     def _look_at(self, state: StepState) -> None:
+        if self.run.spec.pipelines:
+            self._callers |= {each: None for each in state.lineage() if each.own_frame}
         try:
             if state.status == "pending":
                 is_taken = state in self._queued or state.step.id in self.run.thinking
@@ -347,7 +371,7 @@ class Scheduler:
         awaits_whole_plan = (
             step.risk != "read" and is_planned and not (state.owner or run).conversation.complete
         )
-        if awaits_whole_plan or not self.heed_budgets():
+        if awaits_whole_plan or not self.heed_budgets(state):
             return
         if step.when is not None and not wholeness.holds(step.when, Scope(run, state)):
             self.end(state, skip=f"`when` is false: {step.when}")
@@ -362,6 +386,8 @@ class Scheduler:
             self._wait(state, "approval", _REMEMBER if step.remember else "This step asks for approval.")
         elif step.request is not None:
             self.emit(turn_taking.begin(run, state))
+        elif step.pipeline is not None:
+            self._carry_out(sub_pipelines.enter(run, state, self._ports.catalog))
         elif step.remember is not None:
             self._ports.remember(step.remember)
             self.end(state, "Remembered.")
@@ -412,9 +438,16 @@ class Scheduler:
         self._ports.revisit(self.run)
         return self.run.holds(state) and state.status == "pending" and self._may_start(state)
 
-    def _interrupt(self, state: StepState, reason: str) -> None:
+    def _stop(self, event: e.Stopping, reason: str) -> None:
+        self.emit(event)
+        for state in self.run.plan:
+            self._interrupt(state, reason, spare_cleanup=not event.is_final)
+
+    def _interrupt(self, state: StepState, reason: str, spare_cleanup: bool = False) -> None:
+        if spare_cleanup and state.step.always:
+            return
         for child in state.children:
-            self._interrupt(child, reason)
+            self._interrupt(child, reason, spare_cleanup)
         if state.is_with_agent:
             self._ports.cancel(self.run, state, reason)
         elif state.status == "waiting" or (state.status == "pending" and state.parent):
@@ -448,7 +481,7 @@ class Scheduler:
                 self.run.changed.append(parent)
         elif child.owner:
             self.run.changed.append(parent)
-        elif self.run.holds(child):
+        elif not child.caller and self.run.holds(child):
             self._answer_call(parent, child)
 
     def _answer_call(self, parent: StepState, child: StepState) -> None:

@@ -1,6 +1,7 @@
 """What a step can see: its ancestors, the parameters and its item."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -9,16 +10,26 @@ from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.text import as_text, parse_json
 from switchboard.common.values.scalars import read_json
 from switchboard.common.values.validation import unfenced
-from switchboard.router.plan.templates import NoSuchPart, Reference, descend, references, render, tail
+from switchboard.router.plan.templates import (
+    NoSuchPart,
+    Reference,
+    descend,
+    references,
+    render,
+    tail,
+    whole_reference,
+)
 from switchboard.router.run.shared_state import output_of, summary_of
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 
 class Scope:
-    def __init__(self, run: Run, state: StepState | None = None) -> None:
+    def __init__(self, run: Run, state: StepState | None = None, within: StepState | None = None) -> None:
         self.run = run
-        self.state = state  # none for the run's answer, which sees every step
+        self.state = state  # none for an answer, which sees every step: the run's, or those `within` a caller
+        own = state.parent if state and state.item else state
+        self.caller = own.caller if own else within  # of the sub-pipeline whose ids and parameters these are
 
     def __call__(self, reference: Reference) -> Any:
         if reference.default is None:
@@ -33,9 +44,49 @@ class Scope:
     def prompt(self) -> str | None:
         return self.state.step.prompt if self.state else None
 
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.caller.frame.params if self.caller else self.run.spec.params
+
+    def outer(self) -> "Scope | None":
+        """That of the step which runs this sub-pipeline."""
+        return Scope(self.run, self.caller) if self.caller else None
+
+    def name_of(self, state: StepState) -> str:
+        """A step's id as its own file has it."""
+        return state.step.id.removeprefix(f"{self.caller.step.id}.") if self.caller else state.step.id
+
     def is_chosen(self, reference: Reference) -> bool:
         """Whether a person gave the value, which may then be meant as an option or a program's name."""
-        return reference.kind == "param" and reference.name != EVENT and self.run.spec.author == "person"
+        return self.run.spec.author == "person" and self.is_written(reference)
+
+    def is_written(self, reference: Reference) -> bool:
+        """Whether a value is made only of what the run's files and its caller say, through every `params`."""
+        names, scope = {reference.name}, self
+        if reference.kind != "param":
+            return False
+        while outer := scope.outer():
+            inserted = [each for name in names for each, _ in references(scope.passed(name))]
+            if any(each.kind != "param" for each in inserted):
+                return False
+            names, scope = {each.name for each in inserted}, outer
+        return EVENT not in names
+
+    def is_own_default(self, name: str) -> bool:
+        """Whether a parameter is as some file declares it."""
+        if not (self.caller and (outer := self.outer())):
+            return self.run.spec.has_own_default(name)
+        if name not in (self.caller.step.params or {}):
+            return True
+        passed = self.passed(name)
+        whole = whole_reference(passed) if isinstance(passed, str) else None
+        return whole is not None and whole.kind == "param" and outer.is_own_default(whole.name)
+
+    def passed(self, name: str) -> Any:
+        """What the caller's `params` say for a parameter, if references count there."""
+        if self.caller is None or self.caller.step.literal:
+            return None
+        return (self.caller.step.params or {}).get(name)
 
     def why_absent(self, reference: Reference) -> str:
         """Why the step that a reference names has no result, if it has none."""
@@ -49,8 +100,9 @@ class Scope:
 
     def source(self, reference: Reference) -> StepState:
         """The step that a reference names, or the one that has replaced it."""
-        own = self.state and self.state.step.id == reference.name
-        if (state := self.state if own else self.run.steps.get(reference.name)) is None:
+        id = f"{self.caller.step.id}.{reference.name}" if self.caller else reference.name
+        own = self.state and self.state.step.id == id
+        if (state := self.state if own else self.run.steps.get(id)) is None:
             raise InputError(
                 f"unknown step in {reference.text}. {did_you_mean(reference.name, self.run.steps)}"
             )
@@ -62,12 +114,15 @@ class Scope:
         kind, state = reference.kind, self.state
         if kind == "step":
             return self._of_step(reference)
-        if kind == "param" and reference.name in self.run.spec.params:
-            return self._part(self.run.spec.params[reference.name], reference.path, reference)
+        if kind == "param" and reference.name in self.params:
+            return self._part(self.params[reference.name], reference.path, reference)
+        if kind == "run":
+            day = self.run.spec.date or date.fromtimestamp(self.run.created).isoformat()
+            return self.run.id if reference.name == "id" else day
         if kind == "pipeline":
             failed = [ancestor for ancestor in self.ancestors() if ancestor.status == "failed"]
             if reference.name == "failed_steps":
-                return [ancestor.step.id for ancestor in failed]
+                return [self.name_of(ancestor) for ancestor in failed]
             return summary_of(failed[-1]) if failed else ""
         if state and state.item and kind in ("item", "index"):
             return self._part(state.item[1], reference.path, reference) if kind == "item" else state.item[0]
@@ -81,7 +136,7 @@ class Scope:
         """An item has those of the step that it came from."""
         state = self.state.parent if self.state and self.state.item else self.state
         if state is None:
-            return self.run.plan
+            return self.caller.children if self.caller else self.run.plan
         return [self.run.steps[name] for name in state.step.after if name in self.run.steps]
 
     def previous(self) -> Any:
@@ -95,7 +150,7 @@ class Scope:
         if self.state and self.state.item and self.state.parent:
             source = self.state.parent.step.for_each
             if isinstance(source, str) and any(
-                each.name == ancestor.step.id for each, _ in references(source)
+                each.name == self.name_of(ancestor) for each, _ in references(source)
             ):
                 return self.state.item[1]
         return {"error": ancestor.error, "result": ancestor.result} if ancestor.error else ancestor.result
@@ -140,12 +195,7 @@ class Scope:
         if field in ("summary", "status"):
             return summary_of(state) if field == "summary" else state.status
         kind = "decision" if field == "decisions" else "artifactRef"
-        return [
-            entry.text
-            for source in (state, *state.children)
-            for entry in source.entries
-            if entry.kind == kind
-        ]
+        return [entry.text for source in state.family() for entry in source.entries if entry.kind == kind]
 
 
 def _error_text(state: StepState) -> str:

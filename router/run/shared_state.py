@@ -28,7 +28,7 @@ def summary_of(state: StepState) -> str:
 def merge(run: Run, states: Iterable[StepState]) -> list[EntryView]:
     reported = [(entry, "") for entry in run.spec.inherited]
     for state in sorted((s for s in states if s.entries or s.error or s.children), key=lambda s: s.index):
-        for source in (state, *state.children):
+        for source in state.family():
             reported += [(entry, source.step.id) for entry in source.entries]
         if state.error and not (state.replaced_by and run.steps[state.replaced_by].status == "succeeded"):
             reported.append((Entry(kind="issue", text=summary_of(state)), state.step.id))

@@ -6,11 +6,19 @@ from typing import Any, assert_never
 
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Inexact, Report, Usage, WorkflowLog
-from switchboard.common.protocol.plan import RunSpec, Step, Turn
-from switchboard.common.protocol.views import Advice, Phase, RejectedStep, RoundView, RunStatus, StepStatus
+from switchboard.common.protocol.plan import RunSpec, Step, SubPipeline, Turn
+from switchboard.common.protocol.views import (
+    Advice,
+    EarlierAnswer,
+    Phase,
+    RejectedStep,
+    RoundView,
+    RunStatus,
+    StepStatus,
+)
 from switchboard.router.run.clock import Clock
 from switchboard.router.run.exposure import Exposure
-from switchboard.router.run.step_state import OPEN, TURNED_DOWN, Conversation, StepState, Wait
+from switchboard.router.run.step_state import OPEN, TURNED_DOWN, Conversation, Frame, StepState, Wait
 
 
 class Run:
@@ -37,6 +45,10 @@ class Run:
         self._counts_own_calls = False  # version 0.1 counted the router's only with each thought
         self.advice: Advice | None = None
         self.answer: Any = None
+        self.inexact: Inexact | None = None  # what is wrong with the answer
+        self.earlier_answers: list[EarlierAnswer] = []  # of the tries that succeeded, and were retried
+        self.has_earlier_answer = False  # `answer` is the last of those
+        self.allowed_by_approvals: set[str] = set()
         self.error: str | None = None
         self.has_notes = False  # some step has failed or reported an entry
         self.names: set[str] = set()  # of every step and agent that has been in the run
@@ -57,7 +69,6 @@ class Run:
         self.stopping: e.Stopping | None = None
         self.verdict: tuple[bool, str] | None = None
         self.draft: list[str] = []
-        self.inexact: Inexact | None = None  # what is wrong with the answer
 
     @property
     def plan(self) -> list[StepState]:
@@ -67,6 +78,13 @@ class Run:
     def conversation_of(self, step_id: str | None) -> Conversation:
         """The run's own, or that of a step's `request`."""
         return self.steps[step_id].conversation if step_id else self.conversation
+
+    def pipeline_of(self, caller: StepState) -> SubPipeline:
+        return self.spec.pipelines[caller.step.pipeline or ""]
+
+    def stops(self, state: StepState) -> bool:
+        """Whether the run is stopping, and this step with it."""
+        return self.stopping is not None and (self.stopping.is_final or not state.cleans_up)
 
     def holds(self, state: StepState) -> bool:
         """False for a step that has left the run, though its agent may still speak of it."""
@@ -124,7 +142,9 @@ class Run:
             case e.Finished():
                 self.status, self.ended = event.status, time
                 self.clock.stop(time)
-                self.answer, self.error, self.inexact = event.output, event.message or None, event.inexact
+                self.error = event.message or None
+                if event.status == "succeeded" or event.output is not None:
+                    self.answer, self.inexact, self.has_earlier_answer = event.output, event.inexact, False
                 self.draft = []
             case e.Thinking():
                 self.thinking[event.step_id] = event.phase
@@ -147,16 +167,43 @@ class Run:
                 self.clock.stop(time)
             case e.Stopping():
                 self.stopping = event
-                self.thinking.clear()
+                self.thinking = {
+                    id: phase for id, phase in self.thinking.items() if id and not self.stops(self.steps[id])
+                }
             case e.Reopened():
                 self.spec = event.spec
-                self.status, self.answer, self.error, self.ended = "running", None, None, None
+                self._keep_answer()
+                self.status, self.error, self.ended = "running", None, None
                 self.exposure.begin(event.spec)
                 self.conversation.reopen()
                 self.clock.start(time)
                 self._begin_try(time)
+            case e.Forked():
+                self._inherit(event.output, time)
             case _:
                 assert_never(event)
+
+    def _keep_answer(self) -> None:
+        """The answer of a run that succeeded stands until a retry has another."""
+        if self.status == "succeeded":
+            self.earlier_answers.append({"answer": self.answer, "ended": self.ended or 0})
+            self.has_earlier_answer = True
+        elif not self.has_earlier_answer:
+            self.answer = self.inexact = None
+
+    def _inherit(self, history: list[WorkflowLog], time: float) -> None:
+        """The steps and what they have read come along. Time, spending and answers are each run's own."""
+        seq, created = self.seq, self.created
+        for log in history:
+            self.apply(log)
+        self.seq, self.created = seq, created
+        self.clock, self.usage = Clock(), Usage()
+        self.clock.start(created)
+        self.answer, self.inexact, self.earlier_answers, self.has_earlier_answer = None, None, [], False
+        self.allowed_by_approvals.clear()
+        self._begin_try(time)
+        for state in self.steps.values():
+            state.usage, state.is_inherited = None, state.status != "pending"
 
     def _fold_step(self, state: StepState, event: e.StepEvent, time: float) -> None:
         match event:
@@ -164,7 +211,10 @@ class Run:
                 state.begin(event, time)
                 self._move(state, "running")
                 self.changed.extend(state.children)  # those of an attempt that was lost
-                if state.step.request is not None:
+                if state.step.pipeline is not None:
+                    is_troubled = not all(each.clears or each.status in OPEN for each in state.children)
+                    state.own_frame = Frame(event.output or {}, self.pipeline_of(state).request, is_troubled)
+                if state.step.works_through_children:
                     self.changed.append(state)
             case e.Completed():
                 state.cached, state.made = event.cached, event.report.made if event.report else None
@@ -193,6 +243,11 @@ class Run:
                     state.cause = event.cause
             case e.Replied():
                 self._answer_agent(state, event.output, None)
+            case e.Released():
+                state.is_released = True
+                self.changed.append(state)
+            case e.Edited():
+                state.step, state.input, state.composed, state.is_edited = event.step, None, None, True
             case _:
                 assert_never(event)
 
@@ -201,13 +256,16 @@ class Run:
         for step in event.steps:
             if known := self.steps.get(step.id):
                 known.step = step
-                known.written = step if event.edited else known.written
+                if event.edited:
+                    known.written = step
+                    for each in (known, *(child for child in known.children if child.item)):
+                        each.is_edited = False
             else:
                 new.append(self._add(step))
         if len(new) == len(event.steps):
             self._wire(new)
         else:
-            self._rewire()
+            self._rewire(self.steps[event.steps[0].id].caller)
 
     def _add(self, step: Step) -> StepState:
         state = self.steps[step.id] = StepState(step, step, self._added, len(self.rounds) + 1, step.risk)
@@ -230,10 +288,12 @@ class Run:
             if not state.unmet:
                 self.changed.append(state)
 
-    def _rewire(self) -> None:
-        for state in self.steps.values():
+    def _rewire(self, caller: StepState | None) -> None:
+        """The steps of a sub-pipeline wait only for each other."""
+        states = caller.children if caller else self.steps.values()
+        for state in states:
             state.dependents, state.unmet = [], 0
-        self._wire(self.steps.values())
+        self._wire(states)
 
     def _expand(self, state: StepState, values: list[Any] | None, time: float) -> None:
         """Without new items, the earlier ones stay, and those still to run take the current definition."""
@@ -242,7 +302,7 @@ class Run:
             item.item = (position, value)
         for item in state.children:
             if item.status == "pending":
-                if values is None:
+                if values is None and not item.is_edited:
                     item.step = state.step.as_item(item.step.id)
                 self.changed.append(item)
         state.attempts += 1
@@ -263,12 +323,19 @@ class Run:
             state.spend(rest)
         self._move(state, status, clears)
         self.has_notes |= bool(state.error or state.entries)
-        if state.error and not clears and not state.parent:
+        if not clears:
+            self._hold_back(state, runs_again=isinstance(event, e.Failed) and event.again)
+
+    def _hold_back(self, state: StepState, runs_again: bool) -> None:
+        # A person's "no" holds back only what depends on it.
+        is_fault = bool(state.error) and not runs_again and state.cause not in TURNED_DOWN
+        halts = is_fault and self.spec.mode == "pipeline"
+        if state.caller and (frame := state.caller.own_frame):
+            frame.is_troubled = True
+            frame.halted |= halts
+        elif state.error and not state.parent:
             self.broken[state.step.id] = state
-            runs_again = isinstance(event, e.Failed) and event.again
-            # A person's "no" holds back only what depends on it.
-            if self.spec.mode == "pipeline" and not runs_again and state.cause not in TURNED_DOWN:
-                self.halted = True
+            self.halted |= halts
 
     def _approve(self, state: StepState, event: e.Approved) -> None:
         if event.risk:
@@ -276,6 +343,7 @@ class Run:
             return
         if event.allow_agent:
             self.spec = self.spec.model_copy(update={"allow": [*self.spec.allow, state.leave]})
+            self.allowed_by_approvals.add(state.leave)
         if self._answer_agent(state, event.state, None):
             return
         if event.step:
@@ -303,7 +371,7 @@ class Run:
         for name in event.steps:
             state = self.steps[name]
             state.reset(event.why, closes_loop=name == event.step_id)
-            goes_on = (state.step.for_each is not None or state.step.request is not None) and not is_fresh
+            goes_on = state.step.works_through_children and not is_fresh
             if event.why != "lost" and not goes_on:  # a step that was lost gets its children back
                 self._drop_children(state, is_fresh)
             self._move(state, "pending")
@@ -313,8 +381,14 @@ class Run:
             if new is None:
                 self.broken[old] = self.steps[old]
         if event.drop:
+            caller = self.steps[event.drop[0]].caller
             self._drop([self.steps[name] for name in event.drop])
-            self._rewire()
+            if caller:
+                caller.children = [child for child in caller.children if child.step.id in self.steps]
+                caller.open = sum(child.status in OPEN for child in caller.children)
+            self._rewire(caller)
+        if event.turns is not None:
+            del self.conversation.turns[event.turns :]
 
     def _drop_children(self, state: StepState, is_fresh: bool) -> None:
         """A tool call that changed something stays, so that the next attempt finds it done."""

@@ -1,5 +1,6 @@
 """One step's part of a run's state."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +45,19 @@ class Conversation:
         self.complete = self.complete or bool(self.turns)
 
 
+@dataclass(slots=True)
+class Frame:
+    """One attempt at a sub-pipeline."""
+
+    params: dict[str, Any]
+    request: str
+    is_troubled: bool = False  # a step has ended that holds back those after it
+    halted: bool = False  # it has failed fast
+
+
+_NOT_ENTERED = Frame({}, "")
+
+
 @dataclass(slots=True, eq=False)
 class StepState:
     step: Step
@@ -55,9 +69,11 @@ class StepState:
     item: tuple[int, Any] | None = None  # position and value, for an item of `for_each`
     turn: int = 0  # of the request that it was written for
     own_conversation: Conversation | None = None
+    own_frame: Frame | None = None
     status: StepStatus = "pending"
     clears: bool = False  # its dependents may start
     unmet: int = 0  # dependencies that do not clear
+    is_released: bool = False  # a clean-up, which may start in spite of them
     dependents: list["StepState"] = field(default_factory=list)
     children: list["StepState"] = field(default_factory=list)
     open: int = 0  # children that have not ended
@@ -65,7 +81,8 @@ class StepState:
     composed: Any = None
     approved: tuple[Any] | None = None  # the resolved input that a person agreed to
     approved_state: str | None = None  # and the state of its preview
-    is_edited: bool = False  # by the person who approved it
+    is_edited: bool = False  # in an approval, or for a retry
+    is_inherited: bool = False  # its outcome is from the run that this one is a fork of
     wait: Wait | None = None
     replies: dict[str, tuple[Any, str | None]] = field(default_factory=dict)  # result and error, by ref
     attempts: int = 0
@@ -111,6 +128,41 @@ class StepState:
         return [self, *self.parent.lineage()] if self.parent else [self]
 
     @property
+    def frame(self) -> Frame:
+        """That of a step with a `pipeline`."""
+        return self.own_frame or _NOT_ENTERED
+
+    @property
+    def caller(self) -> "StepState | None":
+        """The step whose `pipeline` this one is a step of."""
+        is_called = self.parent and not self.item and self.parent.step.pipeline is not None
+        return self.parent if is_called else None
+
+    @property
+    def is_call(self) -> bool:
+        """Whether a running agent asked for it."""
+        return self.parent is not None and not self.parent.step.works_through_children
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.unmet or self.is_released
+
+    @property
+    def cleans_up(self) -> bool:
+        """Whether it has `always`, or is part of a step that has."""
+        return self.step.always or (self.parent is not None and self.parent.cleans_up)
+
+    def enclosing(self) -> list["StepState"]:
+        """The steps that it is under."""
+        return self.lineage()[1:]
+
+    def family(self) -> Iterator["StepState"]:
+        """Itself and its children, at any depth."""
+        yield self
+        for child in self.children:
+            yield from child.family()
+
+    @property
     def has_effects(self) -> bool:
         """Whether it has been sent, and may have changed something."""
         if self.copy and self.cause in TURNED_DOWN:
@@ -120,7 +172,7 @@ class StepState:
     @property
     def is_with_agent(self) -> bool:
         """Whether an agent holds it: at work, or waiting for the answer to a request of its own."""
-        if self.step.for_each is not None or self.step.request is not None:
+        if self.step.works_through_children:
             return False
         return self.status == "running" or bool(self.wait and self.wait.ref)
 
@@ -165,16 +217,19 @@ class StepState:
 
     def reset(self, why: Reason, closes_loop: bool) -> None:
         self.replaced_by, self.cached = None, False
-        if why in ("loop", "fresh", "person"):
+        self.is_inherited = False
+        if why not in ("retries", "loop", "lost", "outdated", "outside"):
+            self.is_released = False
+        if why in ("loop", "fresh", "caller", "person"):
             self.resets, self.composed = (), None
             self.loops = self.loops + 1 if closes_loop else 0
         else:
             self.resets = (*self.resets, why)
         if why in ("loop", "fresh"):
-            self.own_conversation = None
+            self.own_conversation = self.own_frame = None
         elif self.own_conversation:
             self.own_conversation.reopen()
-        if why in ("fresh", "person"):
+        if why in ("fresh", "caller", "person"):
             self.result, self.error, self.inexact = None, None, {}
         if why != "lost":  # a step that was lost gets its earlier replies back, and keeps its approval
             self.replies, self.approved, self.approved_state = {}, None, None

@@ -22,7 +22,7 @@ def go_on(run: Run, owner: StepState, catalog: Catalog) -> Iterator[Decision]:
     is_busy = (child.status in OPEN and not child.unmet for child in owner.children)
     if owner.step.id in run.thinking or any(is_busy):
         return
-    if run.stopping:
+    if run.stopping and run.stops(owner):
         yield End(owner, error=run.stopping.message)
     else:
         yield from after_steps(Request(run, owner), catalog)

@@ -64,6 +64,13 @@ def _not_text(what: str, file: dict[str, Any]) -> InputError:
     )
 
 
+def check_params(params: dict[str, Any], scope: Scope) -> None:
+    """A part of a parameter may be null, but not the whole."""
+    for value in params.values():
+        for text in _texts(value):
+            check_text(text, scope, may_be_null=text is not value and whole_reference(text) is not None)
+
+
 def check_text(text: str, scope: Scope, may_be_null: bool = False, may_be_absent: bool = False) -> None:
     parts = split(text)
     for index, reference in enumerate(parts):
@@ -80,7 +87,7 @@ def check_text(text: str, scope: Scope, may_be_null: bool = False, may_be_absent
         value = scope(reference)
         if value is None and not may_be_null:
             raise _no_value(reference, "it is null")
-        is_meant = reference.kind == "param" and scope.run.spec.has_own_default(reference.name)
+        is_meant = reference.kind == "param" and scope.is_own_default(reference.name)
         if value == "" and not is_meant and _is_in_path(parts[index - 1], parts[index + 1]):
             raise _no_value(reference, "it is empty, so the path around it would name something else")
 
@@ -136,6 +143,20 @@ def answer_flaw(template: str, scope: Scope) -> Inexact | None:
     return None
 
 
+def flaws_of_answer(template: str, answer: Any, scope: Scope) -> dict[str, Inexact]:
+    """A sub-pipeline's answer is a result, which is no more whole than what went into it."""
+    whole = whole_reference(template)
+    is_a_result = whole and whole.kind == "step" and whole.path == ("result",)
+    if whole and is_a_result and (source := scope.source(whole)).step.for_each is None:
+        return source.inexact
+    flaws = [flaw for reference, _ in references(template) if (flaw := flaw_of(reference, scope))]
+    if not flaws:
+        return {}
+    is_printed = whole and whole.path in (("output",), ("result", "stdout"))
+    flaw = flaws[0] if is_printed else Inexact(why=flaws[0].why, is_cut=any(each.is_cut for each in flaws))
+    return dict.fromkeys(answer if isinstance(answer, dict) else ["result"], flaw)
+
+
 def why_withheld(states: list[StepState]) -> str:
     """Why these steps' results cannot be handed over as they are, if they cannot."""
     for state in states:
@@ -149,10 +170,16 @@ def check_markers(input: Any, template: Any, scope: Scope, capability: Capabilit
     texts = (text for text in _texts(_data_fields(input, capability)) if MARKER_START in text)
     if not (markers := {found for text in texts for found in MARKER.findall(text)}):
         return
-    ancestors = scope.ancestors()
+    ancestors, written, items = scope.ancestors(), [template, scope.prompt, scope.run.spec.params], []
+    inner = scope
+    while inner.caller and (outer := inner.outer()):
+        ancestors += outer.ancestors()
+        written += [inner.caller.step.params, scope.run.pipeline_of(inner.caller).params]
+        items.append(outer.previous())
+        inner = outer
     worded = [state.result for state in ancestors if _is_worded(state, catalog)]
-    copied = as_text([template, scope.prompt, scope.run.spec.params, worded])
-    data = as_text([scope.previous(), *(state.result for state in ancestors)])
+    copied = as_text([written, worded])
+    data = as_text([scope.previous(), items, *(state.result for state in ancestors)])
     if found := sorted(each for each in markers if each in copied or each not in data):
         raise InputError(
             f"The input holds {found[0]}, which stands for a hidden value and is never filled in. "
@@ -169,6 +196,8 @@ def _is_in_path(before: object, after: object) -> bool:
 
 def _is_worded(state: StepState, catalog: Catalog) -> bool:
     """Whether a model or a person wrote the step's result."""
+    if state.step.pipeline is not None:
+        return any(_is_worded(child, catalog) for child in state.children)
     agent = catalog.agents.get(state.step.agent)
     return agent is None or agent.uses_model or any(each.usage for each in (state, *state.children))
 

@@ -35,8 +35,9 @@ STRATEGIES = {
     Stage: {"name": STRUCTURE, "steps": STRUCTURE, "mode": st.sampled_from(["sequential", "parallel"])},
     StepFile: {
         **dict.fromkeys(("id", "agent", "run", "question", "request", "after", "until"), STRUCTURE),
+        **dict.fromkeys(("pipeline", "params"), STRUCTURE),
         **dict.fromkeys(("prompt", "compose", "cwd", "stdin", "model"), texts),
-        **dict.fromkeys(("literal", "approve", "continue_on_failure", "login"), st.booleans()),
+        **dict.fromkeys(("literal", "approve", "always", "continue_on_failure", "login"), st.booleans()),
         "input": st.dictionaries(st.sampled_from(["a", "<<", "null"]), values),
         "result_schema": st.just({"type": "object", "properties": {"on": {"const": True}}}),
         "timeout": seconds,
@@ -130,6 +131,7 @@ def test_every_field_of_a_plan_is_exported_or_known_not_to_be_the_files():
         "repairs",
         "remember",
         "parent",
+        "version",
     }
     assert Until.model_fields.keys() == Loop.model_fields.keys()
     assert PipelineFile.model_fields.keys() - {*RUN_FIELDS} == {
