@@ -8,12 +8,20 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from switchboard import ADVANCED, Agent, Context, InputError, Prompt, StepError, Template
+from switchboard import ADVANCED, Agent, Context, InputError, Preview, Prompt, StepError, Template
+from switchboard.agents.shell import copies
 from switchboard.agents.shell.outbox import collect
-from switchboard.agents.shell.script import to_script, with_values
+from switchboard.agents.shell.script import spelled_out, to_script, with_values
 from switchboard.config import dotenv_of, load_config
 from switchboard.process import ProcessResult, check_exit, run_process, step_environment, step_file
+from switchboard.sandbox import Copy, why_no_sandbox
 from switchboard.text import hide
+
+_ON_A_COPY = (
+    "Run a shell command in a sandbox, on a copy of the workspace. Its file changes are applied if it "
+    "succeeds, and nothing else outlasts it. Set outside only if it needs the network, keys, other folders "
+    "or other processes."
+)
 
 agent = Agent(
     "shell",
@@ -42,6 +50,7 @@ async def run(
     login: Annotated[bool, ADVANCED] = False,
     packages: Annotated[list[str] | None, ADVANCED] = None,
     keys: Annotated[list[str] | None, ADVANCED] = None,
+    outside: Annotated[bool, ADVANCED] = False,  # the router acts on it
 ) -> ProcessResult:
     """Run a shell command."""
     script = to_script(command)
@@ -51,35 +60,51 @@ async def run(
         raise InputError("The folder to work in is empty text. Write `.` for the workspace itself.")
     if not (folder := ctx.workspace / os.path.expanduser(cwd)).is_dir():
         raise InputError(f"cwd: there is no folder {folder}.")
-    outbox, values = step_file(ctx, "outbox"), step_file(ctx, "values")
-    environment = step_environment(ctx) | {"PWD": os.path.abspath(folder), "SWITCHBOARD_OUTBOX": str(outbox)}
+    workspace = ctx.workspace
+    if ctx.on_copy:  # the sandbox has no link that leads there
+        workspace, folder = workspace.resolve(), folder.resolve()
+    environment = step_environment(ctx) | {"PWD": os.path.abspath(folder)}
     environment.setdefault("PYTHONUNBUFFERED", "1")  # or a timeout would lose what Python had printed
     # Like a recipe or a CI job, a script of several lines stops at the first that fails.
     options = "-ec" if "\n" in script.strip() else "-c"
-    if venv := _virtual_environment(folder, ctx.workspace):
+    if venv := _virtual_environment(folder, workspace):
         environment |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{environment['PATH']}"}
         if login and not packages:  # a profile may have reset PATH
             script = f'PATH={shlex.quote(f"{venv}/bin")}:"$PATH"; {script}'
-    environment |= await _keys(keys or [], ctx) | (env or {})
-    try:
-        argv = _wrapped(
-            [_bash(), options, with_values(script, command.values, values), "bash"],
-            login,
-            packages,
-            environment,
-        )
-        result = await run_process(argv, ctx, cwd=folder, env=environment, stdin=stdin)
+    own = await _keys(keys or [], ctx) | (env or {})
+
+    async def once(copy: Copy | None) -> ProcessResult:
+        outbox, values = step_file(ctx, "outbox"), step_file(ctx, "values")
         try:
-            collect(outbox, ctx)
-        except InputError as error:
-            check_exit(result)
-            raise StepError(
-                f"The command ran, but its outbox is wrong: {error}", result, retryable=False
-            ) from None
-        return check_exit(result)
-    finally:
-        values.unlink(missing_ok=True)
-        outbox.unlink(missing_ok=True)
+            if copy:
+                copy.variables = {"SWITCHBOARD_OUTBOX": str(copy.share(outbox))} | own
+                variables, text = environment, with_values(script, command.values, values, copy.share(values))
+            else:
+                variables = environment | {"SWITCHBOARD_OUTBOX": str(outbox)} | own
+                text = with_values(script, command.values, values)
+            argv = _wrapped([_bash(), options, text, "bash"], login, packages, variables)
+            result = await run_process(argv, ctx, cwd=folder, env=variables, stdin=stdin, copy=copy)
+            return _checked(result, outbox, ctx)
+        finally:
+            values.unlink(missing_ok=True)
+            outbox.unlink(missing_ok=True)
+
+    return await (copies.work_on_copy(once, ctx) if ctx.on_copy else once(None))
+
+
+@agent.preview(run)
+def preview_run(command: Template, ctx: Context) -> Preview:
+    return copies.preview(ctx) if ctx.on_copy else Preview(diff=spelled_out(command))
+
+
+def _checked(result: ProcessResult, outbox: Path, ctx: Context) -> ProcessResult:
+    try:
+        collect(outbox, ctx)
+    except InputError as error:
+        check_exit(result)
+        message = f"The command ran, but its outbox is wrong: {error}"
+        raise StepError(message, result, retryable=False) from None
+    return check_exit(result)
 
 
 def _enters_nothing(command: Template) -> bool:
@@ -136,5 +161,14 @@ async def _keys(names: list[str], ctx: Context) -> dict[str, str]:
     return keys
 
 
+async def offer_sandbox() -> None:
+    """Until one is seen to work, every command that a model chose asks first."""
+    if await why_no_sandbox() is None:
+        action = agent.handlers["run"].action
+        action.description = _ON_A_COPY
+        action.on_copy_unless = ["outside", "packages", "login", "keys"]
+        action.inputs["properties"]["outside"].pop("x-advanced", None)
+
+
 def main() -> None:
-    agent.serve()
+    agent.serve(offer_sandbox)

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from typing_extensions import TypedDict
 
@@ -18,6 +19,9 @@ from switchboard.common.process.spawn import spawn
 from switchboard.common.sdk.context import Context
 from switchboard.common.secrets.known import child_environment
 from switchboard.common.text import end_of
+
+if TYPE_CHECKING:
+    from switchboard.common.process.sandbox.copy import Copy
 
 _TAIL_CHARS = 2000
 
@@ -44,11 +48,12 @@ async def run_process(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     stdin: str = "",
+    copy: "Copy | None" = None,
 ) -> ProcessResult:
     """Runs a program to its end, by default in the workspace and in `step_environment(ctx)`.
 
     Output goes to the step's log and its live output. If the step is cancelled, the process tree ends and
-    `ctx.partial` has the output so far.
+    `ctx.partial` has the output so far. With a `copy`, the program runs in that sandbox.
     """
     out = Output(step_file(ctx, "stdout"), limits.STDOUT_BYTES, ctx.progress)
     err = Output(step_file(ctx, "stderr"), limits.STDERR_BYTES, ctx.progress)
@@ -60,8 +65,9 @@ async def run_process(
         ctx.outcome.inexact = {name: flaw for name, flaw in flaws.items() if flaw}
         return ProcessResult(stdout=stdout, stderr=stderr, exit_code=code)
 
+    start = copy.spawn if copy else spawn
     try:
-        code = await spawn(argv, cwd or ctx.workspace, env, stdin, out.write, err.write, ctx.umask)
+        code = await start(argv, cwd or ctx.workspace, env, stdin, out.write, err.write, ctx.umask)
     except BaseException as error:
         ctx.partial = result(None)
         if isinstance(error, StepError):

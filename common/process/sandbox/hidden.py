@@ -1,0 +1,135 @@
+"""The files that a sandbox does not show, since they may hold keys."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from switchboard.common.paths import STATE, project_dir
+from switchboard.common.secrets.known import is_secret_name
+from switchboard.common.secrets.markers import redact
+
+SECRET_NAME = re.compile(
+    r"(?is)(?!.*\.(example|sample|template|dist)\Z)"
+    r"(.*\.(env|key|p12|pfx)|\.env[._-].*|id_(rsa|dsa|ecdsa|ed25519)|\.(envrc|netrc|npmrc|pypirc|condarc)"
+    rf"|\.(git-credentials|pgpass|ssh|gnupg|aws|azure|kube)|{re.escape(STATE)})"
+)
+_MAY_HOLD_KEY = re.compile(r"(?is).*\.pem|config\.toml")  # most are certificates, or another program's
+_WRITTEN_SETTING = re.compile(r"""\b(\w+) *= *["'](?!\$\{|["'])""")
+_NOT_THE_USERS = ("node_modules", "site-packages", "__pycache__", ".git")
+_LOOKED_AT_BYTES = 1 << 20
+_SECOND = 1_000_000_000
+
+
+class _Listing(NamedTuple):
+    stamp: tuple[int, int] | None  # none if the folder may still change within the same tick of its clock
+    names: frozenset[str]
+    folders: list[str]
+    suspects: list[str]
+
+
+class Survey:
+    """A workspace as a command finds it. Only the folders that changed since the last one are read."""
+
+    def __init__(self, workspace: Path, homes: Collection[Path], tools: Collection[Path]) -> None:
+        self._root = workspace
+        self._homes = {os.path.join(home, "") for home in homes}
+        self._listings = self._list_folders()
+        suspects = [Path(path) for listing in self._listings.values() for path in listing.suspects]
+        secret = [path for path in suspects if self._is_secret(path)]
+        places = {place for path in secret for place in _beside(path, tools)}
+        places |= self._other_names([*secret, project_dir() / STATE, project_dir() / ".env"])
+        inside = {path for path in places if workspace in path.parents}
+        self.hidden = {str(path.relative_to(workspace)) for path in inside if inside.isdisjoint(path.parents)}
+
+    def had(self, path: str) -> bool:
+        folder, name = os.path.split(os.path.join(self._root, path))
+        listing = self._listings.get(os.path.join(folder, ""))
+        return listing is not None and name in listing.names
+
+    def _list_folders(self) -> dict[str, _Listing]:
+        memory = _memory_of(self._root, frozenset(self._homes))
+        earlier, listings, pending = memory[0], {}, [os.path.join(self._root, "")]
+        while pending:
+            folder = pending.pop()
+            try:
+                status = os.stat(folder)
+                listing = earlier.get(folder)
+                if listing is None or listing.stamp != (status.st_ino, status.st_ctime_ns):
+                    listing = self._list(folder, status)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:  # its files may still open by name
+                listing = _Listing(None, frozenset(), [], [folder])
+            listings[folder] = listing
+            pending += listing.folders
+        memory[0] = listings
+        return listings
+
+    def _list(self, folder: str, status: os.stat_result) -> _Listing:
+        tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
+        is_settled = time.time_ns() - status.st_ctime_ns > tick
+        is_home = folder in self._homes
+        names, folders, suspects = [], [], []
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name = entry.name
+                names.append(name)
+                is_setting = is_home and (name.startswith(".") or name == "snap")
+                if is_setting or SECRET_NAME.fullmatch(name):
+                    suspects.append(entry.path)
+                elif entry.is_dir(follow_symlinks=False):
+                    if name not in _NOT_THE_USERS:
+                        folders.append(f"{entry.path}/")
+                elif _MAY_HOLD_KEY.fullmatch(name):
+                    suspects.append(entry.path)
+        stamp = (status.st_ino, status.st_ctime_ns) if is_settled else None
+        return _Listing(stamp, frozenset(names), folders, suspects)
+
+    def _is_secret(self, path: Path) -> bool:
+        if not _MAY_HOLD_KEY.fullmatch(path.name) or not os.path.isfile(path):
+            return not os.path.exists(path / "pyvenv.cfg")  # some call their virtual environment `.env`
+        with suppress(OSError), path.open("rb") as file:
+            text = file.read(_LOOKED_AT_BYTES).decode(errors="replace")
+            has_setting = any(map(is_secret_name, _WRITTEN_SETTING.findall(text)))
+            return has_setting or "PRIVATE KEY" in text or redact(text) != text
+        return True
+
+    def _other_names(self, secret: list[Path]) -> set[Path]:
+        """What they link to, and their hard links, which take a search that few workspaces need."""
+        named = [path for path in secret if SECRET_NAME.fullmatch(path.name) and os.path.exists(path)]
+        found = {Path(os.path.realpath(path)) for path in named}
+        with suppress(OSError):
+            linked = {each.st_ino for path in found if path.is_file() and (each := path.stat()).st_nlink > 1}
+            for folder in self._listings if linked else ():
+                with suppress(OSError), os.scandir(folder) as entries:
+                    found.update(Path(entry) for entry in entries if entry.inode() in linked)
+        return found
+
+
+def secrets_in(tool: Path) -> list[Path]:
+    """At its top. The rest of an installation is not the user's."""
+    with suppress(OSError):
+        return [tool / name for name in os.listdir(tool) if SECRET_NAME.fullmatch(name)]
+    return []
+
+
+@lru_cache(maxsize=8)
+def _memory_of(_workspace: Path, _homes: frozenset[str]) -> list[dict[str, _Listing]]:
+    """Holds the latest listings, which are replaced whole, so that commands can share them with no lock."""
+    return [{}]
+
+
+def _beside(place: Path, tools: Collection[Path]) -> Iterator[Path]:
+    """All of a place but the tools in it."""
+    if place in tools:
+        yield from secrets_in(place)
+    elif place.is_symlink() or not any(place in tool.parents for tool in tools):
+        yield place
+    else:
+        for entry in place.iterdir():
+            yield from _beside(entry, tools)

@@ -1,0 +1,140 @@
+"""An overlay's upper folder: what hides a workspace's files in it, and what a command has left there."""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from switchboard.common.errors import StepError
+from switchboard.common.files.changes.change_set import ChangeSet
+from switchboard.common.paths import STATE
+from switchboard.common.process.sandbox import git
+
+CACHES = frozenset(
+    [
+        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".import_linter_cache"),
+        *(".hypothesis", ".coverage", ".cache", ".npm", ".eslintcache", ".vite", ".vite-temp"),
+    ]
+)
+_OPAQUE = "user.overlay.opaque"
+
+
+class _Trace(NamedTuple):
+    """Of one path."""
+
+    path: str
+    removes: bool  # all that the workspace has there
+    source: Path | None
+    mode: int
+
+
+def is_cache(path: str) -> bool:
+    return not CACHES.isdisjoint(path.split("/"))
+
+
+class Layer:
+    def __init__(self, folder: Path, workspace: Path, hidden: Collection[str]) -> None:
+        """Makes the folder, in which each hidden path stands as deleted."""
+        self.folder = folder
+        self.kept_caches: list[str] = []  # that the command removed
+        self._workspace = workspace
+        self._hidden = hidden
+        self._holders = {str(above): path for path in hidden for above in PurePosixPath(path).parents}
+        folder.mkdir()
+        for path in hidden:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            os.mknod(folder / path, stat.S_IFCHR)
+        for path in sorted({".", *self._holders}, key=len, reverse=True):
+            status = (workspace / path).stat()
+            os.utime(folder / path, ns=(status.st_atime_ns, status.st_mtime_ns))
+            os.chmod(folder / path, stat.S_IMODE(status.st_mode))
+
+    def changes(self) -> ChangeSet:
+        """Raises StepError if they touch what the command could not see."""
+        changes = ChangeSet(self._workspace)
+        for trace in self._traces():
+            self._check(trace)
+            if trace.removes:
+                changes.remove(trace.path)
+            if trace.source and not self._only_refreshes_index(trace.path):
+                changes.put(trace.path, trace.source)
+        return changes
+
+    def touched(self) -> list[str]:
+        """The files that the command wrote or removed, without reading them."""
+        traces = (each for each in self._traces() if each.removes or not stat.S_ISDIR(each.mode))
+        return [each.path for each in traces if not each.path.endswith(".git/index")]
+
+    def _traces(self) -> Iterator[_Trace]:
+        """Parents come before their children."""
+        pending = [""]
+        while pending:
+            parent = pending.pop()
+            _open_up(self.folder / parent)
+            for name in sorted(os.listdir(self.folder / parent)):
+                path = parent + name
+                source = self.folder / path
+                status = source.lstat()
+                is_folder = stat.S_ISDIR(status.st_mode)
+                is_deleted = stat.S_ISCHR(status.st_mode)
+                removes = is_deleted or (is_folder and _OPAQUE in os.listxattr(source))
+                if is_deleted and path in self._hidden:
+                    continue
+                if name in CACHES:
+                    self.kept_caches += [path] if is_deleted else []
+                    continue
+                yield _Trace(path, removes, None if is_deleted else source, status.st_mode)
+                if is_folder:
+                    pending.append(f"{path}/")
+
+    def _check(self, trace: _Trace) -> None:
+        is_state = PurePosixPath(trace.path).name.casefold() == STATE
+        if is_state or trace.path in self._hidden:
+            raise _touches_hidden(trace.path)
+        if trace.path in self._holders and (trace.removes or not stat.S_ISDIR(trace.mode)):
+            raise _touches_hidden(self._holders[trace.path])
+
+    def _only_refreshes_index(self, path: str) -> bool:
+        """Git also writes its index when it has only looked."""
+        *folders, name = path.split("/")
+        index, source = self._workspace / path, self.folder / path
+        if (
+            name != "index"
+            or ".git" not in folders
+            or not _is_plain_file(index)
+            or not _is_plain_file(source)
+        ):
+            return False
+        before, after = git.staged(index.parent, index), git.staged(index.parent, source)
+        if before is None or after is None:
+            return False
+        for dropped in before.keys() - after.keys():  # git takes a hidden file for deleted
+            whole = PurePosixPath(*folders[: folders.index(".git")], dropped)
+            if any(str(each) in self._hidden for each in (whole, *whole.parents)):
+                raise _touches_hidden(str(whole))
+        return before == after
+
+
+def remove_tree(folder: Path) -> None:
+    """Also where a command, or the overlay, has taken the owner's rights away."""
+    for parent, folders, _ in os.walk(folder):
+        for name in folders:
+            _open_up(Path(parent, name))
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _open_up(folder: Path) -> None:
+    mode = folder.lstat().st_mode
+    if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+        folder.chmod(mode | stat.S_IRWXU)
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
+
+
+def _touches_hidden(path: str) -> StepError:
+    message = f"The command would replace or remove {path}, which is hidden from it since it may hold keys."
+    return StepError(message, retryable=False)
