@@ -1,4 +1,7 @@
-"""Kills random nodes with signal 9 during runs whose steps append to a ledger, and audits the outcome."""
+"""Kills random nodes with signal 9 during runs whose steps append to a ledger, and audits the outcome.
+
+Beside them, a model's commands run in the sandbox, wait for approval, and are applied.
+"""
 
 import json
 import random
@@ -17,6 +20,8 @@ from tests.project import eventually
 
 SEED = 4
 CALLERS = 8
+APPROVERS = 2
+FILES = 20  # that one sandboxed command writes
 
 
 def main(quick):
@@ -39,8 +44,16 @@ def storm(project, kills, runs, seed=SEED):
             accepted[run["id"]] = name
         return accepted
 
-    with ThreadPoolExecutor(CALLERS) as pool:
+    def approve(approver):
+        ended = {}
+        while not calm.is_set():
+            name = f"{approver}-{len(ended)}"
+            ended[name] = _approved_command(project, name)
+        return ended
+
+    with ThreadPoolExecutor(CALLERS + APPROVERS) as pool:
         callers = [pool.submit(call, caller) for caller in range(CALLERS)]
+        approvers = [pool.submit(approve, approver) for approver in range(APPROVERS)]
         try:
             dice, nodes, dead = random.Random(seed), sorted(project.pids()), set()
             while killed.total() < kills:
@@ -54,7 +67,28 @@ def storm(project, kills, runs, seed=SEED):
         finally:
             calm.set()
         accepted = {id: name for caller in callers for id, name in caller.result().items()}
-    return {"Kills": killed.total(), "Of the router": killed["router"], **_audit(project, accepted, ledger)}
+        sandboxed = {name: run for approver in approvers for name, run in approver.result().items()}
+    _audit_copies(project, sandboxed)
+    counts = _audit(project, accepted, ledger, {run["id"] for run in sandboxed.values()})
+    return {"Kills": killed.total(), "Of the router": killed["router"], **counts, "Sandboxed": len(sandboxed)}
+
+
+def _approved_command(project, name):
+    command = f"mkdir -p copies/{name}; echo $RANDOM$RANDOM | tee -a copies/{name}/{{1..{FILES}}}"
+    api = project.launcher.api
+    id = api.post(route("runs"), pipeline={"steps": [{"run": command}]}, author="model")["id"]
+    waiting = project.settle(id)
+    assert waiting["status"] == "waiting" and waiting["steps"][0]["wait"]["kind"] == "approval", waiting
+    api.post(route("runs", id, "approve"))
+    return project.settle(id)
+
+
+def _audit_copies(project, sandboxed):
+    """One approval has applied all of a command's files, once, as that run of it wrote them."""
+    for name, run in sandboxed.items():
+        assert run["status"] == "succeeded", run
+        written = [file.read_text() for file in (project.dir / "copies" / name).iterdir()]
+        assert written == [run["answer"]["stdout"]] * FILES, (written, run)
 
 
 def _steps(ledger, name):
@@ -71,10 +105,10 @@ def _steps(ledger, name):
     ]
 
 
-def _audit(project, accepted, ledger):
+def _audit(project, accepted, ledger, others):
     ended = {name: project.settle(id) for id, name in accepted.items()}
     listed = project.http.get("/api/runs?limit=100000").json()
-    assert {run["id"] for run in listed} == accepted.keys(), "a run was lost, or started twice"
+    assert {run["id"] for run in listed} == accepted.keys() | others, "a run was lost, or started twice"
     lines = Counter(ledger.read_text().split())
     assert max(lines.values()) == 1, f"done twice: {lines.most_common(3)}"
     for name, run in ended.items():

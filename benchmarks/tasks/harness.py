@@ -53,7 +53,7 @@ class Harness:
         http = httpx.AsyncClient(
             base_url=self.project.url, headers=headers, timeout=PATIENCE, trust_env=False
         )
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=self.project.dir) as folder:  # a model's run cannot name another
             workspace = Path(folder, "workspace").resolve()
             before = task.lay_out(workspace)
             async with http:

@@ -8,12 +8,11 @@ from benchmarks.tasks.task import Answer
 from switchboard.common.config.settings import ModelSettings
 from switchboard.common.errors import InputError, ModelError
 from switchboard.common.llm import LLM, Message, ToolCall, fit_text
-from switchboard.common.protocol.plan import RunSpec, Step
+from switchboard.common.protocol.plan import RunSpec
 from switchboard.common.text import as_text
 from switchboard.router.node.background import instructions
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.planner.actions import Verb, verbs_of
-from switchboard.router.run.policy import approval_reason
 
 GIVING_UP = "FAILED:"  # stands for a run's status, which such a loop lacks
 _SYSTEM = (
@@ -62,17 +61,16 @@ class PlainLoop:
             input = dict(json.loads(call.arguments)) | ({"op": verb.op} if verb.op else {})
         except (ValueError, TypeError):
             return "Error: the arguments are no JSON object."
-        # Over HTTP a step counts as a person's, so it is told to wait wherever a model's would.
-        chosen = Step(id="call", agent=verb.capability.agent.id, author="model")
-        waits = approval_reason(RunSpec(), chosen, verb.capability.risk) is not None
-        step = {"agent": chosen.agent, "input": input, "literal": True, "approve": waits}
+        # As a model's step, it gets the same sandbox and approvals as one that the planner wrote.
+        step = {"agent": verb.capability.agent.id, "input": input, "literal": True}
         try:
-            done = (await self._session.run({"pipeline": {"steps": [step]}}))["steps"][0]
+            done = (await self._session.run({"pipeline": {"steps": [step]}, "author": "model"}))["steps"][0]
         except InputError as error:
             return f"Error: {error}"
         if done["result"] is None:
             return f"Error: {done['error']}"
-        return as_text(done["result"])  # a failed command's holds its exit code
+        why = (done["error"] or "").partition("\n")[0]  # the rest repeats a command's output
+        return f"{why}\n{as_text(done['result'])}".lstrip()
 
 
 def _tool(name: str, verb: Verb) -> dict[str, Any]:

@@ -59,12 +59,24 @@ def doctor() -> int:
                     findings.note("FAIL" if is_faulty(agent) else "-", agent["id"], agent["error"])
                 else:
                     findings.note("ok", agent["id"], "registered")
+    _check_sandbox(findings)
     for tool in _TOOLS:
         path = shutil.which(tool)
         findings.note(
             "ok" if path else "-", tool, path or "not on PATH, and needed only by agents that use it"
         )
     return 1 if findings.failed else 0
+
+
+def _check_sandbox(findings: _Findings) -> None:
+    import asyncio
+
+    from switchboard.common.process.sandbox.copy import why_no_sandbox
+
+    if why := asyncio.run(why_no_sandbox()):
+        findings.note("-", "sandbox", f"none, so every command that a model chose asks first: {why}")
+    else:
+        findings.note("ok", "sandbox", "a model's commands run on a copy of the workspace")
 
 
 def _check_models(config: Config, dataflow: Dataflow | None, findings: _Findings) -> None:

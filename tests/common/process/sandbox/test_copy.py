@@ -26,6 +26,7 @@ from switchboard.sandbox import Copy, NoSandboxError, why_no_sandbox
 from tests.trees import scramble, snapshot
 
 SECRET = "planted-7f3a9c"
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 class Machine:
@@ -35,7 +36,7 @@ class Machine:
         self.home = folder / "home"
         self.workspace = self.home / "project"
         self.workspace.mkdir(parents=True)
-        self.env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": str(self.home)}
+        self.env = {"PATH": SYSTEM_PATH, "HOME": str(self.home)}
         os.environ["SWITCHBOARD_PROJECT"] = str(self.workspace)
 
     def write(self, files, under=None):
@@ -102,7 +103,7 @@ def _become(user, folder):
     os.setuid(user.pw_uid)
     guard.next_mark = lambda: "test."
     guard.watch = guard.release = lambda session: None
-    os.environ["PATH"] = os.defpath
+    os.environ["PATH"] = SYSTEM_PATH
 
 
 @as_each_user
