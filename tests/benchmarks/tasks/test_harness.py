@@ -82,7 +82,7 @@ def test_right_work_passes_and_costs_both_loops_the_same_calls_and_approvals(att
     assert (ours.fault, plain.fault) == (None, None)
     assert (ours.calls, ours.approvals) == (plain.calls, plain.approvals)
     assert ours.calls + plain.calls == len(model.requests)
-    assert (ours.approvals == 0) == (name == "documents")
+    assert (ours.approvals == 0) == (name in ("documents", "passing-tests", "impossible", "csv-figure"))
     assert ours.tokens + plain.tokens == model.prompt_tokens + model.completion_tokens
 
 
@@ -125,10 +125,10 @@ def test_a_model_that_cannot_be_reached_has_not_seen_that_a_task_is_impossible(a
 
 def test_the_plain_loop_is_told_of_its_mistakes(attempt, model):
     calls = [("nothing", {}), ("file_op_read", "[1"), ("file_op_read", {}), ("file_op_read", {"path": "no"})]
-    model.queue(Reply(tool_calls=calls), tool_call("shell", command="exit 7"), "Done.")
-    assert attempt("tidy", "plain").approvals == 1
+    model.queue(Reply(tool_calls=calls), tool_call("shell", command=": > a; exit 7"), "Done.")
+    assert attempt("tidy", "plain").approvals == 0
     *mistakes, command = [each["content"] for each in model.requests[-1].messages if each["role"] == "tool"]
-    assert [text[:6] for text in mistakes] == ["Error:"] * 4 and "7" in command
+    assert [text[:6] for text in mistakes] == ["Error:"] * 4 and "7. Its changes to a were" in command
 
 
 def test_eight_independent_lookups_cost_two_calls(attempt, model):

@@ -107,7 +107,7 @@ def test_an_unmet_goal_leads_to_a_replan(flow):
 
 
 def test_the_next_turn_sees_why_a_step_was_rejected(flow):
-    flow.model.on("plan", plan(step("shell", command="rm -r old")))
+    flow.model.on("plan", plan(step("shell", command="touch new")))
     flow.model.on("answer", plan(step("file_op.list", path=".")), "Listed.")
     run = post(flow, flow.run("Clean up"), "reject", reason="only list the files")
     assert run["status"] == "succeeded"

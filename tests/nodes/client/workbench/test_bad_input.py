@@ -13,7 +13,9 @@ def test_markup_is_shown_as_text_and_no_image_loads(page, project, model):
     requested = []
     page.on("request", lambda request: requested.append(request.url))
     project.write("page.html", MARKUP)
-    model.on("plan", plan(step("file_op.read", path="page.html"), step("shell", command=f"echo '{MARKUP}'")))
+    model.on(
+        "plan", plan(step("file_op.read", path="page.html"), step("shell", command=f"echo '{MARKUP}' > out"))
+    )
     model.on("answer", f"{MARKUP} ![pixel]({model.url}/pixel.png) [go](javascript:alert(1))")
 
     def expect_text(selector):
