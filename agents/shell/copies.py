@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from switchboard import Context, Entry, Preview, Risk, StepError
 from switchboard.agents.shared.protected_files import Guards
-from switchboard.files import ChangeSet, Inexact, StaleError
+from switchboard.files import ChangeSet, Inexact, StaleError, listed
 from switchboard.process import ProcessResult
-from switchboard.sandbox import Copy, NoSandboxError, is_cache, listed
+from switchboard.sandbox import Copy, NoSandboxError, is_cache
 
 Command = Callable[[Copy], Awaitable[ProcessResult]]
 

@@ -4,6 +4,7 @@ from switchboard.common.config.yaml import parse_yaml
 from switchboard.common.errors import explained
 from switchboard.common.files import globs, textfile
 from switchboard.common.files.changes.change_set import ChangeSet, StaleError
+from switchboard.common.files.changes.showing import listed
 from switchboard.common.files.kinds import picture_type
 from switchboard.common.files.saving import append_to_file, make_folders, replace_file
 from switchboard.common.paths import state_dir
@@ -19,6 +20,7 @@ __all__ = [
     "globs",
     "is_picture",
     "is_reference",
+    "listed",
     "make_folders",
     "parse_yaml",
     "picture_type",
