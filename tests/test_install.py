@@ -1,6 +1,9 @@
+import shutil
+import socket
 import subprocess
 import sys
 import venv
+from functools import partial
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -8,8 +11,8 @@ import httpx
 import pytest
 
 import tests.project
-from tests.project import ROOT, Project, eventually
-from tests.scripted_model import plan, step
+from tests.project import PATIENCE, ROOT, Project, eventually
+from tests.scripted_model import direct, plan, step
 
 UV = Path(sys.executable).with_name("uv")
 
@@ -155,3 +158,35 @@ def test_the_wheel_works_outside_the_checkout_without_activation(wheel, environm
         assert project.cli("run", "hello.yaml").stdout.startswith("Hello, world! It is ")
         assert "<title>" in httpx.get(project.url, trust_env=False).text
         assert project.cli("down").returncode == 0
+
+
+def test_the_python_examples_run_from_the_wheel(wheel, environment, tmp_path, model):
+    environment.pip("install", wheel)
+    model.on("plan", direct("Oslo.")).on("shape", {"name": "Oslo", "country": "Norway"})
+    folder = shutil.copytree(
+        ROOT / "examples/python", tmp_path / "python", ignore=shutil.ignore_patterns(".*")
+    )
+    options = {"cwd": folder, "env": bare(tmp_path, model)}
+
+    with Project(folder) as project, socket.create_server(("127.0.0.1", 0)) as listener:
+        url, fd = f"http://127.0.0.1:{listener.getsockname()[1]}/counts", listener.fileno()
+        serve = [environment.python, "-m", "uvicorn", "app:app", "--fd", str(fd)]
+        with subprocess.Popen(serve, pass_fds=[fd], **options) as app:
+            try:
+                post = partial(httpx.post, url, trust_env=False, timeout=PATIENCE)
+                assert post(json={"text": "a b\nc"}).json() == {"words": 3, "lines": 2}
+                assert "Step 'lines' failed" in post(json={"text": "\n"}).json()["detail"]
+                # It shares the app's dataflow, which spares a second start.
+                printed = subprocess.check_output([environment.python, "notebook.py"], text=True, **options)
+                assert post(json={"text": "a"}).json() == {"words": 1, "lines": 1}
+            finally:
+                app.terminate()
+        assert not project.launcher.running()
+    assert printed.splitlines() == [
+        "{'words': 3, 'lines': 2}",
+        "greet waiting",
+        "['greet']",
+        "hello",
+        "",
+        "City(name='Oslo', country='Norway')",
+    ]

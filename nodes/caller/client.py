@@ -95,6 +95,8 @@ class Client:
         **options: Unpack[Options],
     ) -> Run[T]:
         """Runs a pipeline: a file, or a mapping with the same keys."""
+        if returns is not None:
+            _schema(returns)  # a type that cannot work is refused before the work is done
         return self._start(_pipeline(pipeline, params), options, returns, wait)
 
     def get(self, run: Run[T] | str) -> Run[T]:

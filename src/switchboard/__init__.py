@@ -25,6 +25,14 @@ if TYPE_CHECKING:
     from switchboard.common.sdk.driver import Result as Result
     from switchboard.common.values.files import File as File
     from switchboard.common.values.files import Image as Image
+    from switchboard.nodes.caller.async_client import AsyncClient as AsyncClient
+    from switchboard.nodes.caller.client import Client as Client
+    from switchboard.nodes.caller.outcomes import Run as Run
+    from switchboard.nodes.caller.outcomes import RunError as RunError
+    from switchboard.nodes.caller.outcomes import RunFailed as RunFailed
+    from switchboard.nodes.caller.outcomes import RunWaiting as RunWaiting
+    from switchboard.nodes.caller.outcomes import Step as Step
+    from switchboard.nodes.dataflow.waits import Unavailable as Unavailable
 else:  # a type checker that saw `__getattr__` would accept any misspelt name
     _NAMES = {
         "common.errors": ["InputError", "ModelError", "StepError", "SwitchboardError"],
@@ -45,6 +53,10 @@ else:  # a type checker that saw `__getattr__` would accept any misspelt name
         "common.sdk.context": ["Context"],
         "common.sdk.driver": ["Driver", "Result"],
         "common.values.files": ["File", "Image"],
+        "nodes.caller.async_client": ["AsyncClient"],
+        "nodes.caller.client": ["Client"],
+        "nodes.caller.outcomes": ["Run", "RunError", "RunFailed", "RunWaiting", "Step"],
+        "nodes.dataflow.waits": ["Unavailable"],
     }
     _MODULES = {name: module for module, names in _NAMES.items() for name in names}
     __all__ = sorted(_MODULES)
