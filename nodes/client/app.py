@@ -12,6 +12,7 @@ from starlette.routing import Route
 from switchboard.common.errors import InputError, dotted
 from switchboard.common.text import well_formed
 from switchboard.nodes.client import notifications
+from switchboard.nodes.client.chat.endpoint import ChatEndpoint
 from switchboard.nodes.client.mcp import McpEndpoint
 from switchboard.nodes.client.routes import api, refusal
 from switchboard.nodes.client.service import Service
@@ -32,6 +33,7 @@ def create_app(service: Service, triggers: Triggers) -> FastAPI:
     app.include_router(api)
     app.include_router(trigger_routes)
     app.router.routes.append(Route("/mcp", McpEndpoint(service)))
+    app.router.routes.append(Route("/v1{call:path}", ChatEndpoint(service)))
     app.include_router(workbench)
     complete_description(app)
     for kind in (InputError, RequestValidationError, HTTPException):

@@ -9,18 +9,19 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
+from switchboard.nodes.client.chat.errors import chat_refusal, is_chat
 from switchboard.nodes.client.listening import Listening, host_name
-from switchboard.nodes.client.routes import refusal
+from switchboard.nodes.client.routes import AUTHOR, refusal
 from switchboard.nodes.client.triggers.routes import HOOKS
 
 _LOOPBACK = (b"127.0.0.1", b"localhost", b"[::1]")
-_PRIVATE = ("/api", "/mcp", "/openapi.json")
+_PRIVATE = ("/api", "/mcp", "/v1", "/openapi.json")
 _TOO_LARGE = "The request is past the limit of {:,} bytes."
 
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str, mcp_token: str, listening: Listening) -> None:
-        """`mcp_token` is for a model to hold, so it opens `/mcp` alone."""
+        """`mcp_token` is for a model to hold, so it opens `/mcp` and `/v1` alone."""
         self.app = app
         self.token = token.encode()
         self.mcp_token = mcp_token.encode()
@@ -30,7 +31,9 @@ class Guard:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         if fault := self._fault(scope, headers):
             status, message = fault
-            response = refusal(InputError(message, status=status))
+            response = (chat_refusal if is_chat(scope["path"]) else refusal)(
+                InputError(message, status=status)
+            )
             if status == 401:
                 response.headers["WWW-Authenticate"] = "Bearer"
             return await response(scope, receive, send)
@@ -45,9 +48,7 @@ class Guard:
             return 403, "Requests from another origin are refused."
         is_private = scope["method"] not in ("GET", "HEAD") or scope["path"].startswith(_PRIVATE)
         needs_token = is_private and not _is_delivery(scope)
-        if needs_token and (
-            problem := self._token_problem(scope["path"], headers.get(b"authorization", b""))
-        ):
+        if needs_token and (problem := self._identify(scope, headers.get(b"authorization", b""))):
             return 401, problem
         if int(headers.get(b"content-length", 0)) > _limit(scope):
             return 413, _TOO_LARGE.format(_limit(scope))
@@ -69,15 +70,18 @@ class Guard:
         name = host_name(origin.decode("latin-1").partition("://")[2])
         return origin == b"http://" + host or name in self.listening.hosts
 
-    def _token_problem(self, path: str, authorization: bytes) -> str | None:
+    def _identify(self, scope: Scope, authorization: bytes) -> str | None:
+        """Notes whose token this is, or else says what is wrong with it."""
         scheme, _, given = authorization.partition(b" ")
         token = given.strip() if scheme.lower() == b"bearer" else b""
         if hmac.compare_digest(token, self.token):
+            scope[AUTHOR] = "person"
             return None
-        is_mcp = path in ("/mcp", "/mcp/")
+        is_for_models = scope["path"] in ("/mcp", "/mcp/") or is_chat(scope["path"])
         if hmac.compare_digest(token, self.mcp_token):
-            return None if is_mcp else "This token opens only /mcp."
-        name = "`mcp_token`" if is_mcp else "the token"
+            scope[AUTHOR] = "model"
+            return None if is_for_models else "This token opens only /mcp and /v1."
+        name = "`mcp_token`" if is_for_models else "the token"
         return f"Send {name} from .switchboard/endpoint.json as `Authorization: Bearer`."
 
 

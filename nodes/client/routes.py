@@ -30,6 +30,7 @@ from switchboard.router.journal.views import inbox_items
 Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the run to end or to wait.")]
 Key = Annotated[str, Header(alias="Idempotency-Key", description="A repeated key is acted on once.")]
 After = Annotated[int | None, Header(alias="Last-Event-ID", ge=0, lt=1 << 62)]
+AUTHOR = "switchboard.author"  # in the scope: whose token the request has
 _STREAM: dict[str, Any] = {
     "response_class": EventSourceResponse,
     "responses": {200: {"model": WorkflowLog, "description": "One WorkflowLog as each event's data."}},
@@ -142,9 +143,13 @@ async def all_events(request: Request, after: After = None) -> EventSourceRespon
 
 
 def _frame(event: WorkflowLog, id: int) -> bytes:
+    return f"id: {id}\n{event_data(event.row())}".encode()
+
+
+def event_data(row: str) -> str:
     # JSON may hold these raw, and some readers take them for line ends.
-    row = event.row().replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
-    return f"id: {id}\ndata: {row}\n\n".encode()
+    row = row.replace("\u2028", r"\u2028").replace("\u2029", r"\u2029").replace("\x85", r"\u0085")
+    return f"data: {row}\n\n"
 
 
 @api.get("/runs/{run}/calls", response_model=list[CallView])

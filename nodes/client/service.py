@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -135,7 +135,7 @@ class Service:
             status |= {"ready": False, "error": str(error)}
         return status
 
-    async def events(self, id: str, after: int = 0) -> AsyncIterator[list[WorkflowLog]]:
+    async def events(self, id: str, after: int = 0) -> AsyncGenerator[list[WorkflowLog], None]:
         """Pages of a run's events, until it has ended."""
         while True:
             ended = self.history.status(id) not in ("running", "waiting")

@@ -1,0 +1,1 @@
+"""`/v1`: the team and each pipeline as a model of OpenAI's Chat Completions API."""

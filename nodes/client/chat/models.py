@@ -1,0 +1,69 @@
+"""The models on offer: the team, and each pipeline file of the project."""
+
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.text import parse_json
+from switchboard.nodes.client.chat.errors import ChatError
+from switchboard.nodes.client.workbench import pipeline_files
+from switchboard.nodes.client.workbench.pipeline_files import PipelineFile
+
+TEAM = "switchboard"
+_MESSAGE = "message"  # the parameter that takes the user's words
+
+
+def listed(project: Path) -> list[dict[str, Any]]:
+    """A pipeline goes by its path, without the ending if nothing else has that name."""
+    created = {TEAM: 0}
+    for entry in pipeline_files.list_files(project):
+        path = PurePosixPath(entry["path"])
+        short = str(path.with_suffix(""))
+        is_found_by_short = path.suffix.islower() and short not in created
+        created[short if is_found_by_short else str(path)] = int(entry["modified"])
+    return [{"id": id, "object": "model", "created": time, "owned_by": TEAM} for id, time in created.items()]
+
+
+def described(project: Path, model: str) -> dict[str, Any]:
+    for each in listed(project):
+        if each["id"] == model:
+            return each
+    raise _unknown(project, model)
+
+
+def _unknown(project: Path, model: str) -> ChatError:
+    hint = did_you_mean(model, [each["id"] for each in listed(project)])
+    return ChatError(f"There is no model '{model}'. {hint}", "model_not_found", status=404)
+
+
+def pipeline_for(project: Path, model: str, message: str) -> dict[str, Any]:
+    """The fields of a run's body."""
+    file = _file_of(project, model)
+    declared = pipeline_files.top_level(file["source"]).get("params")
+    params = _params(declared, message) if isinstance(declared, dict) else {}
+    return {"source": file["source"], "file": file["path"], "params": params}
+
+
+def _file_of(project: Path, model: str) -> PipelineFile:
+    for path in (f"{model}.yaml", f"{model}.yml", model):
+        with suppress(InputError, OSError):
+            return pipeline_files.open_file(project, path)
+    raise _unknown(project, model)
+
+
+def _params(declared: dict[str, Any], message: str) -> dict[str, Any]:
+    """Words such as "go" must not replace a default such as `target: staging`."""
+    with suppress(ValueError):
+        if isinstance(given := parse_json(message), dict) and given and given.keys() <= declared.keys():
+            return given
+    if _MESSAGE in declared:
+        return {_MESSAGE: message}
+    required = [name for name, default in declared.items() if default is None]
+    takers = required or [name for name, default in declared.items() if default == ""]
+    if len(required) > 1:
+        example = ", ".join(f'"{name}": ...' for name in required)
+        raise ChatError(
+            f"This pipeline needs several values. Send them as JSON: {{{example}}}", "invalid_value"
+        )
+    return {takers[0]: message} if len(takers) == 1 else {}

@@ -1,0 +1,103 @@
+"""Turns a chat request into a run, or finds the run that it already is."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from switchboard.common.errors import InputError
+from switchboard.common.protocol.commands import ReplyBody, StartBody, digest
+from switchboard.common.protocol.messages import Author
+from switchboard.common.protocol.views import RunView
+from switchboard.nodes.client.chat import models
+from switchboard.nodes.client.chat.errors import ChatError
+from switchboard.nodes.client.chat.ledger import Ledger, Question, Turn
+from switchboard.nodes.client.chat.request import ChatRequest
+from switchboard.nodes.client.chat.wording import sole_question
+from switchboard.nodes.client.service import Service
+
+_ENDED = ("succeeded", "failed", "cancelled")
+_REPEAT_SECONDS = 600  # after a run's end. Later, the same words are a new request.
+
+
+class Turns:
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.ledger = Ledger(service.project)
+
+    @contextmanager
+    def taken(self, chat: ChatRequest, author: Author, is_retry: bool, key: str) -> Iterator[Turn]:
+        """For as long as the caller waits for it. `key` is their `Idempotency-Key`."""
+        fingerprint = digest(chat.fingerprint() + key)
+        turn = self.ledger.repeated(author, fingerprint, is_retry or bool(key))
+        if turn is None or (not key and self._is_long_over(turn)):
+            turn = self._new(chat, author, fingerprint)
+            self.ledger.keep(turn)
+        with self.ledger.listening(turn):
+            yield turn
+
+    async def begin(self, turn: Turn, chat: ChatRequest) -> RunView:
+        try:
+            if question := turn.answers:
+                reply = ReplyBody(text=chat.said[-1].text, seq=question.seq)
+                return await self.service.act("reply", reply, key=turn.key, run=turn.run, step=question.step)
+            if self.service.history.status(turn.run):
+                return await self.service.run(turn.run)
+            return await self.service.start(await self._body(turn, chat), author=turn.author, id=turn.key)
+        except InputError as refusal:
+            if refusal.status != 503:  # then the router may still take it
+                self.ledger.drop(turn)
+            raise
+
+    def note_told(self, turn: Turn, chat: ChatRequest, run: RunView, content: str) -> None:
+        """A run that waits is still owed, so that asking again after the approval gives its answer."""
+        turn.transcript = chat.transcript(content)
+        turn.is_delivered = run["status"] != "waiting"
+        turn.asks = None
+        if (step := sole_question(run)) and step["wait"] and turn.author == "person":
+            used = run["usage"]["prompt_tokens"], run["usage"]["completion_tokens"]
+            turn.asks = Question(step=step["id"], seq=step["wait"]["seq"], used=used)
+            turn.is_delivered = True
+        self.ledger.keep(turn)
+
+    def _new(self, chat: ChatRequest, author: Author, fingerprint: str) -> Turn:
+        key = f"chat {secrets.token_hex(16)}"
+        turn = Turn(key=key, run=digest(key), author=author, model=chat.model, fingerprint=fingerprint)
+        before = self.ledger.ending_in(author, chat.transcript())
+        if before and before.model == chat.model and self._still_asks(before) and not chat.said[-1].attached:
+            turn.run, turn.answers = before.run, before.asks
+        return turn
+
+    def _still_asks(self, turn: Turn) -> bool:
+        if turn.asks is None or self.service.history.status(turn.run) != "waiting":
+            return False
+        step = sole_question(self.service.history.run(turn.run))
+        return bool(step and step["wait"] and step["wait"]["seq"] == turn.asks.seq)
+
+    def _is_long_over(self, turn: Turn) -> bool:
+        if self.service.history.status(turn.run) is None:  # it was never begun, or is pruned
+            return bool(turn.transcript)
+        ended = self.service.history.fold(turn.run).ended
+        return ended is not None and time.time() - ended > _REPEAT_SECONDS
+
+    async def _body(self, turn: Turn, chat: ChatRequest) -> StartBody:
+        message = chat.said[-1]
+        body: dict[str, Any] = {"instructions": chat.instructions} | self._conversation(turn, chat)
+        if chat.model == models.TEAM:
+            body |= {"query": message.text, "schema": chat.answer_schema}
+        elif chat.answer_schema is not None:
+            raise ChatError("response_format: a pipeline's own steps decide its answer.", "unsupported_value")
+        else:
+            body |= await asyncio.to_thread(
+                models.pipeline_for, self.service.project, chat.model, message.text
+            )
+        return StartBody.model_validate(body)
+
+    def _conversation(self, turn: Turn, chat: ChatRequest) -> dict[str, Any]:
+        """Only of a history that this node has told, word for word, is it known what it drew on."""
+        before = self.ledger.ending_in(turn.author, chat.transcript())
+        if before and before.model == models.TEAM and self.service.history.status(before.run) in _ENDED:
+            return {"continue": before.run}
+        return {"history": chat.history()}
