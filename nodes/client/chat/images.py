@@ -19,6 +19,7 @@ _TAGS = (
 )
 _LOADER = re.compile(rf"(?<!!)!++\[|<(?=(?:{_TAGS})(?![^\s/>]))", re.IGNORECASE)
 _UNFINISHED = re.compile(r"(?:(?<!!)!++|<[a-z]{0,7})\Z", re.IGNORECASE)
+_GROWTH = 1.125  # between two parses of a growing text, so that all of them take linear time
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -36,19 +37,29 @@ def json_without_images(text: str) -> str:
     return _LOADER.sub(lambda found: found[0].replace("!", r"\u0021").replace("<", r"\u003c"), text)
 
 
-def settled_length(text: str, known: int) -> int:
-    """How much of a growing text `without_images` will leave as it is. The first `known` characters are."""
-    unfinished = _UNFINISHED.search(text, known)
-    end = unfinished.start() if unfinished else len(text)
-    if not (first := _LOADER.search(text, known, end)):
+class GrowingText:
+    """Says how much of a text that is still being written `without_images` will leave as it is."""
+
+    def __init__(self) -> None:
+        self._parsed = 0  # the text's length when it last was
+        self._stuck: int | None = None  # the place of what only the text's end can decide
+
+    def settled_length(self, text: str, known: int) -> int:
+        """The first `known` characters are settled already."""
+        unfinished = _UNFINISHED.search(text, known)
+        end = unfinished.start() if unfinished else len(text)
+        if not (first := _LOADER.search(text, known, end)):
+            return end
+        whole_lines = text[: text.rfind("\n") + 1]
+        has_grown = len(whole_lines) > self._parsed * _GROWTH
+        if first.start() >= len(whole_lines) or first.start() == self._stuck or not has_grown:
+            return first.start()
+        self._parsed = len(whole_lines)
+        in_blocks = _in_code(whole_lines, spans=False)  # a span may yet be closed otherwise
+        places = (each.start() for each in _LOADER.finditer(text, known, end))
+        end = next((place for place in places if place not in in_blocks), end)
+        self._stuck = end if end < len(whole_lines) else None
         return end
-    whole_lines = text[: text.rfind("\n") + 1]
-    if first.start() >= len(whole_lines):
-        return first.start()
-    in_blocks = _in_code(whole_lines, spans=False)  # a span may yet be closed otherwise
-    return next(
-        (each.start() for each in _LOADER.finditer(text, known, end) if each.start() not in in_blocks), end
-    )
 
 
 def closing_fence(text: str) -> str:

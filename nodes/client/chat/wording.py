@@ -17,6 +17,7 @@ class Content:
         self.sent = ""
         self._before = ""  # withdrawn drafts, with the notes that say so
         self._draft = ""
+        self._growing = images.GrowingText()
 
     def add(self, piece: str, restart: bool = False) -> str:
         """What can be sent now. A new draft that repeats the old one goes on where that stopped."""
@@ -24,7 +25,7 @@ class Content:
         if self.sent.startswith(self._before + self._draft.rstrip()):
             return ""
         text = self._continuing(self._draft)
-        return self._send(text[: images.settled_length(text, len(self.sent))].rstrip())
+        return self._send(text[: self._growing.settled_length(text, len(self.sent))].rstrip())
 
     def finish(self, final: str) -> str:
         """The rest, up to the end of the final text."""
