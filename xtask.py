@@ -3,7 +3,7 @@
 
 python3 xtask.py run ["request"]            ask one thing or, without a request, start the workbench
 python3 xtask.py test [--external] [ARGS]   pytest; --external is the suite on real outside programs
-python3 xtask.py lint                       ruff, mypy, import-linter and deptry
+python3 xtask.py lint                       ruff, mypy, import-linter, deptry, and the workbench's checks
 python3 xtask.py bench [ARGS]               python -m benchmarks ARGS
 python3 xtask.py eval ARGS                  python -m benchmarks.planning ARGS
 python3 xtask.py setup                      only set up .venv, for tests and lint
@@ -39,6 +39,7 @@ LINTERS = (
     ["mypy"],
     ["lint-imports"],
     ["deptry", "common", "router", "nodes", "agents"],
+    [str(ROOT / ".ci" / "check-workbench")],
 )
 
 

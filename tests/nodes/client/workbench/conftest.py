@@ -1,16 +1,20 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from tests.project import PATIENCE, Project
 from tests.scripted_model import ScriptedModel
 
+PATIENCE_MS = 60_000
+
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     with ScriptedModel() as model, Project(tmp_path_factory.mktemp("workbench")) as project:
-        yield project.up(agents=["shell", "file_op"], model=model, observers=False), model
+        form = Path(__file__).with_name("form_agent.py")
+        yield project.up(["shell", "file_op"], [form], model=model, observers=False), model
 
 
 @pytest.fixture
@@ -34,7 +38,7 @@ def browser():
     playwright = pytest.importorskip("playwright.sync_api")
     if not (path := shutil.which(os.environ.get("CHROMIUM", "chromium"))):
         pytest.skip("needs chromium on PATH, or its path in CHROMIUM")
-    playwright.expect.set_options(timeout=60_000)
+    playwright.expect.set_options(timeout=PATIENCE_MS)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path)
 
@@ -43,7 +47,7 @@ def browser():
 def page(browser, project):
     """A signed-in page. The test fails if `page.errors` holds anything at its end."""
     with browser.new_context(base_url=project.url) as context:
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.errors = []
         context.on("console", lambda message: message.type == "error" and page.errors.append(message.text))

@@ -1,10 +1,7 @@
 """Text stays text in the page, and only the page itself can act."""
 
-import pytest
-
+from tests.nodes.client.workbench.pages import ask, excuse, expect
 from tests.scripted_model import plan, step
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>'
 
@@ -22,14 +19,13 @@ def test_markup_is_shown_as_text_and_no_image_loads(page, project, model):
         expect(page.locator(selector).first).to_contain_text(MARKUP)
         expect(page.locator("main :is(img, script)")).to_have_count(0)
 
-    page.get_by_label("Request").fill(MARKUP)
-    page.keyboard.press("Enter")
+    ask(page, MARKUP)
     expect_text(".wait pre")
-    expect_text("h1")
+    expect_text(".request")
     page.get_by_role("button", name="Approve", exact=True).click()
     expect(page.locator(".markdown a")).to_have_text(["[image: pixel]"])
     expect_text(".markdown")
-    page.locator(".node").first.click()
+    page.locator(".step-row").first.click()
     expect_text(".step")
     page.goto("/#/history")
     expect_text(".run-row")
@@ -66,11 +62,19 @@ def test_a_page_from_another_origin_can_neither_start_nor_approve_a_run(page, pr
     page.errors.clear()  # the other page's
 
 
-def test_the_link_signs_in_and_a_wrong_token_asks_again(page, project):
+def test_a_wrong_token_is_named_and_signing_in_leads_to_the_page_that_was_wanted(page, project):
     expect(page.get_by_label("Request")).to_be_visible()
     assert project.token not in page.url and page.context.cookies() == []
     page.goto("/#token=wrong")
+    expect(page.get_by_role("alert")).to_contain_text("not this project's")
+
+    run = project.run({"name": "The linked run", "steps": [{"run": "true"}]})
+    page.goto(f"/#/runs/{run['id']}")
+    page.reload()
+    page.get_by_label("Link or token").fill("wrong again")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("not this project's")
     page.get_by_label("Link or token").fill(f"{project.url}/#token={project.token}")
     page.keyboard.press("Enter")
-    expect(page.get_by_label("Request")).to_be_visible()
-    page.errors[:] = [error for error in page.errors if "401" not in error]
+    expect(page.get_by_role("heading", name="The linked run")).to_be_visible()
+    excuse(page, "401")

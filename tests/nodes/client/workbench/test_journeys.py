@@ -4,28 +4,17 @@ import json
 import re
 import threading
 
-import pytest
-
+from tests.nodes.client.workbench.pages import (
+    ask,
+    click,
+    excuse,
+    expect,
+    expect_status,
+    hold_until,
+    node,
+)
 from tests.project import eventually
 from tests.scripted_model import Reply, direct, plan, step
-
-expect = pytest.importorskip("playwright.sync_api").expect
-
-
-def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
-
-
-def expect_status(page, status):
-    expect(page.locator(".page-head .state")).to_have_text(status)
-
-
-def node(page, name):
-    return page.locator(".node").filter(has=page.get_by_text(name, exact=True))
-
-
-def hold_until(name):
-    return f"until [ -e {name} ]; do sleep 0.05; done"
 
 
 def test_ask_approve_and_read_the_answer_as_it_streams(page, project, model):
@@ -34,16 +23,11 @@ def test_ask_approve_and_read_the_answer_as_it_streams(page, project, model):
     model.on("plan", plan(step("file_op.read", path="notes.md"), write), direct("You are welcome."))
     model.on("answer", Reply(["The notes are **updated** and ", rest, "saved."]))
 
-    page.get_by_label("Request").fill("Update the notes")
-    page.keyboard.press("Enter")
+    ask(page, "Update the notes")
     expect(page.locator(".diff .removed")).to_have_text("-old line")
     expect(page.locator(".diff .added")).to_have_text("+new line")
     assert notes.read_text() == "old line\n"
-    notes.write_text("later line\n")
-    click(page, "Approve")
-    expect(page.locator(".diff .removed")).to_have_text("-later line")
-    expect(page.locator(".card.wait")).to_contain_text("Not approved")
-    assert notes.read_text() == "later line\n" and "409" in page.errors.pop()
+    expect(page.locator(".turns strong")).to_have_text(["read-1", "write-2"])
     click(page, "Approve")
     expect(page.locator(".answer strong")).to_have_text("updated")
     expect_status(page, "Running")
@@ -57,8 +41,18 @@ def test_ask_approve_and_read_the_answer_as_it_streams(page, project, model):
     expect(page.locator(".toast")).to_contain_text("Saved")
     page.get_by_label("Follow up").fill("Thanks")
     click(page, "Send")
-    expect(page.locator(".markdown")).to_have_text("You are welcome.")
+    answers = ["The notes are updated and saved.", "You are welcome."]
+    expect(page.locator(".markdown")).to_have_text(answers)
+    page.reload()
+    expect(page.locator(".markdown")).to_have_text(answers)
+    expect(page.locator(".request")).to_have_text(["Update the notes", "Thanks"])
     assert all(text in model.calls("plan")[-1].text for text in ("Update the notes", "Answer briefly"))
+
+    page.get_by_role("link", name="Open the run").first.click()
+    page.get_by_role("tab", name="Model calls").click()
+    page.locator(".calls summary", has_text="answer").click()
+    for said in ("Update the notes", "The notes are **updated** and saved."):
+        expect(page.locator(".calls details[open]")).to_contain_text(said)
 
 
 def test_edit_run_fail_and_retry(page, project):
@@ -80,7 +74,7 @@ def test_edit_run_fail_and_retry(page, project):
 
     click(page, "Run")
     expect_status(page, "Failed")
-    click(page, "Show ship")
+    page.get_by_role("alert").get_by_role("button", name="ship").click()
     expect(page.get_by_label("Output")).to_contain_text("No such file")
     click(page, "Retry from this step")
     expect(node(page, "ship")).to_contain_text("×2")
@@ -134,8 +128,7 @@ def test_a_reload_and_a_dropped_connection_lose_and_double_nothing(page, project
     expect_status(page, "Succeeded")
     expect(answer).to_have_text("First part, second part, third part.")
     expect(output).to_have_text("one two three")
-    # Chromium itself logs each connection that fails while the node is down.
-    page.errors[:] = [error for error in page.errors if "Failed to load resource: net::ERR_" not in error]
+    excuse(page, "net::ERR_")
 
 
 def test_the_inbox_answers_edits_and_rejects_and_keeps_half_typed_text(page, project):
@@ -150,8 +143,8 @@ def test_the_inbox_answers_edits_and_rejects_and_keeps_half_typed_text(page, pro
     card = page.locator(".wait", has_text="edit-me")
     expect(card.locator("pre")).to_have_text("echo as written")
     click(card, "Edit…")
-    card.get_by_label("Input, as JSON").fill('{"command": "echo edited"}')
-    click(card, "Approve with this input")
+    card.get_by_label("command").fill("echo edited")
+    click(card, "Approve as edited")
     click(page.locator(".wait", has_text="refuse-me"), "Reject…")
     page.keyboard.type("Not today\n")
     expect(page.get_by_text("Nothing is waiting")).to_be_visible()
@@ -182,10 +175,14 @@ def test_the_timeline_marks_the_critical_path_and_a_run_can_be_cancelled(page, p
     click(page, "Cancel run")
     expect_status(page, "Cancelled")
     page.get_by_role("tab", name="Graph").focus()
-    for key in ("ArrowRight", "Enter", "Tab", "End", "Enter"):
+    for key in ("ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".lane:has(.critical) .name")).to_have_text(["first", "slow"])
-    expect(page.get_by_label("Step slow")).to_be_visible()
+    for key in ("Tab", "End", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_label("Step slow")).to_be_focused()
+    page.keyboard.press("Escape")
+    expect(page.locator(".lane", has_text="slow")).to_be_focused()
 
 
 def test_repair_rounds_and_shared_state_are_shown(page, project, model):
@@ -210,7 +207,7 @@ def test_try_an_agent_and_manage_preferences(page, project):
     def stated():
         return [each["text"] for each in project.http.get("/api/preferences").json()]
 
-    page.get_by_label("Preference").fill("Prefer tables")
+    page.get_by_label("Preference", exact=True).fill("Prefer tables")
     click(page, "Add")
     eventually(lambda: "Prefer tables" in stated())
     click(page, 'Forget "Prefer tables"')
@@ -218,17 +215,18 @@ def test_try_an_agent_and_manage_preferences(page, project):
 
 
 def test_history_is_searched_filtered_and_exported(page, project):
-    for name, command in [("needle good", "true"), ("needle bad", "false"), ("hay", "false")]:
+    good, bad = "needle good", "needle bad"
+    for name, command in [(good, "true"), (bad, "false"), ("hay", "false")]:
         project.run({"name": name, "steps": [{"id": "a", "run": command}]})
     click(page, "History", "link")
     page.get_by_label("Search runs").fill("needle")
-    expect(page.locator(".run-row strong")).to_have_text(["needle bad", "needle good"])
+    expect(page.locator(".run-row strong")).to_have_text([bad, good])
     page.get_by_label("Status").select_option("failed")
     page.reload()
-    expect(page.locator(".run-row strong")).to_have_text(["needle bad"])
+    expect(page.locator(".run-row strong")).to_have_text([bad])
     with page.expect_download() as download:
         click(page, "Export as JSON")
-    assert [run["title"] for run in json.loads(download.value.path().read_text())] == ["needle bad"]
+    assert [run["title"] for run in json.loads(download.value.path().read_text())] == [bad]
     click(page, "Insights", "link")
     expect(page.get_by_role("rowheader", name="shell")).to_be_visible()
     expect(page.locator(".day")).to_have_count(7)
@@ -242,6 +240,7 @@ def test_a_notification_says_that_a_run_waits_or_ends(page, project):
     page.goto("about:blank")  # or the first load's stream could pass for the second's
     with page.expect_response("**/api/events"):
         page.goto("/")
+    project.run({"name": "Deploy", "steps": [{"id": "go", "run": "true"}]}, plan_only=True)
     run = project.run({"name": "Deploy", "steps": [{"id": "go", "run": "true", "approve": True}]})
     eventually(lambda: page.evaluate("shown") == ["A run is waiting for you: Deploy"])
     project.http.post(f"/api/runs/{run['id']}/approve")
@@ -258,23 +257,33 @@ def test_more_tabs_than_the_browser_has_connections_all_stay_live(page, project)
         expect(tab.get_by_text("Still there?")).to_be_visible()
 
 
-def test_every_view_fits_a_phone(page, project):
-    steps = [{"id": "a" * 60, "run": f"echo {'b' * 300}", "approve": True}]
-    run = project.run({"name": "c" * 150, "steps": steps})
-    page.set_viewport_size({"width": 360, "height": 700})
-    views = {
-        "": ".run-row",
-        "inbox": ".wait",
-        "history": ".run-row",
-        "pipelines": ".follow",
-        "editor": ".node",
-    }
-    views |= {
-        "agents": ".agent",
-        "insights": ".day",
-        f"runs/{run['id']}?tab=timeline&step={'a' * 60}": ".step",
-    }
-    for path, drawn in views.items():
-        page.goto(f"/#/{path}")
-        expect(page.locator(drawn).first).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
+def test_a_sub_pipeline_is_drawn_and_a_fork_goes_on_with_another_input(page, project):
+    project.write("inner.yaml", "steps:\n  - {id: deep, run: echo inside}\n")
+    run = project.run(
+        [{"id": "outer", "pipeline": "inner.yaml"}, {"id": "say", "run": "echo first", "after": ["outer"]}]
+    )
+    page.goto(f"/#/runs/{run['id']}?step=outer")
+    node(page, "deep").click()
+    expect(page.get_by_label("Output")).to_have_text("inside")
+    node(page, "say").click()
+    click(page, "Fork…")
+    page.get_by_label("command").fill("echo second")
+    click(page, "Fork")
+    expect(page.locator(".answer")).to_contain_text("second")
+    expect(node(page, "outer")).to_contain_text("inherited")
+    click(page, "Forked from an earlier run", "link")
+    expect(page.locator(".answer")).to_contain_text("first")
+
+
+def test_a_held_schedule_is_read_and_released(page, project, model):
+    source = "name: nightly\nschedule: '0 3 29 2 *'\nsteps: [{run: echo by a model}]\n"
+    model.on("plan", plan(step("file_op.write", path="nightly.yaml", content=source))).on("answer", "Done.")
+    project.run("Schedule it", allow=["write"])
+    click(page, "Pipelines", "link")
+    trigger = page.locator(".trigger", has_text="nightly")
+    click(trigger, "Review and release…")
+    expect(trigger.locator("pre")).to_have_text(source)
+    click(trigger, "Release")
+    expect(trigger).to_contain_text("Feb 29")
+    assert [each["held"] for each in project.http.get("/api/triggers").json()] == [None]
+    (project.dir / "nightly.yaml").unlink()

@@ -1,10 +1,13 @@
 // The page's address says what is shown, so a reload or a copied link comes back to it.
 
 import { withQuery } from "./api.js";
+import { redraw } from "./state.js";
 
 export const link = (path, query) => `#${withQuery(path, query)}`;
 export const runLink = (id, query) => link(`/runs/${id}`, query);
+export const chatLink = (id) => link(`/chat/${id}`);
 
+/** @returns {Address} */
 export function address() {
   const [path, query] = location.hash.slice(1).split(/\?(.*)/);
   const [, page = "", id = ""] = path.split("/");
@@ -15,8 +18,8 @@ export function go(target) {
   location.hash = target;
 }
 
-/** Notes a view's state in the address, without leaving the view. */
-export function remember(changes) {
-  const { path, query } = address();
-  history.replaceState(null, "", link(path, { ...query, ...changes }));
+/** Changes the address without leaving the view, which reads its tab, step or filter from there. */
+export function remember(changes, path = address().path) {
+  history.replaceState(history.state, "", link(path, { ...address().query, ...changes }));
+  redraw();
 }

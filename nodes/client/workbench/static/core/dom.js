@@ -4,7 +4,10 @@
 const SVG = "http://www.w3.org/2000/svg";
 const drawn = new WeakMap();
 
-/** `name` is a tag with its fixed classes, as in "button.primary". */
+/**
+ * `name` is a tag with its fixed classes, as in "button.primary". Beside attributes, `props` may have a
+ * `key`, a `fill` that makes the content itself, and `whenAdded`, which gets the element once it is drawn.
+ */
 export function h(name, props, ...children) {
   return { name, props: props ?? {}, children };
 }
@@ -36,7 +39,7 @@ function create(parent, { name }, key) {
   const tag = name?.split(".")[0];
   const namespace = tag === "svg" ? SVG : parent.namespaceURI;
   const node = tag ? document.createElementNS(namespace, tag) : document.createTextNode("");
-  drawn.set(node, { key, props: {}, fresh: true });
+  drawn.set(node, { key, props: {}, isNew: true });
   return node;
 }
 
@@ -46,35 +49,53 @@ function update(node, child) {
     return;
   }
   const last = drawn.get(node);
-  const { key, fill, ...props } = child.props;
+  const { key, fill, value, whenAdded, ...props } = child.props;
   props.class = [...child.name.split(".").slice(1), props.class].filter(Boolean).join(" ") || null;
-  if (fill) fill(node);
-  else render(node, child.children);
   for (const name of Object.keys({ ...last.props, ...props })) {
     if (props[name] !== last.props[name]) set(node, name, props[name]);
   }
-  if (last.fresh && props.autofocus) node.focus();
-  Object.assign(last, { props, fresh: false });
+  if (fill) fill(node);
+  else render(node, child.children);
+  // Against the field itself, and not the last render: a field never shows what the state does not hold.
+  if (value !== undefined && (last.isNew || node.value !== value)) node.value = value;
+  if (last.isNew && whenAdded) queueMicrotask(() => whenAdded(node));
+  Object.assign(last, { props, isNew: false });
 }
 
 function set(node, name, value) {
-  if (name === "style") for (const entry of Object.entries(value ?? {})) node.style.setProperty(...entry);
-  else if (name.startsWith("on") || name === "checked") node[name] = value;
-  else if (name === "value") node.value = value ?? "";
+  if (name === "style") {
+    node.style.cssText = "";
+    for (const [property, setting] of Object.entries(value ?? {})) node.style.setProperty(property, setting);
+  } else if (name.startsWith("on")) node[name] = value;
   else if (value == null || (value === false && !name.startsWith("aria-"))) node.removeAttribute(name);
   else node.setAttribute(name, value === true && !name.startsWith("aria-") ? "" : value);
 }
 
-/** An element with state. `setup(props, redraw, element)` runs once, and returns what draws its content. */
+const lives = new Map();
+
+/**
+ * An element with state. `setup` runs once, and returns what draws its content.
+ * @template Props
+ * @param {string} name
+ * @param {(props: Props, life: Life) => (props: Props) => unknown} setup
+ * @returns {(props: Props & {key?: unknown}) => unknown}
+ */
 export function component(name, setup) {
-  const states = new WeakMap();
   const fill = (element, props) => {
-    if (!states.has(element)) {
-      const state = { redraw: () => render(element, state.view(state.props)) };
-      state.view = setup(props, state.redraw, element);
-      states.set(element, state);
+    if (!lives.has(element)) {
+      const end = new AbortController();
+      lives.set(element, { end, draw: setup(props, { signal: end.signal, element }) });
     }
-    Object.assign(states.get(element), { props }).redraw();
+    render(element, lives.get(element).draw(props));
   };
   return (props) => h(name, { key: props.key, fill: (element) => fill(element, props) });
+}
+
+/** Aborts the signal of each component that has left the page. */
+export function endRemoved() {
+  for (const [element, { end }] of lives) {
+    if (element.isConnected) continue;
+    end.abort();
+    lives.delete(element);
+  }
 }

@@ -1,7 +1,7 @@
 // News of every run. A browser allows six connections to a host, so one tab listens and tells the others.
 
 import { events } from "./api.js";
-import { sleep, throttle } from "./pace.js";
+import { sleep } from "./pace.js";
 
 const tabs = new BroadcastChannel("switchboard");
 const news = new EventTarget();
@@ -10,7 +10,7 @@ tabs.onmessage = (message) => hear(message.data);
 
 /** Calls `listener` with `{event}` for a run's event, and with `{online}` when the connection changes. */
 export function onNews(listener, signal) {
-  news.addEventListener("news", ({ detail }) => listener(detail), { signal });
+  news.addEventListener("news", (event) => listener(/** @type {CustomEvent} */ (event).detail), { signal });
 }
 
 export function startFeed() {
@@ -25,7 +25,7 @@ export function startFeed() {
         tell({ online: true });
       };
       try {
-        for await (const { id, data } of events("/events", { lastId, onOpen })) {
+        for await (const { id, data } of events("/api/events", {}, { lastId, onOpen })) {
           lastId = id;
           const { workflow_id: run, status } = data;
           tell({ event: { run, status } });
@@ -36,21 +36,4 @@ export function startFeed() {
       tell({ online: false });
     }
   });
-}
-
-/** `{value, error, reload}`: what `load` gives, loaded again whenever there is news. */
-export function fresh(load, redraw, signal, rest = 400) {
-  const state = { value: undefined, error: null };
-  state.reload = throttle(async () => {
-    if (signal?.aborted) return;
-    try {
-      Object.assign(state, { value: await load(), error: null });
-    } catch (error) {
-      state.error = error;
-    }
-    redraw();
-  }, rest);
-  onNews(({ online }) => online === false || state.reload(), signal);
-  state.reload();
-  return state;
 }

@@ -2,13 +2,25 @@
 
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const dollars = (cost) =>
-  cost === null
-    ? "Unknown"
-    : cost.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
-export const percent = (part, whole) => (whole ? `${Math.round((100 * part) / whole)}%` : "–");
+
+/** @param {number | null} cost */
+export function dollars(cost) {
+  if (cost === null) return "Unknown";
+  const digits = cost < 0.01 ? { maximumSignificantDigits: 2 } : { maximumFractionDigits: cost < 1 ? 3 : 2 };
+  return cost.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+}
+
+/** With as many decimals as it takes not to read as all, or as none. */
+export function percent(share) {
+  if (share === null) return "–";
+  const distance = 100 * Math.min(share, 1 - share);
+  const decimals = distance > 0 ? Math.max(0, -Math.floor(Math.log10(distance))) : 0;
+  return `${(100 * share).toFixed(decimals)}%`;
+}
+
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
+export const oneLine = (value) => (typeof value === "string" ? value : JSON.stringify(value)).slice(0, 300);
 export const now = () => Date.now() / 1000;
 
 export function duration(seconds) {
@@ -20,12 +32,15 @@ export function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
 }
 
-export const elapsed = (start, end) => duration((end ?? now()) - start);
-
-/** A step that is to run again still carries its last attempt's start. */
-export const isTimed = (step) =>
-  Boolean(step?.started) && !["pending", "waiting", "skipped"].includes(step.status);
-export const took = (step) => (isTimed(step) ? elapsed(step.started, step.ended) : "");
+/**
+ * A step that is to run again still carries its last attempt's start.
+ * @param {Step} step
+ */
+export function took({ status, started, ended, cached, inherited }) {
+  if (cached || inherited) return cached ? "cached" : "inherited";
+  if (!started || ["pending", "waiting", "skipped"].includes(status)) return "";
+  return duration((ended ?? now()) - started);
+}
 
 export function ago(time) {
   const minutes = Math.floor((now() - time) / 60);
@@ -41,7 +56,3 @@ export const visible = (text) =>
     /\r(?!\n)|[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
-
-/** What a terminal would leave on screen: no colour codes, and only the last state of a redrawn line. */
-export const terminal = (text) =>
-  text.replace(/\x1b\[[0-9;?]*[A-Za-z]/g, "").replace(/(?<=^|\n)[^\n]*\r(?=[^\r\n])/g, "");

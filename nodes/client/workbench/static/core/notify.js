@@ -1,7 +1,7 @@
 // A browser notification when a run waits or ends.
 
 import { address, go, runLink } from "./address.js";
-import { get, runPath } from "./api.js";
+import { get } from "./api.js";
 import { onNews } from "./feed.js";
 
 export const canNotify = "Notification" in window;
@@ -23,9 +23,9 @@ export function startNotifications() {
     const tag = `${event.run} ${event.status}`; // the browser shows one per tag, however many tabs ask
     if (pending.has(tag) || (document.hasFocus() && address().id === event.run)) return;
     pending.add(tag);
-    const run = await get(runPath(event.run)).catch(() => null);
+    const run = await get("/api/runs/{run}", { run: event.run }).catch(() => null);
     pending.delete(tag);
-    if (!run) return;
+    if (!run || run.preview) return;
     const title = event.status === "waiting" ? "A run is waiting for you" : `Run ${run.status}`;
     new Notification(title, { body: run.title, tag }).onclick = () => {
       focus();

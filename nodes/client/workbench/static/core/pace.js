@@ -21,11 +21,3 @@ export function throttle(work, rest = 120) {
     }
   };
 }
-
-export function debounce(work, ms) {
-  let timer;
-  return () => {
-    clearTimeout(timer);
-    timer = setTimeout(work, ms);
-  };
-}

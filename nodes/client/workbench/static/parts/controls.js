@@ -3,6 +3,7 @@
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { ago, capital } from "../core/format.js";
+import { redraw } from "../core/state.js";
 import { icon } from "./icons.js";
 
 export function toast(message, tone = "") {
@@ -10,26 +11,27 @@ export function toast(message, tone = "") {
     className: `toast ${tone}`,
     textContent: message,
   });
-  document.getElementById("toasts").replaceChildren(note);
+  document.getElementById("toasts")?.replaceChildren(note);
   setTimeout(() => note.remove(), tone ? 8000 : 3000);
 }
 
-/** A handler that cannot run twice at once, and says why it failed. `work` gets a form's fields. */
+/** A handler that cannot run twice at once, and says why it failed. */
 export const act = (work) => async (event) => {
   const source = event.currentTarget;
   event.preventDefault();
-  // A double click's second half may land on the next card's Approve, which has moved up.
-  if (source.ariaBusy || (event.detail > 1 && source.matches(".primary"))) return;
+  if (source.ariaBusy) return;
   source.ariaBusy = "true";
   try {
-    await work(source instanceof HTMLFormElement ? Object.fromEntries(new FormData(source)) : {}, source);
+    await work();
   } catch (error) {
     toast(error.message, "failed");
   } finally {
     source.ariaBusy = null;
+    redraw();
   }
 };
 
+/** @type {(label: unknown, work: () => unknown, options?: Record<string, unknown>) => unknown} */
 export const button = (label, work, { kind, symbol, ...props } = {}) =>
   h(
     "button.button",
@@ -38,6 +40,9 @@ export const button = (label, work, { kind, symbol, ...props } = {}) =>
     label,
   );
 
+export const linkButton = (label, work, props) =>
+  h("button.link", { type: "button", onclick: act(work), ...props }, label);
+
 export const iconButton = (symbol, label, work, props) =>
   h(
     "button.button.quiet.square",
@@ -45,7 +50,8 @@ export const iconButton = (symbol, label, work, props) =>
     icon(symbol),
   );
 
-export const submit = (label, kind = "primary") => h("button.button", { class: kind }, label);
+export const submit = (label, kind = "primary", props = {}) =>
+  h("button.button", { class: kind, ...props }, label);
 export const field = (label, control, hint) =>
   h("label.field", {}, h("span", {}, label), control, hint && h("small", {}, hint));
 export const select = (props, options) =>
@@ -55,8 +61,18 @@ export const select = (props, options) =>
     Object.entries(options).map(([value, label]) => h("option", { value, key: value }, label)),
   );
 
-/** Enter sends a text area's form, and Shift+Enter starts a new line. */
-export function sendOnEnter(event) {
+/** A text area that grows. Enter sends its form, and Shift+Enter starts a new line. */
+export const messageBox = (label, props) =>
+  h("textarea", {
+    rows: 1,
+    required: true,
+    "aria-label": label,
+    placeholder: label,
+    onkeydown: sendOnEnter,
+    ...props,
+  });
+
+function sendOnEnter(event) {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   event.target.form.requestSubmit();
@@ -126,7 +142,27 @@ export const notice = (tone, ...content) =>
   );
 
 /** What to show in place of something that has not loaded. */
-export const loading = (error) =>
+export const loading = (/** @type {Error | null} */ error = null) =>
   error
     ? notice("failed", error.message)
     : h("div.loading", { role: "status", "aria-label": "Loading" }, icon("running"));
+
+/**
+ * Draws a resource's value. Through an outage, the last one stays.
+ * @template Value
+ * @param {import("../core/resource.js").Resource<Value>} resource
+ * @param {(value: Value) => unknown} draw
+ */
+export function loaded({ value, error }, draw) {
+  return value === undefined || (error && !error.isOutage) ? loading(error) : draw(value);
+}
+
+/** Names with their values. One without a value is left out. */
+export const facts = (kind, values) =>
+  h(
+    "dl",
+    { class: kind },
+    Object.entries(values).map(([name, value]) =>
+      value ? h("div", {}, h("dt", {}, name), h("dd.plain", {}, value)) : null,
+    ),
+  );

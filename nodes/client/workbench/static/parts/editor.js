@@ -1,6 +1,6 @@
 // A text area over a coloured, numbered copy of its text. Tab leaves it, as in any other field.
 
-import { h } from "../core/dom.js";
+import { component, h } from "../core/dom.js";
 
 const TOKENS = /((?<=^|\s)#.*)|(\{\{[^{}]*\}\})|((?<=^|[\s{,])[\w.-]+(?=:(?:\s|$)))/g;
 const KINDS = ["", "comment", "reference", "key"];
@@ -21,17 +21,38 @@ function keepIndent(event) {
   if (document.execCommand("insertText", false, `\n${" ".repeat(indent.length)}`)) event.preventDefault();
 }
 
-export function editor({ source, badLine, change }) {
-  const lines = source
-    .split("\n")
-    .map((line, at) => h("div", { class: at + 1 === badLine && "bad" }, coloured(line)));
-  return h(
-    "div.editor",
-    {},
-    h(
+/** Puts the caret at the start of a line of the page's editor. */
+export function goToLine(line) {
+  const area = /** @type {HTMLTextAreaElement} */ (document.querySelector(".editor textarea"));
+  const start = area.value.split("\n", line - 1).reduce((sum, text) => sum + text.length + 1, 0);
+  area.focus({ preventScroll: true });
+  area.setSelectionRange(start, start);
+  document.querySelector(".editor .bad")?.scrollIntoView({ block: "center", inline: "start" });
+}
+
+/** @typedef {{source: string, badLine?: number | null, change: (source: string) => void}} Props */
+
+export const editor = component("div.editor", (/** @type {Props} */ _, { element }) => {
+  let isTyping = false; // then the caret's line stays in view, and not the mistake's
+  const reveal = (line) => {
+    const [inner, outer] = [line, element].map((each) => each.getBoundingClientRect());
+    if (!isTyping && (inner.top < outer.top || inner.bottom > outer.bottom)) {
+      element.scrollBy(-element.scrollLeft, inner.top - outer.top - outer.height / 2);
+    }
+  };
+  return ({ source, badLine, change }) => {
+    const line = (text, at) =>
+      at + 1 === badLine
+        ? h("div.bad", { key: at, whenAdded: reveal }, coloured(text))
+        : h("div", {}, coloured(text));
+    const oninput = ({ target, inputType, data }) => {
+      isTyping = inputType !== "insertFromPaste" && (data ?? "").trim().length <= 1;
+      change(target.value);
+    };
+    return h(
       "div.sheet",
       {},
-      h("div.lines", { "aria-hidden": true }, lines),
+      h("div.lines", { "aria-hidden": true }, source.split("\n").map(line)),
       h("textarea", {
         value: source,
         wrap: "off",
@@ -39,9 +60,9 @@ export function editor({ source, badLine, change }) {
         autocapitalize: "off",
         "aria-label": "Pipeline source",
         "aria-invalid": Boolean(badLine),
-        oninput: (event) => change(event.target.value),
+        oninput,
         onkeydown: keepIndent,
       }),
-    ),
-  );
-}
+    );
+  };
+});

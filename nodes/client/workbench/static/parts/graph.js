@@ -2,33 +2,33 @@
 
 import { component, h } from "../core/dom.js";
 import { count, number, took } from "../core/format.js";
+import { state } from "../core/state.js";
 import { arrowKeys, empty, iconButton, statusIcon } from "./controls.js";
 import { layout, NODE } from "./layout.js";
 
 const MOST_STEPS = 2000;
 const LEGIBLE = 0.6; // a graph that fits only at a smaller scale scrolls instead
 
-export const graph = component("div.graph", (_, redraw, element) => {
-  let [zoom, room, placed, source] = [null, element.clientWidth];
-  new ResizeObserver(() => {
-    if (room === element.clientWidth) return;
-    room = element.clientWidth;
-    requestAnimationFrame(redraw);
-  }).observe(element);
+/** @typedef {{steps: Step[], chosen: string, choose: Choose, parent?: string | null}} Props */
+
+export const graph = component("div.graph", (/** @type {Props} */ _, { element }) => {
+  const view = state({ zoom: 0, room: element.clientWidth });
+  let placed, source;
+  new ResizeObserver(() => requestAnimationFrame(() => (view.room = element.clientWidth))).observe(element);
 
   const pan = (event) => {
     if (event.buttons === 1 && event.pointerType === "mouse")
       event.currentTarget.scrollBy(-event.movementX, -event.movementY);
   };
 
-  let revealed = null;
+  let revealed = "";
   function reveal(id) {
     if (id === revealed) return;
     revealed = id;
     requestAnimationFrame(() => {
       const viewport = element.querySelector(".viewport");
       const target = viewport?.querySelector("[tabindex='0']");
-      if (!target) return;
+      if (!viewport || !target) return;
       // Not scrollIntoView, which would move the page too.
       const [inner, outer] = [target, viewport].map((each) => each.getBoundingClientRect());
       const offset = (start, end) =>
@@ -39,8 +39,8 @@ export const graph = component("div.graph", (_, redraw, element) => {
     });
   }
 
-  return ({ steps, chosen, choose }) => {
-    const top = steps.filter((step) => !step.parent);
+  return ({ steps, chosen, choose, parent = null }) => {
+    const top = steps.filter((step) => step.parent === parent);
     if (top.length > MOST_STEPS) {
       return empty(
         "pipelines",
@@ -50,12 +50,12 @@ export const graph = component("div.graph", (_, redraw, element) => {
     }
     if (source !== steps) [source, placed] = [steps, layout(top)];
     const { nodes, edges, width, height } = placed;
-    const fitted = Math.min(1, (room - 1) / width);
-    const scale = zoom ?? (fitted < LEGIBLE ? 0.85 : fitted);
-    const zoomTo = (value) => () => {
-      zoom = Math.min(1.5, Math.max(0.2, value));
-      redraw();
-    };
+    const fitted = Math.min(1, (view.room - 1) / width);
+    const scale = view.zoom || (fitted < LEGIBLE ? 0.85 : fitted);
+    const zoomButton = (symbol, label, value) =>
+      iconButton(symbol, label, () => (view.zoom = Math.min(1.5, Math.max(0.2, value))), {
+        "data-repeats": true,
+      });
     const children = Map.groupBy(steps, (step) => step.parent);
     // The step that Tab reaches, and that is kept in sight.
     const notable =
@@ -82,18 +82,19 @@ export const graph = component("div.graph", (_, redraw, element) => {
       h(
         "div.zoom",
         {},
-        iconButton("minus", "Zoom out", zoomTo(scale / 1.25)),
-        iconButton("fit", "Fit to width", zoomTo(fitted)),
-        iconButton("plus", "Zoom in", zoomTo(scale * 1.25)),
+        zoomButton("minus", "Zoom out", scale / 1.25),
+        zoomButton("fit", "Fit to width", fitted),
+        zoomButton("plus", "Zoom in", scale * 1.25),
       ),
     ];
   };
 });
 
+/** @param {{step: Step, x: number, y: number}} node */
 function box({ step, x, y }, children, { chosen, choose, stop }) {
   const done = children?.filter((child) => child.status === "succeeded").length;
   const details = [
-    step.agent || "no agent",
+    step.agent || step.pipeline || "no agent",
     children && `${done}/${children.length}`,
     step.attempts > 1 && `×${step.attempts}`,
     step.round > 1 && `round ${step.round}`,
@@ -120,7 +121,7 @@ function box({ step, x, y }, children, { chosen, choose, stop }) {
     "button.node",
     props,
     statusIcon(step.status),
-    h("strong", {}, step.id),
+    h("strong", {}, step.parent ? step.id.slice(step.parent.length + 1) : step.id),
     h("small", {}, details.filter(Boolean).join(" · ")),
     aside,
   );

@@ -20,6 +20,7 @@ const PATHS = {
   pending: RING,
   skipped: `${RING}M7 10h6`,
   cancelled: `${RING}M5 15L15 5`,
+  preview: `M2 10c2-3.5 4.5-5 8-5s6 1.5 8 5c-2 3.5-4.5 5-8 5s-6-1.5-8-5z${ring(10, 10, 2)}`,
   bell: "M4 14c1.5-1.5 1.5-3 1.5-6a4.5 4.5 0 0 1 9 0c0 3 0 4.5 1.5 6zM8.5 17h3",
   theme: "M16.5 12A7 7 0 1 1 8 3.5a6 6 0 0 0 8.5 8.5z",
   close: "M5 5l10 10M15 5L5 15",

@@ -2,13 +2,15 @@
 
 import { component, h } from "../core/dom.js";
 import { capital } from "../core/format.js";
+import { state } from "../core/state.js";
 import { graph } from "./graph.js";
 import { icon } from "./icons.js";
 import { stepPanel } from "./step.js";
 
 export const MODES = { agent: "Agent: repair failures", pipeline: "Pipeline: stop on failure" };
 
-export const adviceView = (advice, action) =>
+/** @param {Api["Advice"]} advice */
+export const adviceView = (advice, action = /** @type {unknown} */ (null)) =>
   h(
     "div.advice",
     {},
@@ -26,14 +28,11 @@ export const adviceView = (advice, action) =>
     action,
   );
 
-export const planPreview = component("div.preview", (_, redraw) => {
-  let chosen = "";
-  const choose = (id) => {
-    chosen = id;
-    redraw();
-  };
+export const planPreview = component("div.plan", (/** @type {{steps: Step[]}} */ _) => {
+  const shown = state({ step: "" });
+  const choose = (id) => (shown.step = id);
   return ({ steps }) => {
-    const step = steps.find(({ id }) => id === chosen);
-    return [graph({ steps, chosen, choose }), step && stepPanel({ step, steps, choose })];
+    const step = steps.find(({ id }) => id === shown.step);
+    return [graph({ steps, chosen: shown.step, choose }), step && stepPanel({ step, steps, choose })];
   };
 });

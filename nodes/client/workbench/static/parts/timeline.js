@@ -1,92 +1,76 @@
 // Every step on one time axis: what overlapped, and which steps decided how long the run took.
 
+import { get } from "../core/api.js";
 import { component, h } from "../core/dom.js";
-import { count, duration, isTimed, now, took } from "../core/format.js";
-import { arrowKeys, statusIcon } from "./controls.js";
+import { count, duration, now, took } from "../core/format.js";
+import { Resource } from "../core/resource.js";
+import { state } from "../core/state.js";
+import { arrowKeys, linkButton, loaded, statusIcon } from "./controls.js";
+import { failuresFirst } from "./steps.js";
 
 const PAGE = 500;
 
-/** From the step that ended last, back through whatever each one waited for longest. */
-function criticalPath(steps, children, end) {
-  const byId = new Map(steps.map((step) => [step.id, step]));
-  const last = (some) => some.filter(isTimed).reduce((a, b) => (a && end(a) >= end(b) ? a : b), null);
-  const path = new Set();
-  for (
-    let step = last(children.get(null) ?? []);
-    step && !path.has(step);
-    step = last(step.after.map((id) => byId.get(id)))
-  ) {
-    for (let part = step; part; part = last(children.get(part.id) ?? [])) path.add(part);
-  }
-  return path;
+/** @typedef {{run: Run, chosen: string, choose: Choose}} Props */
+
+/** Each step before its own items, among which the failures come first. */
+function nested(/** @type {Step[]} */ steps) {
+  const children = Map.groupBy(steps, (step) => step.parent);
+  const rows = (own, depth) =>
+    own.flatMap((step) => [{ step, depth }, ...rows(failuresFirst(children.get(step.id) ?? []), depth + 1)]);
+  return rows(children.get(null) ?? [], 0);
 }
 
-export const timeline = component("div.timeline", (_, redraw) => {
-  let shown = PAGE;
-  const more = () => {
-    shown += PAGE;
-    redraw();
-  };
-  return ({ run, chosen, choose }) => {
-    const present = run.ended ?? now();
-    const end = (step) => step.ended ?? present;
-    const timed = run.steps.filter(isTimed);
-    const first = timed.reduce((least, step) => Math.min(least, step.started), present);
-    const span = timed.reduce((most, step) => Math.max(most, end(step) - first), 0.001);
-    const share = (seconds) => `${(100 * seconds) / span}%`;
-    const children = Map.groupBy(run.steps, (step) => step.parent);
-    const critical = criticalPath(run.steps, children, end);
-    const nested = (parent, depth) =>
-      (children.get(parent) ?? []).flatMap((step) => [{ step, depth }, ...nested(step.id, depth + 1)]);
-    const rows = nested(null, 0);
+export const timeline = component("div.timeline", (/** @type {Props} */ { run: { id } }, { signal }) => {
+  const shown = state({ rows: PAGE });
+  const times = new Resource(() => get("/api/runs/{run}/timeline", { run: id }), signal, {
+    concerns: () => false,
+  });
 
-    const row = ({ step, depth }, at) =>
-      h(
-        "button.lane",
-        {
-          key: step.id,
-          type: "button",
-          class: step.status,
-          tabindex: at ? -1 : 0,
-          "aria-pressed": step.id === chosen,
-          onclick: () => choose(step.id),
-        },
-        h("span.name", { style: { "--depth": depth } }, statusIcon(step.status), h("span", {}, step.id)),
-        h(
-          "span.track",
-          {},
-          isTimed(step) &&
-            h("span.bar", {
-              class: critical.has(step) && "critical",
-              title: critical.has(step) && "On the critical path",
-              style: { left: share(step.started - first), width: share(end(step) - step.started) },
-            }),
-        ),
-        h("span.took", {}, took(step)),
-      );
-
-    return [
-      h(
-        "div.lane.axis",
-        {},
-        h("span.legend", {}, h("span.swatch"), "Critical path"),
-        h(
-          "span.ticks",
-          {},
-          [0, 0.5, 1].map((part) => h("span", {}, part ? duration(span * part) : "0")),
-        ),
-      ),
-      h(
-        "div.lanes",
-        { onkeydown: arrowKeys },
-        rows.slice(0, shown).map(row),
-        rows.length > shown &&
+  return ({ run, chosen, choose }) =>
+    loaded(times.for([run.seq, run.status === "running" && Math.floor(now())]), ({ seconds, bars }) => {
+      const share = (part) => `${(100 * part) / (seconds || 1)}%`;
+      const rows = nested(run.steps);
+      const row = ({ step, depth }, at) => {
+        const bar = Object.hasOwn(bars, step.id) && bars[step.id];
+        return h(
+          "button.lane",
+          {
+            key: step.id,
+            type: "button",
+            class: step.status,
+            tabindex: at ? -1 : 0,
+            "aria-pressed": step.id === chosen,
+            onclick: () => choose(step.id),
+          },
+          h("span.name", { style: { "--depth": depth } }, statusIcon(step.status), h("span", {}, step.id)),
           h(
-            "button.link",
-            { type: "button", onclick: more },
-            `Show more (${count(rows.length - shown, "step")} left)`,
+            "span.track",
+            {},
+            bar &&
+              h("span.bar", {
+                class: bar.critical && "critical",
+                title: bar.critical && "On the critical path",
+                style: { left: share(bar.start), width: share(bar.seconds) },
+              }),
           ),
-      ),
-    ];
-  };
+          h("span.took", {}, bar ? duration(bar.seconds) : took(step)),
+        );
+      };
+      const ticks = [0, 0.5, 1].map((part) => h("span", {}, part ? duration(seconds * part) : "0"));
+      const rest = rows.length - shown.rows;
+      return [
+        h(
+          "div.lane.axis",
+          {},
+          h("span.legend", {}, h("span.swatch"), "Critical path"),
+          h("span.ticks", {}, ticks),
+        ),
+        h(
+          "div.lanes",
+          { onkeydown: arrowKeys },
+          rows.slice(0, shown.rows).map(row),
+          rest > 0 && linkButton(`Show more (${count(rest, "step")} left)`, () => (shown.rows += PAGE)),
+        ),
+      ];
+    });
 });

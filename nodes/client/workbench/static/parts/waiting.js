@@ -1,138 +1,161 @@
-// A step that waits for a person: what it would do, and the ways to answer.
+// A step that waits for a person: why it is wanted, what it would do and where, and the ways to answer.
 
-import { get, post, stepPath } from "../core/api.js";
+import { runLink } from "../core/address.js";
+import { change, consult } from "../core/api.js";
 import { component, h } from "../core/dom.js";
-import { asText } from "../core/format.js";
-import { act, button, field, notice, riskBadge, sendOnEnter, statusIcon, submit } from "./controls.js";
-import { diffView, inputView } from "./values.js";
+import { takeFocus } from "../core/focus.js";
+import { settle } from "../core/guard.js";
+import { isRecord } from "../core/json.js";
+import { Resource } from "../core/resource.js";
+import { bound, state } from "../core/state.js";
+import { plainText } from "../core/terminal.js";
+import {
+  act,
+  button,
+  facts,
+  loading,
+  messageBox,
+  notice,
+  riskBadge,
+  statusIcon,
+  submit,
+} from "./controls.js";
+import { diffView } from "./diff.js";
+import { InputForm } from "./inputs.js";
+import { inputView } from "./values.js";
 
 const TITLES = { approval: "Approval needed", question: "Question", unknown: "Outcome unknown" };
+const LOOK_MS = 3000; // a file changes without an event
 
-/** The key changes with the input, so a card never shows one thing and approves another. */
-export const waitingCard = (run, step, answered) =>
-  card({ key: JSON.stringify([run, step.id, step.attempts, step.wait, step.input]), run, step, answered });
+/** @typedef {Api["InboxItem"] & {answered: () => void, namesRun?: boolean}} Props */
 
-const card = component("article.card.wait", ({ run, step, answered }, redraw) => {
-  const path = stepPath(run, step.id);
-  let [form, diff, version, problem, changed] = ["", null, undefined, "", false];
-  const open = (name) => () => {
-    form = name;
-    redraw();
-  };
-  const answer = async (verb, body) => {
-    await post(`${path}/${verb}`, body);
-    answered();
-  };
-  const look = async () => {
+/**
+ * An item for a steady list. Each wait has a card of its own, so none shows one thing and answers another.
+ * @param {Props} props
+ * @returns {[string, unknown]}
+ */
+export const waitingCard = (props) => [`${props.run.id} ${props.step.wait?.seq}`, card(props)];
+
+const card = component("article.card.wait", (/** @type {Props} */ first, { signal }) => {
+  const { run, step, workspace, rounds, answered, namesRun } = first;
+  const { kind, message, template, seq } = /** @type {Api["WaitView"]} */ (step.wait);
+  const place = { run: run.id, step: step.id };
+  const form = state({
+    isRejecting: false,
+    text: "",
+    reason: "",
+    edit: /** @type {InputForm | null} */ (null),
+  });
+  const look = (body) => consult("/api/runs/{run}/steps/{step}/diff", place, body);
+  const preview = new Resource(look, signal, { rest: 300, every: LOOK_MS });
+  const firstDiffs = new Map(); // by input
+
+  /** @param {"approve" | "reject" | "reply"} verb */
+  async function answer(verb, body) {
     try {
-      ({ diff, version } = await get(`${path}/diff`));
-      problem = "";
+      await change("post", `/api/runs/{run}/steps/{step}/${verb}`, place, { ...body, seq });
     } catch (error) {
-      // Without the diff, the card shows the whole input.
-      [diff, version, problem] = [null, undefined, `The change cannot be shown: ${error.message}`];
+      preview.reload();
+      throw new Error(error.status === 409 ? error.message.split("\n")[0] : error.message);
+    } finally {
+      answered();
     }
-    redraw();
-  };
-  const approve = async (body) => {
-    try {
-      await answer("approve", { ...body, version });
-    } catch (error) {
-      if (error.status !== 409) throw error;
-      const refused = version;
-      await look();
-      changed = version !== refused;
-      if (!changed) throw new Error(error.message.split("\n")[0]);
-      redraw();
-    }
-  };
-  if (step.wait.kind !== "question") look();
+  }
 
-  const back = () => button("Back", open(""), { kind: "quiet" });
-  const reject = () => button(step.wait.kind === "question" ? "Decline…" : "Reject…", open("reject"));
-  const forms = {
-    reject: () =>
-      h(
-        "form.inline",
-        { key: "reject", onsubmit: act((body) => answer("reject", body)) },
-        h("input", {
-          name: "reason",
-          autofocus: true,
-          "aria-label": "Reason",
-          placeholder: "Reason (optional); the model will see it",
-        }),
-        submit("Reject", "danger"),
-        back(),
-      ),
-    edit: () =>
-      h(
-        "form.stack",
-        { key: "edit", onsubmit: act(({ input }) => approve({ input: JSON.parse(input) })) },
-        field(
-          "Input, as JSON",
-          h("textarea.code", {
-            name: "input",
-            rows: 6,
-            autofocus: true,
-            spellcheck: "false",
-            value: asText(step.input),
-          }),
-        ),
-        h("div.actions", {}, submit("Approve with this input"), back()),
-      ),
-  };
+  function back() {
+    const close = () => Object.assign(form, { isRejecting: false, edit: null });
+    return button("Back", close, { kind: "quiet" });
+  }
+  const reject = () => button(kind === "question" ? "Decline…" : "Reject…", () => (form.isRejecting = true));
+
+  const rejection = () =>
+    h(
+      "form.inline",
+      { key: "reject", onsubmit: act(() => answer("reject", { reason: form.reason })) },
+      h("input", {
+        ...bound(form, "reason"),
+        whenAdded: takeFocus,
+        "aria-label": "Reason",
+        placeholder: "Reason (optional); the model will see it",
+      }),
+      submit("Reject", "danger"),
+      back(),
+    );
+
   const reply = () =>
     h(
       "form.inline",
-      { key: "reply", onsubmit: act((body) => answer("reply", body)) },
-      h("textarea", {
-        name: "text",
-        rows: 1,
-        required: true,
-        "aria-label": "Your reply",
-        placeholder: "Your reply",
-        onkeydown: sendOnEnter,
-      }),
+      { key: "reply", onsubmit: act(() => answer("reply", { text: form.text })) },
+      messageBox("Your reply", bound(form, "text")),
       submit("Reply"),
       reject(),
     );
-  const decide = () =>
-    h(
-      "div.actions",
-      {},
-      button(step.wait.kind === "unknown" ? "Run it again" : "Approve", () => approve(), {
-        kind: "primary",
-      }),
+
+  /** What the server says of this input, and whether that has changed since it was first shown. */
+  function review(input) {
+    const { value, error, isCurrent } = preview.for({ input });
+    const { diff = null, version = null } = (!error && value) || {};
+    const asked = JSON.stringify(input);
+    if (isCurrent && diff && !firstDiffs.has(asked)) firstDiffs.set(asked, diff);
+    const hasChanged =
+      isCurrent && version !== null && firstDiffs.has(asked) && firstDiffs.get(asked) !== diff;
+    // If its agent cannot describe the change, the input is all that there is to judge by.
+    const mayApprove = isCurrent && (!error || [502, 504].includes(error.status));
+    const hasLeft = error?.status === 404; // a new plan has dropped the step
+    return { diff, version, hasChanged, mayApprove, problem: !hasLeft && error?.message };
+  }
+
+  function approval() {
+    const edit = form.edit?.read();
+    const { diff, version, hasChanged, mayApprove, problem } = review(edit?.input);
+    if (!preview.value && !preview.error) return loading();
+    const approve = (label, look, more) =>
+      button(label, () => answer("approve", { input: edit?.input, version, ...more }), {
+        kind: look,
+        key: `${label} ${version}`,
+        disabled: !mayApprove || Boolean(edit?.problem),
+        whenAdded: hasChanged && settle,
+      });
+    const exact = () => h("details", {}, h("summary", {}, "Exact input"), inputView(step.input));
+    const choices = () => [
+      approve(kind === "unknown" ? "Run it again" : "Approve", "primary"),
       reject(),
-      step.wait.template && button("Edit…", open("edit")),
-      step.wait.kind === "approval" &&
+      isRecord(template) && button("Edit…", () => (form.edit = new InputForm(template))),
+      kind === "approval" &&
         step.agent &&
         step.author === "model" &&
-        button(
-          `Approve and allow ${step.agent} for this run`,
-          () => approve({ allow_agent: true }),
-          { kind: "quiet" },
-        ),
-    );
-  const subject = () =>
-    diff
-      ? [diffView(diff), h("details", {}, h("summary", {}, "Exact input"), inputView(step.input))]
-      : [problem && notice("waiting", problem), step.agent && inputView(step.input)];
-
-  return () => {
-    const asks = step.wait.kind === "question";
-    return [
-      h(
-        "header",
-        {},
-        statusIcon("waiting"),
-        h("h2", {}, TITLES[step.wait.kind]),
-        h("span.muted", {}, [step.id, step.agent].filter(Boolean).join(" · ")),
-        !asks && riskBadge(step.risk),
-      ),
-      step.wait.message && h("p.plain", {}, step.wait.message),
-      changed && notice("waiting", "Not approved: this has changed since it was shown. Look at it again."),
-      !asks && subject(),
-      (forms[form] ?? (asks ? reply : decide))(),
+        approve(`Approve and allow ${step.agent} for this run`, "quiet", { allow_agent: true }),
     ];
+    return [
+      form.edit && h("div.stack.tight", {}, form.edit.draw()),
+      (edit?.problem ?? problem) && notice("failed", edit?.problem ?? problem),
+      diff && !edit?.problem && diffView({ diff }),
+      !edit && step.input != null && (diff ? exact() : step.agent && inputView(step.input)),
+      hasChanged && notice("waiting", "This has changed since it was first shown. Look at it again."),
+      form.isRejecting
+        ? rejection()
+        : h("div.actions", {}, edit ? [approve("Approve as edited", "primary"), back()] : choices()),
+    ];
+  }
+
+  const repair = rounds.find(({ round }) => round === step.round);
+  const background = {
+    For: namesRun && h("a", { href: runLink(run.id) }, run.title || "Untitled"),
+    "To repair": repair && plainText(repair.message),
+    Workspace: kind !== "question" && workspace,
   };
+  return () => [
+    h(
+      "header",
+      {},
+      statusIcon("waiting"),
+      h("h2", {}, TITLES[kind]),
+      h("span.muted", {}, [step.id, step.agent].filter(Boolean).join(" · ")),
+      (form.edit || step.edited) && h("span.badge.running", {}, "edited"),
+      kind !== "question" && riskBadge(step.risk),
+    ),
+    message && h("p.plain", {}, message),
+    Object.values(background).some(Boolean) && facts("background", background),
+    kind === "question" ? (form.isRejecting ? rejection : reply)() : approval(),
+  ];
 });

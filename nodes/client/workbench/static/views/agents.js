@@ -1,15 +1,17 @@
 // The team: each agent's health and actions, and what it has been told to prefer.
 
-import { remember } from "../core/address.js";
-import { call, get, post } from "../core/api.js";
+import { address, remember } from "../core/address.js";
+import { change, get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { fresh } from "../core/feed.js";
+import { takeFocus } from "../core/focus.js";
 import { percent } from "../core/format.js";
+import { Resource } from "../core/resource.js";
+import { bound, state } from "../core/state.js";
 import {
   act,
   empty,
   iconButton,
-  loading,
+  loaded,
   notice,
   pageHead,
   riskBadge,
@@ -17,10 +19,12 @@ import {
   submit,
   tabs,
 } from "../parts/controls.js";
+import { steadyList } from "../parts/steady.js";
 import { trial } from "../parts/trial.js";
 
+/** @param {Api["NodeDescriptor"]} agent */
 function actionsOf(agent) {
-  const offered = agent.actions.filter((action) => !action.hidden);
+  const offered = (agent.actions ?? []).filter((action) => !action.hidden);
   return offered.length
     ? offered
     : [{ name: agent.id, description: "", schema: agent.inputs, risk: agent.risk }];
@@ -33,26 +37,22 @@ function health(agent, load) {
   return h("span.badge.succeeded", {}, "Ready");
 }
 
-export function agentsView({ query }, redraw, signal) {
-  const team = fresh(
-    () => Promise.all([get("/agents"), get("/status"), get("/preferences")]),
-    redraw,
-    signal,
-  );
-  const poll = setInterval(team.reload, 5000); // an agent's health is no run's event
-  signal.addEventListener("abort", () => clearInterval(poll));
-  const shown = { agent: query.agent, action: query.action };
-  const show = (changes) => {
-    remember(Object.assign(shown, changes));
-    redraw();
-  };
+const LOOK_MS = 5000; // an agent's health is no run's event
 
+/** @type {View} */
+export function agentsView(_, signal) {
+  const load = () => Promise.all([get("/api/agents"), get("/api/status")]);
+  const team = new Resource(load, signal, { every: LOOK_MS }).for();
+  const stated = new Resource(() => get("/api/preferences"), signal).for();
+  const form = state({ agent: "router", text: "" });
+
+  /** @param {Api["NodeDescriptor"]} agent */
   function detail(agent) {
     const actions = actionsOf(agent);
-    const action = actions.find(({ name }) => name === shown.action) ?? actions[0];
+    const action = actions.find(({ name }) => name === address().query.action) ?? actions[0];
     return h(
       "section.card.agent",
-      { key: agent.id },
+      { key: agent.id, tabindex: -1 },
       h(
         "header",
         {},
@@ -64,7 +64,7 @@ export function agentsView({ query }, redraw, signal) {
         ? notice("failed", agent.error)
         : [
             tabs(Object.fromEntries(actions.map(({ name }) => [name, name])), action.name, (action) =>
-              show({ action }),
+              remember({ action }),
             ),
             h("p", {}, riskBadge(action.risk), " ", action.description),
             trial({ key: action.name, agent, action }),
@@ -72,42 +72,43 @@ export function agentsView({ query }, redraw, signal) {
     );
   }
 
-  function preferences(agents, stated) {
-    const add = async (body, form) => {
-      await post("/preferences", body);
-      form.elements.text.value = "";
-      team.reload();
+  /** @param {Api["NodeDescriptor"][]} agents */
+  function preferences(agents) {
+    const add = async () => {
+      stated.set(await change("post", "/api/preferences", {}, { ...form }));
+      form.text = "";
     };
+    const forget = async (preference) =>
+      stated.set(await change("delete", "/api/preferences/{preference}", { preference }));
     const owners = {
       router: "Planner",
       ...Object.fromEntries(agents.filter((agent) => agent.uses_model).map(({ id }) => [id, id])),
     };
-    const row = ({ id, agent, text, confidence }) =>
+    /** @param {Api["Preference"]} preference */
+    const row = ({ id, agent, text, confidence, in_use }) =>
       h(
-        "li",
-        { key: id },
+        "div.preference",
+        {},
         h("span.badge", {}, owners[agent] ?? agent),
         h("div.plain", {}, text),
-        h("small.muted", {}, `${percent(confidence, 1)} confidence`),
-        iconButton("close", `Forget "${text}"`, () => call("DELETE", `/preferences/${id}`).then(team.reload)),
+        h("small.muted", {}, `${percent(confidence)} confidence`, !in_use && ", left out of prompts"),
+        iconButton("close", `Forget "${text}"`, () => forget(id)),
       );
+    const none = "None yet. What you add here, or give as feedback on an answer, goes into later prompts.";
     return h(
-      "section.card",
+      "section.card.preferences",
       {},
       h("header", {}, h("h2", {}, "Preferences")),
-      stated.length
-        ? h("ul.entries.bare", {}, stated.map(row))
-        : h(
-            "p.muted",
-            {},
-            "None yet. What you add here, or give as feedback on an answer, goes into later prompts.",
-          ),
+      loaded(stated, (all) => [
+        steadyList({ items: all.map((each) => [String(each.id), row(each)]), gone: "Forgotten." }),
+        !all.length && h("p.muted", {}, none),
+      ]),
       h(
         "form.inline",
         { onsubmit: act(add) },
-        select({ name: "agent", "aria-label": "For" }, owners),
+        select({ ...bound(form, "agent"), "aria-label": "For" }, owners),
         h("input", {
-          name: "text",
+          ...bound(form, "text"),
           required: true,
           maxlength: 500,
           "aria-label": "Preference",
@@ -118,14 +119,15 @@ export function agentsView({ query }, redraw, signal) {
     );
   }
 
-  function content([agents, status, stated]) {
+  /** @param {Awaited<ReturnType<typeof load>>} team */
+  function content([agents, status]) {
     if (!agents.length)
       return empty(
         "agents",
         "No agent has registered",
         "Add one with `switchboard add FILE`, or check the wiring with `switchboard doctor`.",
       );
-    const chosen = agents.find(({ id }) => id === shown.agent) ?? agents[0];
+    const chosen = agents.find(({ id }) => id === address().query.agent) ?? agents[0];
     const row = (agent) =>
       h(
         "button.agent-row",
@@ -133,7 +135,10 @@ export function agentsView({ query }, redraw, signal) {
           type: "button",
           key: agent.id,
           "aria-pressed": agent === chosen,
-          onclick: () => show({ agent: agent.id, action: "" }),
+          onclick: () => {
+            remember({ agent: agent.id, action: "" });
+            queueMicrotask(() => takeFocus(document.querySelector(".agent")));
+          },
         },
         h("strong", {}, agent.id),
         health(
@@ -142,10 +147,7 @@ export function agentsView({ query }, redraw, signal) {
         ),
         h("small", {}, agent.description),
       );
-    return [
-      h("div.team", {}, h("div.card.rows", {}, agents.map(row)), detail(chosen)),
-      preferences(agents, stated),
-    ];
+    return [h("div.team", {}, h("div.card.rows", {}, agents.map(row)), detail(chosen)), preferences(agents)];
   }
 
   return () =>
@@ -153,6 +155,6 @@ export function agentsView({ query }, redraw, signal) {
       "div.page",
       {},
       pageHead("Agents", "What the team can do. Choose an action to try it."),
-      team.value ? content(team.value) : loading(team.error),
+      loaded(team, content),
     );
 }

@@ -1,61 +1,49 @@
-// The first page: a request in words.
+// The first page: a request in words, which begins a conversation.
 
-import { go, link, runLink } from "../core/address.js";
-import { get, post, settle } from "../core/api.js";
+import { chatLink, go, link } from "../core/address.js";
+import { get, startRun } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { fresh } from "../core/feed.js";
-import { act, button, field, notice, select, sendOnEnter, submit } from "../parts/controls.js";
+import { takeFocus } from "../core/focus.js";
+import { Resource } from "../core/resource.js";
+import { bound, kept, state } from "../core/state.js";
+import { act, button, field, messageBox, notice, select, submit } from "../parts/controls.js";
+import { ALLOW, allowed } from "../parts/followup.js";
+import { Launch } from "../parts/launch.js";
 import { adviceView, MODES, planPreview } from "../parts/plan.js";
 import { runList } from "../parts/runs.js";
 
-const ALLOW = {
-  "": "Ask before any change",
-  write: "Allow file changes",
-  "write,execute": "Allow changes and commands",
-};
+/** @type {View} */
+export function askView(_, signal) {
+  const form = state({ query: "", workspace: "", mode: "agent", ...kept.read("ask"), allow: "" });
+  addEventListener("pagehide", () => kept.write("ask", form), { signal });
+  signal.addEventListener("abort", () => kept.write("ask", form));
+  const recent = new Resource(() => get("/api/runs", { limit: 5 }), signal).for();
+  const agents = new Resource(() => get("/api/agents"), signal, { rest: 5000 }).for();
+  const launch = new Launch(signal);
+  let planned = ""; // the request and workspace that the preview is of
 
-export function askView(_, redraw, signal) {
-  const form = {
-    query: "",
-    workspace: "",
-    mode: "agent",
-    ...JSON.parse(sessionStorage.getItem("ask")),
-    allow: "",
-  };
-  const recent = fresh(() => get("/runs", { limit: 5 }), redraw, signal);
-  const agents = fresh(() => get("/agents"), redraw, signal, 5000);
-  let preview = null; // {} while the model plans, then {run}
-
-  function change(changes) {
-    Object.assign(form, changes);
-    sessionStorage.setItem("ask", JSON.stringify(form));
-    if ("query" in changes) preview = null;
-    redraw();
-  }
-  const bound = (name) => ({ value: form[name], oninput: (event) => change({ [name]: event.target.value }) });
-  const body = () => ({ ...form, allow: form.allow.split(",").filter(Boolean) });
+  const request = () => JSON.stringify([form.query, form.workspace]);
+  const preview = () => (planned === request() ? launch.live : null);
+  const settings = () => ({ workspace: form.workspace, mode: form.mode, allow: allowed(form.allow) });
 
   async function ask() {
-    const run = await post("/runs", body());
-    change({ query: "" });
-    go(runLink(run.id));
+    const shown = preview()?.run;
+    const work = shown?.status === "succeeded" ? { plan: shown.id } : { query: form.query };
+    const run = await startRun({ ...work, ...settings() });
+    form.query = "";
+    go(chatLink(run.id));
   }
 
-  async function plan(_, source) {
-    if (!source.form.reportValidity()) return;
-    const mine = (preview = {});
-    redraw();
-    try {
-      mine.run = await settle({ ...body(), plan_only: true });
-    } finally {
-      if (!mine.run) preview = null;
-      redraw();
-    }
+  function plan() {
+    planned = request();
+    return launch.start({ query: form.query, ...settings(), plan_only: true });
   }
 
-  function previewView({ run }) {
-    if (!run) return notice("running", "Planning…");
-    if (run.status !== "succeeded") return notice("failed", run.error);
+  /** @param {import("../core/watch.js").Watch} live */
+  function previewView({ run, cancel }) {
+    if (!run?.ended)
+      return notice("running", "Planning…", run && h("div.actions", {}, button("Cancel", cancel)));
+    if (run.status !== "succeeded") return notice(run.status, run.error);
     const { advice, steps } = run;
     return h(
       "section.card.flush",
@@ -67,21 +55,64 @@ export function askView(_, redraw, signal) {
         h("a.button", { href: link("/editor", { from: run.id }) }, "Edit as a pipeline"),
       ),
       planPreview({ steps }),
-      adviceView(
-        advice,
-        advice.mode !== form.mode && button(`Use ${advice.mode} mode`, () => change({ mode: advice.mode })),
+      advice &&
+        adviceView(
+          advice,
+          advice.mode !== form.mode && button(`Use ${advice.mode} mode`, () => (form.mode = advice.mode)),
+        ),
+    );
+  }
+
+  function examples() {
+    const offered = (agents.value ?? []).filter((agent) => !agent.error);
+    const firsts = offered.flatMap((agent) =>
+      (agent.actions ?? []).flatMap((action) => action.examples ?? []).slice(0, 1),
+    );
+    const chip = ({ request }) =>
+      h("button.chip", { type: "button", onclick: () => (form.query = request) }, h("span", {}, request));
+    return h("div.chips.examples", {}, firsts.slice(0, 4).map(chip));
+  }
+
+  function composer(live) {
+    const isPlanning = Boolean(live) && launch.isUnderWay;
+    return h(
+      "form.card.composer",
+      { onsubmit: act(() => isPlanning || ask()) },
+      messageBox("Request", {
+        ...bound(form, "query"),
+        rows: 3,
+        whenAdded: takeFocus,
+        placeholder: "Describe the task. Enter sends; Shift+Enter adds a line.",
+      }),
+      h(
+        "div.options",
+        {},
+        field(
+          "Workspace",
+          h("input", { ...bound(form, "workspace"), placeholder: "The project folder", spellcheck: "false" }),
+        ),
+        field("Mode", select(bound(form, "mode"), MODES)),
+        field("Approvals", select(bound(form, "allow"), ALLOW)),
+      ),
+      h(
+        "div.actions.end",
+        {},
+        button("Preview plan and mode", plan, {
+          symbol: "spark",
+          kind: "quiet",
+          disabled: isPlanning || !form.query.trim(),
+        }),
+        submit(live?.run?.status === "succeeded" ? "Run this plan" : "Run", "primary", {
+          disabled: isPlanning,
+        }),
       ),
     );
   }
 
-  const examples = () =>
-    (agents.value ?? [])
-      .filter((agent) => !agent.error)
-      .flatMap((agent) => agent.actions.flatMap((action) => action.examples).slice(0, 1))
-      .slice(0, 4);
-
-  return () =>
-    h(
+  return () => {
+    const live = preview();
+    const runs = recent.value ?? [];
+    return h(
       "div.page.narrow.ask",
       {},
       h(
@@ -90,50 +121,9 @@ export function askView(_, redraw, signal) {
         h("h1", {}, "What should the team do?"),
         h("p.muted", {}, "Switchboard plans the request and runs it on your agents."),
       ),
-      h(
-        "form.card.composer",
-        { onsubmit: act(ask) },
-        h("textarea", {
-          ...bound("query"),
-          rows: 3,
-          required: true,
-          autofocus: true,
-          "aria-label": "Request",
-          placeholder: "Describe the task. Enter sends; Shift+Enter adds a line.",
-          onkeydown: sendOnEnter,
-        }),
-        h(
-          "div.options",
-          {},
-          field(
-            "Workspace",
-            h("input", { ...bound("workspace"), placeholder: "The project folder", spellcheck: "false" }),
-          ),
-          field("Mode", select(bound("mode"), MODES)),
-          field("Approvals", select(bound("allow"), ALLOW)),
-        ),
-        h(
-          "div.actions.end",
-          {},
-          button("Preview plan and mode", plan, { symbol: "spark", kind: "quiet" }),
-          submit("Run"),
-        ),
-      ),
-      preview
-        ? previewView(preview)
-        : !form.query &&
-            h(
-              "div.chips.examples",
-              {},
-              examples().map(({ request }) =>
-                h(
-                  "button.chip",
-                  { type: "button", onclick: () => change({ query: request }) },
-                  h("span", {}, request),
-                ),
-              ),
-            ),
-      recent.value?.length > 0 &&
+      composer(live),
+      live ? previewView(live) : !form.query && examples(),
+      runs.length > 0 &&
         h(
           "section.stack",
           {},
@@ -143,7 +133,8 @@ export function askView(_, redraw, signal) {
             h("h2", {}, "Recent runs"),
             h("a", { href: link("/history") }, "All runs"),
           ),
-          runList(recent.value),
+          runList(runs),
         ),
     );
+  };
 }

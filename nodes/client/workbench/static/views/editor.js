@@ -1,13 +1,25 @@
 // Edits a pipeline: a file (`file`), a run's plan (`from`), a failed run's (`retry`), or a new one.
+// What is shown, checked, saved and run is the draft if there is one, and otherwise the original.
 
-import { go, link, remember, runLink } from "../core/address.js";
-import { call, get, post, runPath } from "../core/api.js";
+import { address, go, remember, runLink } from "../core/address.js";
+import { change, consult, get, startRun } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { onNews } from "../core/feed.js";
 import { asText, count } from "../core/format.js";
-import { debounce } from "../core/pace.js";
-import { act, button, empty, field, loading, notice, pageHead, select, toast } from "../parts/controls.js";
-import { editor } from "../parts/editor.js";
+import { Resource } from "../core/resource.js";
+import { bound, kept, state } from "../core/state.js";
+import {
+  act,
+  button,
+  empty,
+  field,
+  linkButton,
+  loading,
+  notice,
+  pageHead,
+  select,
+  toast,
+} from "../parts/controls.js";
+import { editor, goToLine } from "../parts/editor.js";
 import { adviceView, MODES, planPreview } from "../parts/plan.js";
 
 const STARTER = `name: hello
@@ -17,90 +29,116 @@ steps:
   - id: shout
     run: echo {{step:greet.output}} | tr a-z A-Z
 `;
+const LOOK_MS = 3000; // a file changes without an event
 
-/** A draft is kept under the address that opens it. */
-const draftKey = (target = location.hash) => `draft ${target}`;
+/** @typedef {{path: string, source: string, version: string | null}} Text */
+/** @typedef {Text & {name: string, retried?: Run}} Original `name` is what its draft is kept under. */
 
-async function open({ file, from, retry }) {
-  if (retry && !file) {
-    // Its own file, where the project has it, so that the fix can be saved there.
-    const [run, files] = await Promise.all([get(runPath(retry)), get("/pipelines/files")]);
-    file = files.find(({ path }) => path === run.file)?.path;
-  }
-  if (file) return get("/pipelines/file", { path: file });
-  if (from || retry) return { path: "", ...(await get(`${runPath(from || retry)}/pipeline`)) };
-  return { path: "", source: STARTER };
+/** @type {(file: Text, name?: string) => Original} */
+const original = (file, name = `draft of ${file.path}`) => ({
+  ...file,
+  name,
+  source: file.source.replace(/\r\n?/g, "\n"),
+});
+
+/** A retried run opens its own file, where the project has it, so that the fix can be saved there. */
+async function locate({ file, from, retry }) {
+  const retried = retry ? await get("/api/runs/{run}", { run: retry }) : undefined;
+  const files = retried && !file ? await get("/api/pipelines/files") : [];
+  return {
+    retried,
+    path: file || files.find(({ path }) => path === retried?.file)?.path,
+    run: from || retry,
+  };
 }
 
-export function editorView({ query }, redraw, signal) {
-  let saved = null; // {path, source, version}, as it was opened or last saved
-  let draft = null; // the same with the person's edits, kept through a reload
-  let [failure, review, checked, mode] = [null, null, null, ""];
-  const params = {};
-  const given = () =>
-    Object.fromEntries(Object.entries(params).filter(([name, value]) => value && name in review.params));
-  const body = () => ({ source: draft.source, file: draft.path, params: review ? given() : {} });
+/** @returns {Promise<Original>} */
+async function open({ retried, path, run }) {
+  if (path) return { ...original(await get("/api/pipelines/file", { path })), retried };
+  const { source } = run ? await get("/api/runs/{run}/pipeline", { run }) : { source: STARTER };
+  return { ...original({ path: "", source, version: null }, `draft for ${run ?? "a new file"}`), retried };
+}
 
-  async function check() {
-    const sent = JSON.stringify(body());
-    const reply = await post("/pipelines/review", body()).catch((error) => ({
-      params: {},
-      problem: { detail: error.message },
-    }));
-    if (sent !== JSON.stringify(body())) return; // a later check is on its way
-    [review, checked] = [reply, reply.checked ?? checked];
-    redraw();
+/** @type {View} */
+export function editorView(_, signal) {
+  const form = state({ mode: "", isResumed: false });
+  const typed = state({}); // parameters
+  let located; // once, since that lists every file
+  const load = async () => open((located ??= await locate(/** @type {any} */ (address().query))));
+  const opened = new Resource(load, signal, {
+    every: address().query.from ? 0 : LOOK_MS,
+    concerns: () => false,
+  }).for();
+
+  /** The last graph and parameters stay while the text is not valid. */
+  let [checked, declared] = [/** @type {Api["Checked"] | null} */ (null), {}];
+  async function check(body) {
+    const reply = await consult("/api/pipelines/review", {}, body);
+    [checked, declared] = [reply.checked ?? checked, reply.params ?? declared];
+    return reply;
   }
-  const checkSoon = debounce(check, 250);
-  onNews(({ online }) => online && draft && check(), signal);
+  const review = new Resource(check, signal, { rest: 250, concerns: () => false });
+  const inForm = (values) =>
+    Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== "" && name in declared));
 
-  function change(changes) {
-    sessionStorage.setItem(draftKey(), JSON.stringify(Object.assign(draft, changes)));
-    checkSoon();
-    redraw();
+  /**
+   * A draft of an older version of the file is set aside, unless it is being worked on.
+   * @param {Original} file
+   */
+  function texts(file) {
+    /** @type {Text | null} */
+    const draft = kept.read(file.name);
+    const isStale = draft !== null && draft.version !== file.version;
+    const isAside = isStale && !form.isResumed;
+    return { draft, isStale, isAside, shown: (!isAside && draft) || file };
   }
 
-  function start(file, kept) {
-    saved = { ...file, source: file.source.replace(/\r\n?/g, "\n") };
-    draft = { ...saved, origin: saved.path, ...kept };
-    if (!kept) sessionStorage.removeItem(draftKey());
-    check();
-    redraw();
+  /** @type {(file: Original, changes: Partial<Text>) => void} */
+  function edit(file, changes) {
+    const { path, source, version } = { ...texts(file).shown, ...changes };
+    form.isResumed = true;
+    kept.write(file.name, path === file.path && source === file.source ? null : { path, source, version });
   }
-  open(query).then(
-    (file) => signal.aborted || start(file, JSON.parse(sessionStorage.getItem(draftKey()))),
-    (error) => {
-      failure = error;
-      redraw();
-    },
-  );
 
-  async function save() {
+  /** @param {Original} file */
+  async function save(file) {
+    const { path, source, version } = texts(file).shown;
     // Under another name this is a new file, which may not replace one.
-    const version = draft.path === draft.origin ? draft.version : null;
-    const file = await call("PUT", "/pipelines/file", { path: draft.path, source: draft.source, version });
+    const saved = await change(
+      "put",
+      "/api/pipelines/file",
+      {},
+      { path, source, version: path === file.path ? version : null },
+    );
     if (signal.aborted) return;
-    sessionStorage.removeItem(draftKey());
-    remember({ file: file.path, from: "" });
-    query = { ...query, file: file.path };
-    start(file, { source: draft.source });
-    toast(`Saved ${file.path}.`);
+    const latest = texts(file).shown.source;
+    kept.write(file.name, null);
+    located = { retried: file.retried, path: saved.path };
+    opened.set({ ...original(saved), retried: file.retried });
+    edit(original(saved), { source: latest });
+    remember({ file: saved.path, from: "" });
+    toast(`Saved ${saved.path}.`);
   }
 
-  async function run() {
-    const started = await post(query.retry ? `${runPath(query.retry)}/retry` : "/runs", {
-      ...body(),
-      mode: mode || null,
-    });
-    sessionStorage.setItem(draftKey(link("/editor", { retry: started.id })), JSON.stringify(draft));
-    go(runLink(started.id));
+  /** @param {Original} file */
+  async function run(file) {
+    const { path, source } = texts(file).shown;
+    const body = { source, file: path, params: inForm(typed), mode: /** @type {any} */ (form.mode || null) };
+    const { retried } = file;
+    const { id } = await (retried
+      ? change("post", "/api/runs/{run}/retry", { run: retried.id }, { ...body, seq: retried.seq })
+      : startRun(body));
+    // With no file to come back to, "Edit and retry" would otherwise lose the text's comments.
+    if (!file.path) kept.write(`draft for ${id}`, { path, source, version: null });
+    go(runLink(id));
   }
 
   addEventListener(
     "keydown",
     (event) => {
       const target =
-        (event.ctrlKey || event.metaKey) && document.getElementById({ s: "save", Enter: "run" }[event.key]);
+        (event.ctrlKey || event.metaKey) &&
+        document.getElementById({ s: "save", Enter: "run" }[event.key] ?? "");
       if (!target) return;
       event.preventDefault();
       target.click();
@@ -108,90 +146,116 @@ export function editorView({ query }, redraw, signal) {
     { signal },
   );
 
-  const parameter = ([name, preset]) =>
-    field(
-      name,
-      h("input", {
-        key: name,
-        placeholder: preset === null ? "required" : asText(preset),
-        oninput(event) {
-          params[name] = event.target.value;
-          checkSoon();
-        },
-      }),
-    );
+  /** An empty field shows the value that then holds: the retried run's, or the file's default. */
+  function parameters(earlier) {
+    const row = ([name, preset]) =>
+      field(
+        name,
+        h("input", {
+          ...bound(typed, name),
+          key: name,
+          placeholder: preset === null ? "required" : asText(preset),
+        }),
+      );
+    const rows = Object.entries({ ...declared, ...inForm(earlier) });
+    return rows.length > 0 && h("section.card", {}, h("h2", {}, "Parameters"), rows.map(row));
+  }
 
   function verdict() {
-    if (!review) return notice("running", "Checking…");
-    return review.problem
-      ? notice("failed", review.problem.detail)
-      : notice("succeeded", `Valid: ${count(checked.steps.length, "step")}.`);
+    const { value, error } = review;
+    if (error) return notice("failed", error.message);
+    if (!value) return notice("running", "Checking…");
+    if (!value.problem) return notice("succeeded", `Valid: ${count(value.checked?.steps.length, "step")}.`);
+    const { detail, line } = value.problem;
+    return notice("failed", detail, " ", line && linkButton(`Go to line ${line}`, () => goToLine(line)));
+  }
+
+  /** @param {Original} file */
+  function conflict(file) {
+    const { isStale, isAside } = texts(file);
+    if (!isStale) return null;
+    const discard = button("Discard the draft", () => kept.write(file.name, null));
+    const resume = button("Open the draft", () => (form.isResumed = true));
+    const text = isAside
+      ? "This is the file as it is now. You also have a draft of an earlier version."
+      : `${file.path} has changed since you began this draft. Save it under another name, or discard it.`;
+    return notice("waiting", text, h("div.actions", {}, isAside && resume, discard));
+  }
+
+  /** @param {Original} file */
+  function source(file) {
+    const { shown, isStale } = texts(file);
+    const name = {
+      value: shown.path,
+      required: true,
+      "aria-label": "File name",
+      placeholder: "File name, such as check.yaml",
+      spellcheck: "false",
+      oninput: (event) => edit(file, { path: event.target.value }),
+    };
+    return h(
+      "section.card.flush",
+      {},
+      h(
+        "form.inline.bar",
+        { onsubmit: act(() => save(file)) },
+        h("input", name),
+        shown !== file &&
+          !isStale &&
+          button("Discard edits", () => kept.write(file.name, null), { kind: "quiet" }),
+        h("button.button", { id: "save", title: "Ctrl+S" }, "Save"),
+      ),
+      editor({
+        source: shown.source,
+        badLine: review.value?.problem?.line,
+        change: (source) => edit(file, { source }),
+      }),
+      verdict(),
+    );
   }
 
   return () => {
-    if (!draft) return h("div.page", {}, loading(failure));
-    const edited = draft.source !== saved.source;
-    const state = query.retry
-      ? "Steps that succeeded keep their results."
-      : saved.path && !edited
-        ? "Saved."
-        : "Not saved yet.";
+    const file = opened.value;
+    if (!file) return h("div.page", {}, loading(opened.error));
+    const { shown } = texts(file);
+    const earlier = file.retried?.params ?? {};
+    review.for({ source: shown.source, file: shown.path, params: { ...inForm(earlier), ...inForm(typed) } });
+    const isSaved = file.path && shown === file && !opened.error;
+    const remarks = [
+      isSaved ? "Saved." : "Not saved yet.",
+      file.retried && "Steps that succeeded keep their results.",
+    ];
     return h(
       "div.page.wide",
       {},
       pageHead(
-        checked?.name || saved.path || "New pipeline",
-        state,
-        select(
-          { "aria-label": "Mode", oninput: (event) => (mode = event.target.value) },
-          { "": "Mode: as in the file", ...MODES },
-        ),
-        button(query.retry ? "Retry with these edits" : "Run", run, {
+        checked?.name || file.path || "New pipeline",
+        remarks.filter(Boolean).join(" "),
+        select({ ...bound(form, "mode"), "aria-label": "Mode" }, { "": "Mode: as in the file", ...MODES }),
+        button(file.retried ? "Retry with these edits" : "Run", () => run(file), {
           id: "run",
           kind: "primary",
           symbol: "play",
           title: "Ctrl+Enter",
         }),
       ),
+      opened.error && !opened.error.isOutage && notice("waiting", opened.error.message),
+      conflict(file),
       h(
         "div.split",
         {},
-        h(
-          "section.card.flush",
-          {},
-          h(
-            "form.inline.bar",
-            { onsubmit: act(save) },
-            h("input", {
-              value: draft.path,
-              required: true,
-              "aria-label": "File name",
-              placeholder: "File name, such as check.yaml",
-              spellcheck: "false",
-              oninput: (event) => change({ path: event.target.value }),
-            }),
-            edited && button("Discard edits", async () => start(await open(query)), { kind: "quiet" }),
-            h("button.button", { id: "save", title: "Ctrl+S" }, "Save"),
-          ),
-          editor({
-            source: draft.source,
-            badLine: review?.problem?.line,
-            change: (source) => change({ source }),
-          }),
-          verdict(),
-        ),
+        source(file),
         h(
           "div.stack",
           {},
+          parameters(earlier),
           h(
             "section.card.flush",
-            { class: review?.problem && "stale" },
+            { class: review.value?.problem && "stale" },
             checked
               ? [planPreview({ steps: checked.steps }), adviceView(checked.advice)]
               : empty("pipelines", "No graph yet", "It appears when the pipeline is valid."),
           ),
-          Object.keys(review?.params ?? {}).length > 0 &&
-            h("section.card", {}, h("h2", {}, "Parameters"), Object.entries(review.params).map(parameter)),
         ),
       ),
     );

@@ -1,41 +1,42 @@
 // Every approval and question, from every run.
 
-import { runLink } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { fresh } from "../core/feed.js";
 import { count } from "../core/format.js";
-import { empty, loading, pageHead, when } from "../parts/controls.js";
+import { Resource } from "../core/resource.js";
+import { empty, loaded, pageHead } from "../parts/controls.js";
+import { ANSWERED } from "../parts/progress.js";
+import { steadyList } from "../parts/steady.js";
 import { waitingCard } from "../parts/waiting.js";
 
-const MOST_CARDS = 50;
+const MOST_CARDS = 20;
 
-export function inboxView(_, redraw, signal) {
-  const inbox = fresh(() => get("/inbox"), redraw, signal, 150);
-  const group = ([id, items]) =>
-    h(
-      "section.stack",
-      { key: id },
-      h(
-        "header.section-head",
-        {},
-        h("a", { href: runLink(id) }, items[0].run.title || "Untitled"),
-        when(items[0].run.created),
-      ),
-      items.map(({ step }) => waitingCard(id, step, inbox.reload)),
-    );
+/** @type {View} */
+export function inboxView(_, signal) {
+  const inbox = new Resource(() => get("/api/inbox"), signal, { rest: 150 }).for();
+  const seen = new Set(); // a card that is shown stays, even if an older run's step comes before it
 
-  function content(items) {
-    if (!items.length)
-      return empty(
-        "inbox",
-        "Nothing is waiting",
-        "When a step needs your approval or has a question, it shows here with its exact command or file change.",
-      );
+  /** @param {Api["InboxItem"][]} waiting */
+  function content(waiting) {
+    const cards = waiting.map((item) => waitingCard({ ...item, answered: inbox.reload, namesRun: true }));
+    let room = MOST_CARDS - cards.filter(([key]) => seen.has(key)).length;
+    for (const [key] of cards) {
+      if (room > 0 && !seen.has(key)) {
+        seen.add(key);
+        room -= 1;
+      }
+    }
+    const items = cards.filter(([key]) => seen.has(key));
+    const rest = cards.length - items.length;
     return [
-      [...Map.groupBy(items.slice(0, MOST_CARDS), ({ run }) => run.id)].map(group),
-      items.length > MOST_CARDS &&
-        h("p.muted", {}, `${count(items.length - MOST_CARDS, "more step")} will show as you answer these.`),
+      steadyList({ items, gone: ANSWERED }),
+      rest > 0 && h("p.muted", {}, `${count(rest, "more step")} will show as you answer these.`),
+      !items.length &&
+        empty(
+          "inbox",
+          "Nothing is waiting",
+          "When a step needs your approval or has a question, it shows here with its exact command or file change.",
+        ),
     ];
   }
 
@@ -44,6 +45,6 @@ export function inboxView(_, redraw, signal) {
       "div.page.narrow",
       {},
       pageHead("Inbox", "Approvals and questions from every run."),
-      inbox.value ? content(inbox.value) : loading(inbox.error),
+      loaded(inbox, content),
     );
 }

@@ -2,18 +2,28 @@
 
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { fresh } from "../core/feed.js";
-import { count, duration, number, percent } from "../core/format.js";
-import { beforeAnyRun, loading, pageHead } from "../parts/controls.js";
+import { count, dollars, duration, number, percent } from "../core/format.js";
+import { Resource } from "../core/resource.js";
+import { beforeAnyRun, loaded, pageHead } from "../parts/controls.js";
 
-export function insightsView(_, redraw, signal) {
+const MOST_PIPELINES = 20;
+
+const dayName = (date, more) =>
+  new Date(`${date}T12:00`).toLocaleDateString("en", { weekday: "short", ...more });
+
+/** @type {View} */
+export function insightsView(_, signal) {
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
-  const insights = fresh(() => get("/insights", { timezone: timeZone }), redraw, signal, 2000);
+  const insights = new Resource(() => get("/api/insights", { timezone: timeZone }), signal, {
+    rest: 2000,
+  }).for();
+  /** @param {Api["Insights"]} data */
   const content = (data) =>
-    data.runs
+    data.runs || data.tokens
       ? [
           figures(data),
           h("div.charts", {}, trend(data.days), modes(data)),
+          data.tokens > 0 && spending(data),
           data.agents.length > 0 && agents(data.agents),
         ]
       : beforeAnyRun(
@@ -26,26 +36,28 @@ export function insightsView(_, redraw, signal) {
       "div.page",
       {},
       pageHead("Insights", "From every run in this project's journal."),
-      insights.value ? content(insights.value) : loading(insights.error),
+      loaded(insights, content),
     );
 }
 
+/** @param {Api["Insights"]} data */
 function figures(data) {
   const figure = (name, value, note) =>
     h("div.card", {}, h("dt", {}, name), h("dd", {}, value), h("dd.muted", {}, note));
   return h(
     "dl.figures",
     {},
-    figure("Runs", number(data.runs), count(data.tokens, "token")),
+    figure("Runs", number(data.runs), "without previews"),
     figure(
       "Success rate",
-      percent(data.succeeded, data.succeeded + data.failed),
+      percent(data.success_rate),
       `${number(data.succeeded)} succeeded, ${number(data.failed)} failed`,
     ),
-    figure("Mean duration", duration(data.mean_seconds), "of runs that ended"),
+    figure("Mean duration", duration(data.mean_seconds), "spent running"),
+    figure("Cost", price(data), count(data.tokens, "token")),
     figure(
-      "Recommendation followed",
-      percent(data.followed, data.advised),
+      "Advice followed",
+      percent(data.followed_rate),
       `${number(data.followed)} of ${count(data.advised, "run")}`,
     ),
   );
@@ -58,6 +70,7 @@ const legend = (names) =>
     Object.entries(names).map(([tone, name]) => h("span.legend", { class: tone }, h("span.swatch"), name)),
   );
 
+/** @param {Api["Day"][]} days */
 function trend(days) {
   const most = Math.max(1, ...days.map((day) => day.runs));
   const column = ({ date, runs, succeeded, failed }) => {
@@ -75,7 +88,7 @@ function trend(days) {
         piece("failed", failed),
         piece("succeeded", succeeded),
       ),
-      h("small", {}, new Date(`${date}T12:00`).toLocaleDateString("en", { weekday: "short" })),
+      h("small", {}, dayName(date)),
     );
   };
   return h(
@@ -91,9 +104,10 @@ function trend(days) {
   );
 }
 
-const meter = (part, whole, tone) =>
-  h("span.meter", { class: tone }, h("span", { style: { width: `${whole ? (100 * part) / whole : 0}%` } }));
+const meter = (share, tone) =>
+  h("span.meter", { class: tone }, h("span", { style: { width: `${100 * share}%` } }));
 
+/** @param {Api["Insights"]} data */
 function modes({ runs, agent_runs, pipeline_runs }) {
   const row = (name, part) =>
     h(
@@ -103,9 +117,9 @@ function modes({ runs, agent_runs, pipeline_runs }) {
         "div.section-head",
         {},
         h("strong", {}, name),
-        h("span.muted", {}, `${count(part, "run")} · ${percent(part, runs)}`),
+        h("span.muted", {}, `${count(part, "run")} · ${percent(part / (runs || 1))}`),
       ),
-      meter(part, runs),
+      meter(part / (runs || 1)),
     );
   return h(
     "section.card",
@@ -116,38 +130,58 @@ function modes({ runs, agent_runs, pipeline_runs }) {
   );
 }
 
-function agents(rows) {
-  const row = (agent) =>
+function table(columns, rows) {
+  const row = ([name, ...cells]) =>
     h(
       "tr",
-      { key: agent.id },
-      h("th", { scope: "row" }, agent.id),
-      h("td", {}, number(agent.steps)),
-      h(
-        "td",
-        {},
-        meter(agent.steps - agent.failed, agent.steps, "succeeded"),
-        h("span", {}, percent(agent.steps - agent.failed, agent.steps)),
-      ),
-      h("td", {}, duration(agent.mean_seconds)),
-      h("td", {}, number(agent.tokens)),
-    );
-  return h(
-    "section.card.flush",
-    {},
-    h(
-      "table",
       {},
-      h(
-        "thead",
-        {},
-        h(
-          "tr",
-          {},
-          ["Agent", "Steps", "Success", "Mean time", "Tokens"].map((name) => h("th", { scope: "col" }, name)),
-        ),
-      ),
-      h("tbody", {}, rows.map(row)),
-    ),
+      h("th", { scope: "row" }, name),
+      cells.map((cell) => h("td", {}, cell)),
+    );
+  const head = h(
+    "tr",
+    {},
+    columns.map((name) => h("th", { scope: "col" }, name)),
+  );
+  return h("section.card.flush", {}, h("table", {}, h("thead", {}, head), h("tbody", {}, rows.map(row))));
+}
+
+/** @param {Api["AgentFigures"][]} rows */
+const agents = (rows) =>
+  table(
+    ["Agent", "Steps", "Success", "Mean time", "Tokens"],
+    rows.map(({ id, steps, success_rate, mean_seconds, tokens }) => [
+      id,
+      number(steps),
+      [meter(success_rate, "succeeded"), h("span", {}, percent(success_rate))],
+      duration(mean_seconds),
+      number(tokens),
+    ]),
+  );
+
+/** @param {{cost: number, partly_unpriced: boolean}} spent */
+function price({ cost, partly_unpriced }) {
+  if (!partly_unpriced) return dollars(cost);
+  return cost ? `At least ${dollars(cost)}` : dollars(null);
+}
+
+/** @param {Api["Insights"]} data */
+function spending({ days, models, pipelines }) {
+  /** @type {(title: string, rows: Api["Spender"][], unnamed?: string) => unknown} */
+  const by = (title, rows, unnamed) =>
+    table(
+      [title, "Tokens", "Cost"],
+      rows.map((row) => [row.name || unnamed, number(row.tokens), price(row)]),
+    );
+  const dated = days
+    .filter((day) => day.tokens)
+    .toReversed()
+    .map((day) => ({ ...day, name: dayName(day.date, { month: "short", day: "numeric" }) }));
+  return h(
+    "div.spending",
+    {},
+    by("Day", dated),
+    by("Model", models, "Not named"),
+    by("Pipeline", pipelines.slice(0, MOST_PIPELINES), "Requests in words"),
   );
 }

@@ -1,26 +1,29 @@
 // The project's pipeline files, and a new one from a sentence.
 
 import { go, link } from "../core/address.js";
-import { get, settle } from "../core/api.js";
+import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { fresh } from "../core/feed.js";
-import { act, empty, loading, notice, pageHead, sendOnEnter, submit, when } from "../parts/controls.js";
+import { Resource } from "../core/resource.js";
+import { bound, state } from "../core/state.js";
+import { act, empty, loaded, messageBox, notice, pageHead, submit, when } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
+import { Launch } from "../parts/launch.js";
+import { triggerList } from "../parts/triggers.js";
 
-export function pipelinesView(_, redraw, signal) {
-  const files = fresh(() => get("/pipelines/files"), redraw, signal, 5000);
-  let progress = null;
+/** @type {View} */
+export function pipelinesView(_, signal) {
+  const files = new Resource(() => get("/api/pipelines/files"), signal, { rest: 5000 }).for();
+  const form = state({ query: "" });
+  const launch = new Launch(signal);
+  const generate = () => launch.isUnderWay || launch.start({ query: form.query, plan_only: true });
 
-  async function generate({ query }) {
-    progress = notice("running", "Planning…");
-    redraw();
-    const run = await settle({ query, plan_only: true }).catch((error) => ({ error: error.message }));
-    if (signal.aborted) return;
-    if (run.status === "succeeded") return go(link("/editor", { from: run.id }));
-    progress = notice("failed", run.error);
-    redraw();
+  function progress() {
+    const run = launch.live?.run;
+    if (run?.status === "succeeded") go(link("/editor", { from: run.id }));
+    return run?.error ? notice("failed", run.error) : launch.live && notice("running", "Planning…");
   }
 
+  /** @param {Api["PipelineEntry"]} file */
   const row = ({ path, name, description, modified }) =>
     h(
       "a.run-row",
@@ -55,17 +58,14 @@ export function pipelinesView(_, redraw, signal) {
       h(
         "form.card.follow",
         { onsubmit: act(generate) },
-        h("textarea", {
-          name: "query",
-          rows: 1,
-          required: true,
-          "aria-label": "Describe a pipeline",
+        messageBox("Describe a pipeline", {
+          ...bound(form, "query"),
           placeholder: "Describe a pipeline in a sentence",
-          onkeydown: sendOnEnter,
         }),
         submit("Generate"),
       ),
-      progress,
-      files.value ? content(files.value) : loading(files.error),
+      progress(),
+      loaded(files, content),
+      triggerList({}),
     );
 }

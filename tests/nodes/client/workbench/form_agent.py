@@ -1,0 +1,23 @@
+"""An agent whose inputs a form could get wrong."""
+
+from enum import Enum
+from typing import Literal
+
+from switchboard import Agent
+
+agent = Agent("form", "Says what it was given.")
+
+
+class Colour(Enum):
+    RED = "red"
+    GREEN = "green"
+
+
+@agent.action
+def echo(new: str, note: str, serial: int, colour: Colour, level: Literal[0, 1, 2, 3] = 2) -> str:
+    """Repeats its inputs."""
+    return repr([new, note, serial, colour.value, level])
+
+
+if __name__ == "__main__":
+    agent.serve()

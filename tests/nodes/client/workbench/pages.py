@@ -1,0 +1,31 @@
+"""What the browser tests do on a page, and look for in it."""
+
+import pytest
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).click()
+
+
+def ask(page, request):
+    page.get_by_label("Request").fill(request)
+    page.keyboard.press("Enter")
+
+
+def expect_status(page, status):
+    expect(page.locator(".meta .state").last).to_have_text(status)
+
+
+def node(page, name):
+    return page.locator(".node").filter(has=page.get_by_text(name, exact=True))
+
+
+def hold_until(name):
+    return f"until [ -e {name} ]; do sleep 0.05; done"
+
+
+def excuse(page, *signs):
+    """The browser itself logs each call that fails."""
+    page.errors[:] = [error for error in page.errors if not any(sign in error for sign in signs)]

@@ -1,0 +1,237 @@
+"""What a page shows is what happens, once."""
+
+import re
+
+from tests.nodes.client.workbench.pages import click, excuse, expect, expect_status, hold_until
+from tests.project import eventually
+from tests.scripted_model import plan, step
+
+
+def writing(project, path, content):
+    write = {"op": "write", "path": path, "content": content}
+    return project.run([{"id": "save", "agent": "file_op", "input": write, "approve": True}])
+
+
+def status(project, run):
+    return project.http.get(f"/api/runs/{run['id']}").json()["status"]
+
+
+def rest_on(page, button):
+    button.hover()
+    box = button.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def test_a_diff_follows_its_file_and_a_stale_approval_is_refused(page, project):
+    shared = project.write("shared.txt", "base\n")
+    writing(project, "shared.txt", "base\nfirst\n")
+    second = writing(project, "shared.txt", "base\nsecond\n")
+    page.goto("/#/inbox")
+    card = page.locator(".wait", has_text="+second")
+    expect(card).to_be_visible()
+    click(page.locator(".wait").first, "Approve")
+    expect(card.locator(".removed")).to_have_text("-first")
+    expect(card).to_contain_text("has changed")
+
+    def change_the_file_first(route):
+        shared.write_text("base\nfirst\nby hand\n")
+        route.continue_()
+
+    page.route("**/approve", change_the_file_first, times=1)
+    click(card, "Approve")
+    expect(page.locator(".toast")).to_contain_text("Not approved")
+    expect(card.locator(".removed")).to_have_text(["-first", "-by hand"])
+    assert status(project, second) == "waiting" and "by hand" in shared.read_text()
+    excuse(page, "409")
+
+
+def test_no_card_moves_under_the_pointer(page, project):
+    gated = {"approve": True, "run": "true"}
+    older = project.run(
+        [{"id": "hold", "run": hold_until("go")}, {"id": "remove", "after": ["hold"], **gated}], wait=0
+    )
+    leaving, meant = (project.run([{"id": id, **gated}]) for id in ("leaving", "meant"))
+    page.goto("/#/inbox")
+    expect(page.get_by_role("button", name="Approve", exact=True)).to_have_count(2)
+    approve = page.locator(".wait", has_text="meant").get_by_role("button", name="Approve", exact=True)
+    pointer, before = rest_on(page, approve), approve.bounding_box()
+
+    project.write("go", "")
+    expect(page.locator(".wait", has_text="remove")).to_contain_text("Approve")
+    project.http.post(f"/api/runs/{leaving['id']}/cancel")
+    expect(page.locator(".gone")).to_be_visible()
+    assert approve.bounding_box() == before
+    page.mouse.click(*pointer)
+    eventually(lambda: status(project, meant) == "succeeded")
+    assert status(project, older) == "waiting"
+    page.mouse.move(0, 0)
+    expect(page.locator(".slot")).to_have_count(1)
+
+
+def test_the_second_half_of_a_double_click_does_nothing(page, project, model):
+    model.on(
+        "plan",
+        plan(step("file_op.write", path="first", content="")),
+        plan(step("file_op.mkdir", path="second")),
+    )
+    project.run("One change")
+    run = project.run("Another change")
+    for text in ("One", "Two"):
+        project.http.post("/api/preferences", json={"agent": "router", "text": text})
+    changes = []
+    page.on("request", lambda sent: "idempotency-key" in sent.headers and changes.append(sent.url))
+
+    def click_in_two_halves(first, second):
+        for half, button in enumerate((first, second), 1):
+            rest_on(page, button)
+            expect(button).to_be_enabled()
+            page.mouse.down(click_count=half)
+            page.mouse.up(click_count=half)
+
+    page.goto("/#/inbox")
+    allow = page.get_by_role("button", name="Approve and allow")
+    expect(allow).to_have_count(2)
+    click_in_two_halves(allow.first, allow.last)
+    page.goto("/#/agents")
+    click_in_two_halves(*(page.get_by_role("button", name=f'Forget "{text}"') for text in ("One", "Two")))
+    expect(page.locator(".preference .plain")).to_have_text(["Two"])
+    assert len(changes) == 2 and status(project, run) == "waiting"
+
+
+def test_an_edit_is_text_has_its_own_diff_and_is_written_as_typed(page, project, model):
+    project.write("source.txt", "First line\r\nSecond line\r\n")
+    other = project.write("other.txt", "First line\n")
+    read, write = step("file_op.read", path="source.txt"), step("file_op.write", path="a.txt", content="$1")
+    model.on("plan", plan(read, write)).on("answer", "Saved.")
+    page.goto(f"/#/runs/{project.run('Copy it')['id']}")
+    click(page, "Edit…")
+    content = page.get_by_label("content")
+    expect(content).to_have_value("First line\nSecond line\n")
+    content.fill("First line\n{{ item.name }}\n")
+    page.get_by_label("path").fill("other.txt")
+    expect(page.locator(".diff-file h3")).to_have_text("other.txt")
+    expect(page.locator(".diff .added").last).to_contain_text("+{{ item.name }}")
+    expect(page.locator(".wait > header")).to_contain_text("edited")
+    click(page, "Approve as edited")
+    expect_status(page, "Succeeded")
+    assert other.read_text() == "First line\n{{ item.name }}\n" and not (project.dir / "a.txt").exists()
+    page.locator(".node").last.click()
+    expect(page.locator(".step")).to_contain_text("The model, then edited")
+
+
+def test_a_diff_shows_each_file_and_its_changed_line_ends(page):
+    diff = (
+        "Renames a to b.\n"
+        "--- a/one.sql\n+++ b/one.sql\n@@ -1,2 +1,2 @@\n--- a remark\n+++ a sum\n-same\r\n+same\n"
+        "--- a/cut.txt\n+++ b/cut.txt\n@@ -1,90 +1,90 @@\n kept\nThe diff has no room for more.\n"
+        "--- /dev/null\n+++ b/two.txt\n@@ -0,0 +1 @@\n+new\n\\ No newline at end of file\n"
+    )
+    page.evaluate(
+        """async (diff) => {
+            const [{render}, {diffView}] = await Promise.all(
+                ["core/dom", "parts/diff"].map((name) => import(`/static/${name}.js`)));
+            render(document.getElementById("toasts"), diffView({diff}));
+        }""",
+        diff,
+    )
+    expect(page.locator(".diff-file h3")).to_have_text(["one.sql", "cut.txt", "two.txt"])
+    expect(page.locator(".diff .removed")).to_have_text(["--- a remarkLF", "-sameCRLF"])
+    expect(page.locator(".diff-file").first).to_have_text("Renames a to b.")
+    expect(page.locator(".diff-file").last).to_contain_text("No newline")
+
+
+def test_run_after_a_preview_runs_that_plan_once_though_its_reply_is_lost(page, project, model):
+    model.on("plan", plan(step("shell", command="echo once >> ran")), plan(step("shell", command="false")))
+    page.get_by_label("Request").fill("Note it once")
+    page.get_by_label("Approvals").select_option("write,execute")
+    click(page, "Preview plan and mode")
+    page.route("**/api/runs", lambda route: (route.fetch(), route.abort()), times=1)
+    click(page, "Run this plan")
+    expect(page.locator(".toast")).to_contain_text("does not answer")
+    click(page, "Run this plan")
+    expect_status(page, "Succeeded")
+    assert (project.dir / "ran").read_text() == "once\n" and len(model.requests) == 1
+    page.goto("/#/history?q=note+once")
+    expect(page.locator(".run-row .status")).to_have_class([re.compile("succeeded"), re.compile("preview")])
+    excuse(page, "net::ERR_")
+
+
+def test_the_parameters_in_the_form_are_the_ones_that_run(page, project):
+    source = "params: {who: nobody}\nsteps:\n  - run: echo {{params.who}}; false\n"
+    page.goto("/#/editor")
+    editor, who = page.get_by_label("Pipeline source"), page.get_by_label("who", exact=True)
+    editor.fill(source)
+    who.fill("Ada")
+    editor.fill(source + '"')
+    expect(page.get_by_role("alert")).to_be_visible()
+    editor.fill(source)
+    expect(page.get_by_text("Valid")).to_be_visible()
+    expect(who).to_have_value("Ada")
+    click(page, "Run")
+    click(page, "Edit and retry", "link")
+    expect(who).to_have_attribute("placeholder", "Ada")
+    editor.fill(source.replace("; false", ""))
+    click(page, "Retry with these edits")
+    expect(page.locator(".answer")).to_contain_text("Ada")
+
+
+def test_the_editor_opens_the_file_and_sets_an_outdated_draft_aside(page, project):
+    file = project.write("kept.yaml", "steps:\n  - run: exit 1\n")
+    editor = page.get_by_label("Pipeline source")
+    page.goto("/#/editor?file=kept.yaml")
+    editor.fill("steps:\n  - run: exit 2\n")
+    click(page, "Run")
+    click(page, "Edit and retry", "link")
+    expect(editor).to_have_value(re.compile("exit 2"))
+    editor.fill("steps:\n  - run: echo mended\n")
+    click(page, "Save")
+    expect(page.locator(".toast")).to_contain_text("Saved")
+    page.goto("/#/editor?file=kept.yaml")
+    expect(editor).to_have_value(re.compile("mended"))
+
+    editor.fill("steps:\n  - run: echo draft\n")
+    expect(page.locator(".page-head")).to_contain_text("Not saved")
+    file.write_text("steps:\n  - run: echo from disk\n")
+    page.reload()
+    expect(editor).to_have_value(re.compile("from disk"))
+    expect(page.get_by_role("button", name="Discard the draft")).to_be_visible()
+    click(page, "Run")
+    expect(page.locator(".answer")).to_contain_text("from disk")
+    page.go_back()
+    click(page, "Open the draft")
+    expect(editor).to_have_value(re.compile("echo draft"))
+    click(page, "Discard the draft")
+    expect(editor).to_have_value(re.compile("from disk"))
+
+
+def test_an_agents_form_sends_exact_values_and_follows_its_run(page, project):
+    page.goto("/#/agents?agent=form")
+    page.get_by_label("note").fill("{{ item.name }}")
+    page.get_by_label("serial").fill("1234567890123456789")
+    page.get_by_label("colour").select_option(label="green")
+    click(page, "Try it")
+    expect(page.locator(".agent pre")).to_have_text(
+        "['', '{{ item.name }}', 1234567890123456789, 'green', 2]"
+    )
+    page.get_by_label("level").select_option(label="0")
+    click(page, "Try it")
+    expect(page.locator(".agent pre")).to_contain_text("'green', 0]")
+    click(page, "Open the run", "link")
+    page.locator(".node").click()
+    expect(page.locator(".step pre").get_by_text("1234567890123456789", exact=True)).to_be_visible()
+
+    page.goto("/#/agents?agent=shell")
+    page.get_by_label("command").first.fill(f"echo begun; {hold_until('never')}")
+    click(page, "Try it")
+    expect(page.get_by_label("Output")).to_have_text("begun")
+    click(page, "Cancel")
+    expect(page.locator(".agent .state")).to_have_text("Cancelled")
+
+
+def test_a_rating_is_still_shown_after_a_reload(page, project):
+    page.goto(f"/#/runs/{project.run([{'run': 'echo hi'}])['id']}")
+    good = page.get_by_role("button", name="Good answer")
+    good.click()
+    expect(good).to_have_attribute("aria-pressed", "true")
+    page.reload()
+    expect(good).to_have_attribute("aria-pressed", "true")
