@@ -94,7 +94,9 @@ async def run(
 
 @agent.preview(run)
 def preview_run(command: Template, ctx: Context) -> Preview:
-    return copies.preview(ctx) if ctx.on_copy else Preview(diff=spelled_out(command))
+    if ctx.on_copy:
+        return copies.preview(ctx)
+    return Preview(diff=spelled_out(command), state="input")  # to which an approval is bound anyway
 
 
 def _checked(result: ProcessResult, outbox: Path, ctx: Context) -> ProcessResult:

@@ -88,6 +88,10 @@ async def _run(
             raise StepError(f"No sandbox can be had for this command: {error}.") from None
         except StepError as error:
             raise await asyncio.to_thread(_explained, error, copy) from None
+        except asyncio.CancelledError:
+            if ctx.partial:
+                ctx.partial["stderr"] += _note("The command was stopped, so any changes were discarded.")
+            raise
         try:
             changes = await asyncio.to_thread(copy.changes)
         except StepError as error:
@@ -171,4 +175,8 @@ def _add_notes(result: ProcessResult, copy: Copy) -> None:
     notes = [_NO_NETWORK] if copy.sought_network else []
     if kept := copy.kept_caches():
         notes.append(f"Caches stay as they were: {listed(kept)}. To remove them, set `outside`.")
-    result["stderr"] += "".join(f"\nswitchboard: {note}\n" for note in notes)
+    result["stderr"] += "".join(map(_note, notes))
+
+
+def _note(text: str) -> str:
+    return f"\nswitchboard: {text}\n"

@@ -58,6 +58,7 @@ async def run(
         raise NoSandboxError("it needs an x86-64 or ARM64 processor")
     if any("\0" in option for option in options):
         raise StepError("A variable or a folder cannot hold a NUL character.", retryable=False)
+    disk = _Disk(written)
     last_errors: deque[str] = deque(maxlen=8)
 
     def note_error(text: str) -> None:
@@ -74,7 +75,7 @@ async def run(
         passed = (status, counters, seccomp, listed)
         running = asyncio.create_task(spawn(argv, Path("/"), {}, stdin, on_stdout, note_error, umask, passed))
         try:
-            await _watch(running, status, written)
+            await _watch(running, status, disk)
         finally:
             running.cancel()
             await asyncio.wait([running])
@@ -83,38 +84,52 @@ async def run(
         code = running.result()
         if b'"exit-code"' not in _read(status) and code == 1:
             raise NoSandboxError(one_line("".join(last_errors), 300).rstrip("."))
-        _check_bytes(await asyncio.to_thread(_bytes_in, written))
+        await asyncio.to_thread(disk.check)
         return Ending(code, _sought_network(_read(counters).decode(errors="replace"), has_failed=code != 0))
 
 
-async def _watch(running: "asyncio.Task[int]", status: int, written: Path) -> None:
+async def _watch(running: "asyncio.Task[int]", status: int, disk: "_Disk") -> None:
     """The kernel bounds neither a folder's bytes nor root's processes."""
     next_count = 0.0
     while not (await asyncio.wait([running], timeout=_WATCH_SECONDS))[0]:
-        with suppress(OSError):
-            processes = sum(map(str.isdigit, os.listdir(f"/proc/{_first_process(status)}/root/proc")))
-            if processes >= limits.PROCESSES and b'"exit-code"' not in _read(status):
-                raise StepError(f"The command reached the limit of {limits.PROCESSES:,} processes.")
+        if _count_processes(_first_process(status)) >= limits.PROCESSES:
+            raise StepError(f"The command reached the limit of {limits.PROCESSES:,} processes.")
         if (began := time.monotonic()) >= next_count:
-            _check_bytes(await asyncio.to_thread(_bytes_in, written))
+            await asyncio.to_thread(disk.check)
             next_count = began + 5 * (time.monotonic() - began)  # so that many files cost little more
 
 
-def _check_bytes(size: int) -> None:
-    if size >= limits.COPY_BYTES:
-        message = f"The command reached the limit of {limits.COPY_BYTES:,} bytes that it may write to a copy."
-        raise StepError(message, retryable=False)
+class _Disk:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._free = shutil.disk_usage(folder).free
+
+    def check(self) -> None:
+        if self._written() >= limits.COPY_BYTES:
+            message = f"The command reached the limit of {limits.COPY_BYTES:,} bytes in its copy."
+            raise StepError(message, retryable=False)
+
+    def _written(self) -> int:
+        counted, estimated, pending = 0, 0, [str(self._folder)]
+        while pending:
+            try:
+                with os.scandir(pending.pop()) as entries:
+                    for entry in entries:
+                        counted += max(entry.stat(follow_symlinks=False).st_size, _ENTRY_BYTES)
+                        if entry.is_dir(follow_symlinks=False):
+                            pending.append(entry.path)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            except OSError:  # the command has closed the folder, or nested it too deeply to be named
+                estimated = self._free - shutil.disk_usage(self._folder).free
+        return max(counted, estimated)
 
 
-def _bytes_in(folder: Path) -> int:
-    size, pending = 0, [str(folder)]
-    while pending:
-        with suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                size += max(entry.stat(follow_symlinks=False).st_size, _ENTRY_BYTES)
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-    return size
+def _count_processes(first: int) -> int:
+    with suppress(OSError):
+        if not os.path.samefile(own := f"/proc/{first}/root/proc", "/proc"):  # as it is until it is set up
+            return sum(map(str.isdigit, os.listdir(own)))
+    return 0
 
 
 def _first_process(status: int) -> int:

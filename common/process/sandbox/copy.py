@@ -17,6 +17,7 @@ from switchboard.common.process.sandbox.hidden import Survey
 from switchboard.common.process.sandbox.layer import Layer, remove_tree
 from switchboard.common.process.sandbox.view import View
 from switchboard.common.process.spawn import OnText
+from switchboard.common.text import clip
 
 _SHARED = Path("/run/switchboard")
 
@@ -72,13 +73,19 @@ class Copy:
         """All that the command changed, except caches. They can be read while the copy exists."""
         try:
             return self._layer.changes()
+        except RecursionError:
+            raise StepError("The command's folders nest too deeply.") from None
         except OSError as error:
             path = str(error.filename).removeprefix(f"{self._layer.folder}/")
-            raise StepError(f"The command's change to {path} cannot be read: {error.strerror}.") from None
+            raise StepError(
+                f"The command's change to {clip(path, 200)} cannot be read: {error.strerror}."
+            ) from None
 
     def touched(self) -> list[str]:
         """A quick list of what `changes` would hold."""
-        return self._layer.touched()
+        with suppress(OSError):
+            return self._layer.touched()
+        return ["some files"]
 
     def kept_caches(self) -> list[str]:
         """After `changes`: those that the command removed, and the workspace keeps."""

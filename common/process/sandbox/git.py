@@ -11,12 +11,12 @@ from pathlib import Path
 
 def folders_outside(workspace: Path) -> list[Path]:
     """The repository of which the workspace is a worktree, if that repository says so too."""
-    with suppress(OSError, ValueError):
-        own = workspace / (workspace / ".git").read_text().removeprefix("gitdir:").strip()
-        if (own / (own / "gitdir").read_text().strip()).samefile(workspace / ".git"):
-            repository = own.resolve().parents[1]
-            if own.parent.name == "worktrees" and not repository.is_relative_to(workspace):
-                return [repository]
+    with suppress(OSError, ValueError, RuntimeError):
+        own = (workspace / (workspace / ".git").read_text().removeprefix("gitdir:").strip()).resolve()
+        repository = own.parent.parent
+        is_apart = not (repository.is_relative_to(workspace) or workspace.is_relative_to(repository))
+        if is_apart and (own / (own / "gitdir").read_text().strip()).samefile(workspace / ".git"):
+            return [repository]
     return []
 
 

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +33,11 @@ class _Listing(NamedTuple):
     suspects: list[str]
 
 
+@dataclass
+class _Memory:
+    listings: dict[str, _Listing]  # replaced whole, so that commands can share it with no lock
+
+
 class Survey:
     """A workspace as a command finds it. Only the folders that changed since the last one are read."""
 
@@ -41,7 +47,8 @@ class Survey:
         self._listings = self._list_folders()
         suspects = [Path(path) for listing in self._listings.values() for path in listing.suspects]
         secret = [path for path in suspects if self._is_secret(path)]
-        places = {place for path in secret for place in _beside(path, tools)}
+        holders = {above for tool in tools for above in tool.parents}
+        places = {place for path in secret for place in _beside(path, tools, holders)}
         places |= self._other_names([*secret, project_dir() / STATE, project_dir() / ".env"])
         inside = {path for path in places if workspace in path.parents}
         self.hidden = {str(path.relative_to(workspace)) for path in inside if inside.isdisjoint(path.parents)}
@@ -53,7 +60,7 @@ class Survey:
 
     def _list_folders(self) -> dict[str, _Listing]:
         memory = _memory_of(self._root, frozenset(self._homes))
-        earlier, listings, pending = memory[0], {}, [os.path.join(self._root, "")]
+        earlier, listings, pending = memory.listings, {}, [os.path.join(self._root, "")]
         while pending:
             folder = pending.pop()
             try:
@@ -67,7 +74,7 @@ class Survey:
                 listing = _Listing(None, frozenset(), [], [folder])
             listings[folder] = listing
             pending += listing.folders
-        memory[0] = listings
+        memory.listings = listings
         return listings
 
     def _list(self, folder: str, status: os.stat_result) -> _Listing:
@@ -119,17 +126,16 @@ def secrets_in(tool: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=8)
-def _memory_of(_workspace: Path, _homes: frozenset[str]) -> list[dict[str, _Listing]]:
-    """Holds the latest listings, which are replaced whole, so that commands can share them with no lock."""
-    return [{}]
+def _memory_of(_workspace: Path, _homes: frozenset[str]) -> _Memory:
+    return _Memory({})
 
 
-def _beside(place: Path, tools: Collection[Path]) -> Iterator[Path]:
+def _beside(place: Path, tools: Collection[Path], holders: Collection[Path]) -> Iterator[Path]:
     """All of a place but the tools in it."""
     if place in tools:
         yield from secrets_in(place)
-    elif place.is_symlink() or not any(place in tool.parents for tool in tools):
+    elif place not in holders or place.is_symlink():
         yield place
     else:
         for entry in place.iterdir():
-            yield from _beside(entry, tools)
+            yield from _beside(entry, tools, holders)

@@ -1,8 +1,8 @@
 """An overlay's upper folder: what hides a workspace's files in it, and what a command has left there."""
 
 import os
-import shutil
 import stat
+import subprocess
 from collections.abc import Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -118,11 +118,11 @@ class Layer:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a command, or the overlay, has taken the owner's rights away."""
-    for parent, folders, _ in os.walk(folder):
-        for name in folders:
-            _open_up(Path(parent, name))
-    shutil.rmtree(folder, ignore_errors=True)
+    """Unlike `shutil.rmtree`, at any depth, and where a command has taken the owner's rights away."""
+    script = 'chmod -R u+rwx "$0"; exec rm -rf "$0"'
+    subprocess.run(
+        ["/bin/sh", "-c", script, folder], stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env={}
+    )
 
 
 def _open_up(folder: Path) -> None:

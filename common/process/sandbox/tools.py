@@ -54,16 +54,42 @@ def _tools_in(
     too_wide = {above for place in own for above in (place, *place.parents)}
     found: set[Path] = set()
     for folder, *_ in stamps:
-        # A model may have made the workspace's links, so there only a virtual environment's are followed.
-        programs = set(_linked_programs(folder, only_interpreters=folder.is_relative_to(workspace)))
+        # A model may have made the workspace's links, so of those only a virtual environment's are followed.
+        programs = set(_linked_programs(folder, only_interpreters=_leads_through(workspace, folder)))
         found |= programs
         for each in {folder, *(path.parent for path in programs if path.parent.name in _PROGRAM_FOLDERS)}:
             found.update(_installation(each, homes, too_wide))
         if (folder / "rustup").exists():
             found.update([Path(rustup)] if rustup else (home / ".rustup" for home in homes))
-    real = {path: Path(os.path.realpath(path)) for path in found if os.path.exists(path)}
-    narrow = {path for named in real.items() if too_wide.isdisjoint(named) for path in named}
+    narrow: set[Path] = set()
+    for path in filter(os.path.exists, found):
+        names = _names_of(path, workspace)
+        if too_wide.isdisjoint(names):
+            narrow.update(name for name in names if not is_system(name) or not own.isdisjoint(name.parents))
     return frozenset(path for path in narrow if narrow.isdisjoint(path.parents))
+
+
+def _names_of(path: Path, workspace: Path) -> list[Path]:
+    real = Path(os.path.realpath(path))
+    if not _leads_through(workspace, path):
+        return [path, real]
+    is_followed = real.is_relative_to(workspace) or os.path.isfile(real / "pyvenv.cfg")
+    return [real] if is_followed else []
+
+
+def _leads_through(workspace: Path, path: Path) -> bool:
+    """Also by way of a link from elsewhere, and whatever it leads to after that."""
+    place, left = Path("/"), list(reversed(path.parts))
+    for _ in range(_LINKS * len(left)):
+        if not left:
+            break
+        place = Path(os.path.normpath(place / left.pop()))
+        if workspace in place.parents:
+            return True
+        if os.path.islink(place):
+            left += reversed(place.readlink().parts)
+            place = place.parent
+    return bool(left)
 
 
 def _installation(folder: Path, homes: frozenset[Path], too_wide: set[Path]) -> Iterator[Path]:
@@ -90,5 +116,7 @@ def _linked_programs(folder: Path, only_interpreters: bool) -> Iterator[Path]:
             for _ in range(_LINKS):
                 if not os.path.islink(link):
                     break
-                link = os.path.join(os.path.realpath(os.path.dirname(link)), os.readlink(link))
-                yield Path(os.path.normpath(link))
+                above, name = os.path.split(os.path.join(os.path.dirname(link), os.readlink(link)))
+                # After a link, `..` leads elsewhere than it reads.
+                link = os.path.join(os.path.realpath(above) if ".." in above.split("/") else above, name)
+                yield Path(link)

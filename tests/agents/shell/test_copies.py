@@ -162,6 +162,12 @@ def test_the_model_is_told_of_discarded_changes_and_of_the_network(flow):
     assert "outside?" in flow.model.requests[0].text
 
 
+def test_a_command_that_times_out_changes_nothing_and_says_so(flow):
+    [failed] = run(flow, {"run": ": > half; sleep 600", "timeout": 1})["steps"]
+    assert "timed out" in failed["error"] and snapshot(flow.work) == {}
+    assert "discarded" in failed["result"]["stderr"]
+
+
 def test_a_tool_call_and_a_repair_get_a_copy_too(flow):
     flow.model.queue(
         tool_call("shell", command="ls"), tool_call("shell", command="echo hi > called"), "Done."

@@ -256,6 +256,28 @@ def test_tools_under_the_home_folder_work_and_show_nothing_beside_them(machine):
 
 
 @as_each_user
+def test_a_link_in_the_workspace_brings_no_other_folder_in_but_a_virtual_environment(machine):
+    machine.write(
+        {"papers/tax": SECRET, "envs/one/pyvenv.cfg": "", "envs/one/bin/tool": "fine"}, machine.home
+    )
+    machine.directly(
+        "ln -s ~/papers bin; ln -s $PWD/bin ~/alias; mkdir -p tools/bin; ln -s ~/papers tools/lib"
+        "; ln -s ~/envs/one .venv; mkdir -p x/y/z x/papers; ln -s x/y/z deep; install /bin/sh x/python"
+        "; ln -s ../python x/papers/tax; ln -s $PWD/deep/../../papers/tax tools/bin/python"
+    )
+    folders = [machine.workspace / name for name in ("bin", "tools/bin", ".venv/bin", "../alias")]
+    machine.env["PATH"] += "".join(f":{folder}" for folder in folders)
+    assert machine.run("cat .venv/bin/tool ~/papers/tax ~/alias/tax 2> /dev/null") == "fine"
+
+
+@as_each_user
+def test_folders_of_any_depth_leave_nothing_behind(machine):
+    with pytest.raises(StepError, match=r"too deeply|too long"):
+        machine.run('python3 -c \'import os\nfor _ in range(30): os.mkdir("d" * 200); os.chdir("d" * 200)\'')
+    assert not list((machine.workspace / ".switchboard/copies").iterdir())
+
+
+@as_each_user
 def test_a_workspace_that_is_the_home_folder_hides_its_settings_and_the_project(machine):
     machine.write({".bashrc": SECRET, ".config/a": SECRET, "project/.env": SECRET, "note": "a"}, machine.home)
     machine.workspace = machine.home
