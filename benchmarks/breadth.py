@@ -88,7 +88,7 @@ async def measure(project, model, site, repeats):
         subprocess.run(command, cwd=project.dir, env=project.env, capture_output=True, check=True)
 
     async def mcp(steps):
-        """Commands wait for a person here, and the approval over HTTP is part of the time."""
+        """Commands run in the sandbox here. Without one, their approval over HTTP is part of the time."""
         call = {"name": "run_pipeline", "arguments": {"pipeline": {"steps": steps}}}
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         text = project.http.post(

@@ -65,7 +65,7 @@ def repository(flow):
     source.write_text(source.read_text().replace(".casefold()", ".upper()"))
     commit = "git init -q && git add . && git -c user.name=A -c user.email=a@b commit -qm First"
     subprocess.run(commit, shell=True, cwd=flow.work, check=True)
-    test = shell("PYTHONPATH=src python -m pytest -q")
+    test = shell("PYTHONPATH=src PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q")
     look = shell("git status --short; git diff; ls -R; cat src/*/*.py")
     fix = shell("sed -i s/upper/casefold/ src/wordfreq/__init__.py")
     return [test], [look], [fix, test]
@@ -183,6 +183,15 @@ def test_a_command_that_gets_no_sandbox_asks_first(flow):
     waiting = run(flow, {"agent": "shell", "input": {"command": "pwd", "cwd": ".."}})
     assert "No sandbox" in waiting["steps"][0]["wait"]["message"]
     assert answer(flow, waiting)["answer"]["stdout"] == f"{flow.work.parent}\n"
+
+
+def test_without_bubblewrap_that_works_commands_ask_first_and_doctor_says_why(project):
+    old = project.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: Unknown option --disable-userns' >&2; exit 1")
+    old.chmod(0o755)
+    project.up(["shell"], observers=False, env={"PATH": f"{old.parent}:{os.environ['PATH']}"})
+    [waiting] = project.run([{"run": "ls"}], author="model")["steps"]
+    assert (waiting["status"], waiting["risk"], waiting["attempts"]) == ("waiting", "execute", 0)
+    assert "Install bubblewrap 0.11" in project.cli("doctor").stdout
 
 
 def test_inserted_text_is_shown_as_the_one_word_that_it_is(flow):
