@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field
 
+from switchboard.common import limits
+from switchboard.common.files.kinds import SHA256
 from switchboard.common.protocol.messages import Author, Row
 
 Mode = Literal["pipeline", "agent"]
@@ -15,6 +17,15 @@ class Body(Row):
     """The part of a command that an HTTP caller writes."""
 
     model_config = ConfigDict(extra="forbid", defer_build=False)  # FastAPI needs it built
+
+
+class Attachment(Body):
+    """The reference of a file that was uploaded."""
+
+    sha256: str = Field(alias="$file", pattern=f"^{SHA256}$")
+    name: str = Field(max_length=255)
+    type: str = Field(max_length=255)
+    size: int = Field(ge=0, lt=1 << 60)
 
 
 class PipelineBody(Body):
@@ -47,6 +58,9 @@ class StartBody(PipelineBody):
     )
     history: list[tuple[str, str]] = Field(
         default_factory=list, description="In place of `continue`: earlier requests, each with its answer."
+    )
+    attachments: list[Attachment] = Field(
+        default_factory=list, max_length=limits.ATTACHMENTS, description="From `POST /api/files`."
     )
     instructions: str = Field("", description="For each model of the run, after the workspace's AGENTS.md.")
     result_schema: dict[str, Any] | None = Field(

@@ -147,6 +147,17 @@ class RunSpec(Row):
     instructions: str = ""  # the workspace's AGENTS.md, and the caller's
     inherited: list[Entry] = Field(default_factory=list)  # the shared state of the run that this follows
     held: Held | None = None  # by the runs that this follows
+    attachments: list[dict[str, Any]] = Field(default_factory=list)  # the references of the caller's files
+    earlier_attachments: list[dict[str, Any]] = Field(default_factory=list)  # of the runs that this follows
+
+    @property
+    def all_attachments(self) -> list[dict[str, Any]]:
+        return self.earlier_attachments + self.attachments
+
+    @property
+    def attachment_params(self) -> dict[str, Any]:
+        """The parameters by which the steps of a request name its files."""
+        return {f"attachment_{number}": each for number, each in enumerate(self.all_attachments, 1)}
 
     @property
     def has_turns(self) -> bool:
@@ -156,7 +167,12 @@ class RunSpec(Row):
     def background(self) -> dict[str, str]:
         """What any model should know beside the request, by title."""
         said = (f"User: {request}\nAnswer: {answer}" for request, answer in self.history)
+        files = (
+            f"{as_text(file)} (as a step's input: {{{{param:{name}}}}})" if self.query else as_text(file)
+            for name, file in self.attachment_params.items()
+        )
         return {
+            "Attached files": "\n".join(files),
             "Instructions for this workspace": self.instructions,
             "Results from earlier in this conversation": self.earlier_results,
             "Earlier in this conversation": "\n".join(said),

@@ -145,6 +145,7 @@ class RunView(RunSummary):
     usage: UsageView
     steps: list[StepView]
     query: str
+    attachments: list[dict[str, Any]]
     name: str
     params: dict[str, Any]  # those that the caller gave
     workspace: str

@@ -4,12 +4,14 @@ import signal
 import sys
 from typing import TYPE_CHECKING, Any
 
+from switchboard.common.values.references import is_reference, references_in
 from switchboard.nodes.caller import runs
 from switchboard.nodes.cli.display.outcome import conclude
 from switchboard.nodes.cli.display.output import interactive, put_bytes
 from switchboard.nodes.cli.display.progress import Progress
+from switchboard.nodes.cli.files import put_file
 from switchboard.nodes.dataflow.api import Api, route
-from switchboard.nodes.dataflow.terminal import tell
+from switchboard.nodes.dataflow.terminal import note, tell
 
 if TYPE_CHECKING:
     from switchboard.common.protocol.views import RunView
@@ -24,11 +26,16 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
         with api.download(route("runs", run["id"], "answer")) as exact:
             put_bytes(exact)
         return conclude(api, run, as_json)
+    if is_data and is_reference(run["answer"]) and not as_json:
+        put_file(run["id"], run["answer"])
+        return conclude(api, run, as_json)
     if is_data and not run["inexact"]:
         run["answer"] = runs.whole_answer(api, run)
     if not as_json:
         has_answer = run["status"] == "succeeded" or (run["status"] == "failed" and run["query"])
         progress.finish(run["answer"] if has_answer else None, is_prose=bool(run["query"]))
+        if has_answer and references_in(run["answer"]):
+            note(f"`switchboard show {run['id']} --save DIR` saves the answer's files.")
     return conclude(api, run, as_json)
 
 

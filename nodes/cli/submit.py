@@ -41,8 +41,8 @@ def pipeline_body(name: str, pairs: Sequence[str]) -> dict[str, Any]:
     return pipeline_file(name) | {"params": parameters(pairs)}
 
 
-def parameters(pairs: Sequence[str]) -> dict[str, str]:
+def parameters(pairs: Sequence[str], usage: str = "--set takes NAME=VALUE") -> dict[str, str]:
     for pair in pairs:
         if "=" not in pair[1:]:
-            raise InputError(f"--set takes NAME=VALUE, not '{pair}'.")
+            raise InputError(f"{usage}, not '{pair}'.")
     return dict(pair.split("=", 1) for pair in pairs)

@@ -13,6 +13,7 @@ from switchboard.common.errors import InputError, dotted
 from switchboard.common.text import well_formed
 from switchboard.nodes.client import notifications
 from switchboard.nodes.client.chat.endpoint import ChatEndpoint
+from switchboard.nodes.client.files import file_routes
 from switchboard.nodes.client.mcp import McpEndpoint
 from switchboard.nodes.client.routes import api, refusal
 from switchboard.nodes.client.service import Service
@@ -31,6 +32,7 @@ def create_app(service: Service, triggers: Triggers) -> FastAPI:
     app.state.service, app.state.triggers = service, triggers
     app.include_router(starting)
     app.include_router(api)
+    app.include_router(file_routes)
     app.include_router(trigger_routes)
     app.router.routes.append(Route("/mcp", McpEndpoint(service)))
     app.router.routes.append(Route("/v1{call:path}", ChatEndpoint(service)))

@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.nodes.client.chat.errors import chat_refusal, is_chat
+from switchboard.nodes.client.files import UPLOADS
 from switchboard.nodes.client.listening import Listening, host_name
 from switchboard.nodes.client.routes import AUTHOR, refusal
 from switchboard.nodes.client.triggers.routes import HOOKS
@@ -91,6 +92,8 @@ def _is_delivery(scope: Scope) -> bool:
 
 
 def _limit(scope: Scope) -> int:
+    if scope["path"] == UPLOADS:
+        return limits.UPLOAD_BYTES
     return limits.HOOK_BYTES if _is_delivery(scope) else limits.REQUEST_BYTES
 
 

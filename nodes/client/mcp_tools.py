@@ -1,5 +1,6 @@
 """The MCP tools. Their caller is a model, so none of them allows a risk, picks a workspace or approves."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp_types import ToolAnnotations
+from mcp_types import CallToolResult, ToolAnnotations
 from pydantic import Field
 
 from switchboard.common.errors import InputError
@@ -15,9 +16,11 @@ from switchboard.common.protocol.commands import StartBody
 from switchboard.common.protocol.messages import NodeDescriptor
 from switchboard.common.protocol.views import RunView, StepView
 from switchboard.common.text import as_text, clip
+from switchboard.nodes.client.mcp_files import with_pictures
 from switchboard.nodes.client.service import Service
 
 Json = dict[str, Any]
+Task = Annotated[CallToolResult, Json]
 Wait = Annotated[float, Field(ge=0, description="Seconds to wait for the end, at most 50.")]
 
 _WAIT_SECONDS = 20
@@ -35,9 +38,9 @@ def create_server(service: Service) -> MCPServer:
     server = MCPServer("switchboard", version=version("dora-switchboard"), log_level="WARNING")
     reading = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 
-    async def start(body: StartBody, wait: float) -> Json:
+    async def start(body: StartBody, wait: float) -> Task:
         with _explained():
-            return _task(await service.start(body, min(wait, _LONGEST_WAIT), author="model"))
+            return await _result(await service.start(body, min(wait, _LONGEST_WAIT), author="model"))
 
     def known(task_id: str) -> str:
         """Only a whole id: its start would let a caller find runs that it was never told of."""
@@ -58,20 +61,20 @@ def create_server(service: Service) -> MCPServer:
         prompt: Annotated[str | None, Field(description="The agent's main text input.")] = None,
         input: Annotated[Json | None, Field(description="The action's fields, and its name as `op`.")] = None,
         wait: Wait = _WAIT_SECONDS,
-    ) -> Json:
+    ) -> Task:
         """Give one agent one task."""
         step = {"id": "task", "agent": agent, "prompt": prompt, "input": input, "literal": True}
         return await start(StartBody(pipeline={"name": f"{agent}, through MCP", "steps": [step]}), wait)
 
     @server.tool()
-    async def start_request(request: str, wait: Wait = _WAIT_SECONDS) -> Json:
+    async def start_request(request: str, wait: Wait = _WAIT_SECONDS) -> Task:
         """Have Switchboard plan a request in plain words, and run the plan on its agents."""
         return await start(StartBody(query=request), wait)
 
     @server.tool()
     async def run_pipeline(
         pipeline: Json | str, params: Json | None = None, wait: Wait = _WAIT_SECONDS
-    ) -> Json:
+    ) -> Task:
         """Run a pipeline, given as an object or as YAML text: {"steps": [{"id", "agent", "input", "after"}]}.
 
         {"run": COMMAND} is a shell step, and "{{step:ID.result}}" inserts an earlier result.
@@ -80,16 +83,16 @@ def create_server(service: Service) -> MCPServer:
         return await start(StartBody.model_validate(given), wait)
 
     @reading
-    async def get_task_result(task_id: str, wait: Wait = _WAIT_SECONDS) -> Json:
+    async def get_task_result(task_id: str, wait: Wait = _WAIT_SECONDS) -> Task:
         """Get a task's status and, once it has succeeded, its answer."""
         with _explained():
-            return _task(await service.run(known(task_id), min(wait, _LONGEST_WAIT)))
+            return await _result(await service.run(known(task_id), min(wait, _LONGEST_WAIT)))
 
     @server.tool()
-    async def cancel_task(task_id: str) -> Json:
+    async def cancel_task(task_id: str) -> Task:
         """Stop a task."""
         with _explained():
-            return _task(await service.act("cancel", None, _WAIT_SECONDS, run=known(task_id)))
+            return await _result(await service.act("cancel", None, _WAIT_SECONDS, run=known(task_id)))
 
     return server
 
@@ -113,6 +116,10 @@ def _agent(agent: NodeDescriptor) -> Json:
         "error": agent.error,
         "actions": actions or [whole],
     }
+
+
+async def _result(run: RunView) -> CallToolResult:
+    return await asyncio.to_thread(with_pictures, _task(run))
 
 
 def _task(run: RunView) -> Json:

@@ -55,6 +55,7 @@ def run_view(run: Run) -> RunView:
         "usage": _usage(run.usage),
         "steps": [step_view(state) for state in run.steps.values()],
         "query": spec.query,
+        "attachments": spec.attachments,
         "name": spec.name,
         "params": {name: value for name, value in spec.params.items() if not spec.has_own_default(name)},
         "workspace": workspace_path(spec.workspace),

@@ -22,6 +22,7 @@ from switchboard.common.protocol.calls import name_of
 from switchboard.common.protocol.messages import LogFields, WorkflowLog, log_row
 from switchboard.common.protocol.views import RunSummary
 from switchboard.common.secrets.markers import holds_secret, redact, redact_value
+from switchboard.common.values.uploads import forget_uploads
 from switchboard.router.journal.damage import Damaged, Seal, diagnosed
 from switchboard.router.journal.reader import History, check_version, connect
 from switchboard.router.journal.schema import VERSION, upgrade
@@ -271,6 +272,7 @@ class Journal(History):
         ids = [id for (id,) in self.query("SELECT id FROM runs WHERE ended < ?", before)]
         for id in ids:
             shutil.rmtree(self.run_folders / id, ignore_errors=True)
+        forget_uploads(self._project, before)
         sweep(self._project)
         self.commit()
         self.write(_REMEMBER_DELIVERIES, before)

@@ -44,6 +44,7 @@ def following(before: Run, catalog: Catalog) -> dict[str, Any]:
     history = _recent([*spec.history, (spec.query or title(before), said)])
     return {
         "follows": before.id,
+        "earlier_attachments": spec.all_attachments,
         "history": history,
         "held": privacy.handed_on(before, [history, results], catalog),
         "earlier_results": "\n\n".join(filter(None, results)),

@@ -18,7 +18,7 @@ from switchboard.common.protocol.plan import RunSpec
 from switchboard.common.text import check_nesting, clip
 from switchboard.router.journal.preferences import Preferences
 from switchboard.router.journal.writer import Journal
-from switchboard.router.node import feedback, forking, intake
+from switchboard.router.node import attachments, feedback, forking, intake
 from switchboard.router.node.loop import Loop
 from switchboard.router.node.open_runs import OpenRuns, abort
 from switchboard.router.node.previews import Previews
@@ -126,6 +126,7 @@ class Commands:
             forking.begin(id, command, self.journal, self.runs)
         else:
             spec, steps = intake.first_plan(command, self.runs.catalog, self.journal)
+            spec = attachments.take(command, id, spec, self.journal)
             self.runs.begin(id, spec, steps, command.environment)
         self._new.append((command, id))
 

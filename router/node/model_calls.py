@@ -14,8 +14,10 @@ from switchboard.common.protocol.messages import ModelCall, Usage
 from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.protocol.views import Phase
 from switchboard.common.secrets.markers import redact
+from switchboard.common.values.files import RunHolder, holding
 from switchboard.router.journal.preferences import Preferences
 from switchboard.router.journal.writer import Journal
+from switchboard.router.node import attachments
 from switchboard.router.node.settings import RouterSettings
 from switchboard.router.node.situation import situation_of
 from switchboard.router.node.spending import keep_call
@@ -71,7 +73,8 @@ class ModelCalls:
     async def _think(self, scheduler: Scheduler, phase: Phase, step_id: str | None) -> None:
         usage, value, error = Usage(), None, None
         try:
-            value = await self._ask(scheduler, phase, step_id, usage)
+            with holding(RunHolder(scheduler.run.id)):
+                value = await self._ask(scheduler, phase, step_id, usage)
         except Exception as failure:
             if not isinstance(failure, SwitchboardError):
                 traceback.print_exc()
@@ -100,13 +103,15 @@ class ModelCalls:
                 emit(e.Planned(checked([step], step_id)))
 
         def on_text(text: str) -> None:
-            emit(e.Progressed(step_id, text) if step_id else e.Drafted(text))
+            if not attachments.is_blind_guess(situation, llm):
+                emit(e.Progressed(step_id, text) if step_id else e.Drafted(text))
 
         def withdraw() -> None:
             if run.draft and not step_id:
                 emit(e.Drafted("", restart=True))
 
         async def in_form(turn: Turn) -> Turn:
+            turn = attachments.owning_up(turn, situation, llm)
             return turn if step_id else await shaped(llm, run.spec, turn)
 
         state = run.steps[step_id] if step_id else None
@@ -118,6 +123,8 @@ class ModelCalls:
         if request.owner and request.owner.step.model:
             settings = override(settings, {"model": render(request.owner.step.model, Scope(run, state))})
         llm = LLM(settings, usage, on_status=lambda text: emit(e.Logged(text)), on_call=on_call)
+        llm.needs_pictures = False  # a step may see, or need only to move, what this model cannot
+        situation = await attachments.with_texts(situation, llm)
         planner = Planner(llm, situation, load_config().section("router", RouterSettings).briefing)
         match phase:
             case "plan":

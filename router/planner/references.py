@@ -14,7 +14,8 @@ _MARK = re.compile(
     r"(?P<escape>\$\$(?=[0-9]))"
     rf"|(?<!\\)\$(?P<number>[1-9][0-9]{{0,2}})(?P<path>{_PATH})(?![0-9A-Za-z]|[.,][0-9])"
     r"|\{\{\s*(?:step:|\$)\s*(?P<name>[\w-]+)(?P<field>[^{}]*?)\s*\}\}"
-    r"|(?P<item>\{\{\s*(?:item(?:[.\[][^{}\s]*)?|index)\s*\}\})",
+    r"|(?P<item>\{\{\s*(?:item(?:[.\[][^{}\s]*)?|index)\s*\}\})"
+    r"|(?P<attachment>\{\{\s*param:\s*attachment_[0-9]+(?:\.\w+)?\s*\}\})",
     re.ASCII,
 )
 _ENCLOSED = re.compile(r"'[^']*'|\{[^{}]*\}")
@@ -74,6 +75,9 @@ class Linker:
     def replacement(self, mark: re.Match[str], code: bool, named: bool) -> str:
         if mark["escape"]:
             return "$"
+        if mark["attachment"]:
+            self.live += 1
+            return mark[0]
         if mark["item"]:
             self.live += self.repeats
             return mark[0]

@@ -11,6 +11,7 @@ from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Action
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.text import as_text
+from switchboard.common.values.references import references_in
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.templates import whole_reference
 from switchboard.router.run import addresses
@@ -72,6 +73,8 @@ class Exposure:
             self.known.update(held.addresses)
         elif spec.follows:  # version 0.1 did not record what a conversation held
             self.has_private = self.has_outside = True
+        if spec.all_attachments or references_in(spec.params, in_text=False):
+            self.has_private = True
         if spec.params.get(EVENT):
             self.has_outside = True
         if spec.author == "person":

@@ -138,6 +138,7 @@ def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports
         workspace=ports.workspace(run),
         path=spec.path,
         umask=spec.umask,
+        attachments=spec.all_attachments,
         environment=ports.environment(run) if agent.uses_environment and spec.has_environment else None,
         withheld=withheld,
         origins=_origins(sources.get("aggregated", []), scope),

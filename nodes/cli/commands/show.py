@@ -1,9 +1,11 @@
 """Show a run."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from switchboard.common.errors import InputError
 from switchboard.common.paths import project_dir
 from switchboard.common.text import one_line
 from switchboard.common.values.answers import answer_text
@@ -14,6 +16,7 @@ from switchboard.nodes.cli.display.outcome import outcome
 from switchboard.nodes.cli.display.output import put, put_json, put_table
 from switchboard.nodes.cli.display.records import local_time
 from switchboard.nodes.cli.display.waits import waiting
+from switchboard.nodes.cli.files import save_files
 from switchboard.nodes.dataflow.api import ProjectApi
 from switchboard.nodes.dataflow.waits import is_running
 from switchboard.router.journal.reader import History
@@ -30,11 +33,16 @@ _DIFF_SECONDS = 5  # reading the journal should not wait long for a dataflow tha
 @options.as_json
 @click.option("--pipeline", is_flag=True, help="print its steps as a pipeline file")
 @click.option("--calls", is_flag=True, help="print its model calls, with their messages and cost")
-def show(run: str, as_json: bool, pipeline: bool, calls: bool) -> None:
+@click.option("--save", type=options.PATH, metavar="DIR", help="save the files of its answer in this folder")
+def show(run: str, as_json: bool, pipeline: bool, calls: bool, save: str | None) -> None:
     if pipeline and calls:
         raise click.UsageError("give --pipeline or --calls, not both")
+    if save is not None and (pipeline or calls or as_json):
+        raise click.UsageError("give --save alone")
     history = History(project_dir())
-    if pipeline:
+    if save is not None:
+        _save(history.run(run), Path(save))
+    elif pipeline:
         put(history.pipeline(run), end="")
     elif calls and as_json:
         put_json(history.calls(run))
@@ -44,6 +52,12 @@ def show(run: str, as_json: bool, pipeline: bool, calls: bool) -> None:
         put_json(history.run(run))
     else:
         _put_run(history.run(run))
+
+
+def _save(run: "RunView", folder: Path) -> None:
+    if not (paths := save_files(run["id"], run["answer"], folder)):
+        raise InputError(f"The answer of run {run['id']} has no file.")
+    put("\n".join(map(str, paths)))
 
 
 def _put_run(run: "RunView") -> None:

@@ -139,7 +139,7 @@ def test_the_token_for_models_opens_no_other_route(team):
     calls = [(method, path) for path, methods in paths.items() for method in methods]
     assert ("post", "/api/runs/{run}/approve") in calls
     for method, path in [*calls, ("get", "/openapi.json"), ("get", "/mcp/%2e%2e/api/inbox")]:
-        address = path.format(run=task["task_id"], step="make", preference=1)
+        address = path.format(run=task["task_id"], step="make", preference=1, sha256="0" * 64)
         response = team.http.request(method, address, headers=headers)
         assert (response.status_code, response.json()["detail"]) == (
             401,
