@@ -26,7 +26,7 @@ def pipeline_file(name: str) -> dict[str, Any]:
     if not file.exists():
         nearby = [str(each) for each in sorted(file.parent.glob("*.y*ml")) if each.name != "dataflow.yml"]
         raise InputError(f"Cannot read {file}: there is no such file. {did_you_mean(str(file), nearby)}")
-    return {"source": read_text(file), "file": name}
+    return {"source": read_text(file), "file": name, "folder": str(file.resolve().parent)}
 
 
 def allowed(lists: Iterable[str]) -> list[str]:

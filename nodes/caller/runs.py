@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 from switchboard.common.secrets.markers import MARKER_START
 from switchboard.common.text import as_text
 from switchboard.nodes.dataflow.api import Api, route
+from switchboard.nodes.dataflow.terminal import tell
 
 if TYPE_CHECKING:
     from switchboard.common.protocol.views import RunView
 
 _CANCEL_SECONDS = 4
+_POLL_SECONDS = 20
 
 
 def command(api: Api, run_id: str, step: str | None, verb: str, body: dict[str, Any]) -> "RunView":
@@ -24,7 +26,22 @@ def give_up(api: Api, run_id: str) -> "RunView":
     """Cancels the run of a caller who was interrupted, unless it has just ended."""
     run: RunView = api.get(route("runs", run_id))
     if not run["ended"]:
-        run = api.post(route("runs", run_id, "cancel", wait=_CANCEL_SECONDS))
+        run = api.post(route("runs", run_id, "cancel"))
+    if run["cleaning_up"]:
+        return see_cleanup_out(api, run)
+    run = api.get(route("runs", run_id, wait=_CANCEL_SECONDS))
+    return run
+
+
+def see_cleanup_out(api: Api, run: "RunView") -> "RunView":
+    """A temporary dataflow would end with its caller, and the clean-up with it."""
+    try:
+        if run["status"] == "running":
+            tell("Cleaning up. Press Ctrl-C to stop that too.")
+        while run["status"] == "running":
+            run = api.get(route("runs", run["id"], wait=_POLL_SECONDS))
+    except KeyboardInterrupt:
+        run = api.post(route("runs", run["id"], "cancel", wait=_CANCEL_SECONDS))
     return run
 
 

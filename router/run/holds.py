@@ -7,7 +7,8 @@ from switchboard.router.run.step_state import StepState
 def may_start(run: Run, state: StepState) -> bool:
     if not state.is_ready or run.spec.plan_only or run.stops(state):
         return False
-    if state.parent and state.parent.status not in ("running", "waiting"):
+    # An agent's step may wait while its calls go on. Any other parent that waits has yet to be approved.
+    if state.parent and state.parent.status != "running" and not (state.is_call and state.parent.wait):
         return False
     return not _is_halted(run, state)
 
@@ -20,6 +21,8 @@ def is_busy(run: Run, state: StepState) -> bool:
         return bool(state.attempts) or may_start(run, state)
     if state.status != "running":
         return False
+    if state.frame.is_troubled:  # it will wind down by itself
+        return True
     if state.open and (state.step.for_each is not None or state.step.pipeline is not None):
         return any(is_busy(run, child) for child in state.children)
     return True

@@ -44,7 +44,7 @@ def go_on(run: Run, caller: StepState) -> Iterator[Decision]:
     """For a running caller, whenever a step inside it has changed."""
     if not caller.open:
         yield _ending(run, caller)
-    elif caller.frame.is_troubled and not holds.is_busy(run, caller):
+    elif caller.frame.is_troubled and not any(holds.is_busy(run, child) for child in caller.children):
         yield from cleanup.wind_down(run, caller.children)
 
 

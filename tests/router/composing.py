@@ -4,7 +4,11 @@ import json
 from pathlib import Path
 
 from switchboard.common.protocol.commands import Retry
+from switchboard.common.protocol.events import Forked
 from switchboard.router.node import intake
+from switchboard.router.run import forks
+from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.run.state import Run
 from tests.router.simulation import Simulation
 
 
@@ -18,14 +22,18 @@ def save(name, *steps, **fields):
 
 
 class World(Simulation):
+    @property
+    def working(self):
+        return [id for id, state in self.run.running.items() if state.is_with_agent]
+
     def input(self, id):
         return json.loads(self.sent[id])["input"]
 
     def finish_all(self, failing=()):
         """Returns the steps that ran. Each has its id for a result."""
         ran = []
-        while busy := [id for id, state in self.run.running.items() if state.is_with_agent]:
-            ran.append(id := busy[0])
+        while self.working:
+            ran.append(id := self.working[0])
             self.finish(id, id, "it broke" if id in failing else None)
         return ran
 
@@ -37,4 +45,14 @@ class World(Simulation):
         self.restart()
         command = Retry(id="command", run="run", **fields)
         self.scheduler.retry(command, intake.edited_plan(command, self.run, self.catalog))
+        self.advance()
+
+    def fork(self, command, edited=None):
+        """The fork takes the first run's place, of which nothing is left."""
+        logs = self.events
+        spec, history = forks.fork(Run("run", logs), forks.history_of(logs), command, edited, self.catalog)
+        self.rows.clear()
+        self.scheduler = Scheduler(Run("run"), self)
+        self.scheduler.accept(spec, [])
+        self.scheduler.emit(Forked(history))
         self.advance()
