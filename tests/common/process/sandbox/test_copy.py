@@ -218,6 +218,13 @@ def test_a_server_of_the_commands_own_works_and_ends_with_it(machine):
 
 
 @as_each_user
+def test_a_command_has_no_privileges_and_no_call_that_namespaces_leave_open(machine):
+    assert machine.run("grep CapEff /proc/self/status; unshare -U true 2> /dev/null").split()[1] == "0" * 16
+    assert machine.code != 0
+    assert "not implemented" in machine.run("python3 -c 'import socket; socket.socket(socket.AF_VSOCK)'")
+
+
+@as_each_user
 def test_a_commands_variables_do_not_act_on_bubblewrap(machine):
     machine.run("true", LD_DEBUG="files", LD_DEBUG_OUTPUT=str(machine.workspace / "loaded"))
     assert not list(machine.workspace.glob("loaded*"))
