@@ -29,8 +29,8 @@ def give_up(api: Api, run_id: str) -> "RunView":
         run = api.post(route("runs", run_id, "cancel"))
     if run["cleaning_up"]:
         return see_cleanup_out(api, run)
-    run = api.get(route("runs", run_id, wait=_CANCEL_SECONDS))
-    return run
+    stopped: RunView = api.get(route("runs", run_id, wait=_CANCEL_SECONDS))
+    return stopped
 
 
 def see_cleanup_out(api: Api, run: "RunView") -> "RunView":

@@ -32,7 +32,9 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
     if is_data and not run["inexact"]:
         run["answer"] = runs.whole_answer(api, run)
     if not as_json:
-        has_answer = run["status"] == "succeeded" or (run["status"] == "failed" and run["query"])
+        is_earlier = any(each["answer"] == run["answer"] for each in run["earlier_answers"][-1:])
+        says_why = run["status"] == "failed" and run["query"] and not is_earlier
+        has_answer = run["status"] == "succeeded" or says_why
         progress.finish(run["answer"] if has_answer else None, is_prose=bool(run["query"]))
         if has_answer and references_in(run["answer"]):
             note(f"`switchboard show {run['id']} --save DIR` saves the answer's files.")
@@ -42,7 +44,11 @@ def follow(api: Api, run: "RunView", after: int, as_json: bool) -> int:
 def move_on(api: Api, run_id: str, step: str | None, verb: str, body: dict[str, Any], as_json: bool) -> int:
     """Sends a command about a run or one of its steps, and follows what comes of it."""
     before = api.get(route("runs", run_id))
-    return follow(api, runs.command(api, before["id"], step, verb, body), before["seq"], as_json)
+    run = runs.command(api, before["id"], step, verb, body)
+    if run["id"] == before["id"]:
+        return follow(api, run, before["seq"], as_json)
+    note(f"Run {run['id']}, a fork of {before['id']}")
+    return follow(api, run, 0, as_json)
 
 
 def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView":

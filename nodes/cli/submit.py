@@ -1,5 +1,6 @@
 """Turns a command's arguments into a run."""
 
+import json
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -39,6 +40,13 @@ def request_text(words: tuple[str, ...]) -> str:
 
 def pipeline_body(name: str, pairs: Sequence[str]) -> dict[str, Any]:
     return pipeline_file(name) | {"params": parameters(pairs)}
+
+
+def edited_input(text: str | None) -> Any:
+    try:
+        return None if text is None else json.loads(text)
+    except ValueError as error:
+        raise InputError(f"--input must be a JSON object: {error}.") from None
 
 
 def parameters(pairs: Sequence[str], usage: str = "--set takes NAME=VALUE") -> dict[str, str]:

@@ -12,7 +12,7 @@ from mcp_types import CallToolResult, ToolAnnotations
 from pydantic import Field
 
 from switchboard.common.errors import InputError
-from switchboard.common.protocol.commands import StartBody
+from switchboard.common.protocol.commands import RetryBody, StartBody
 from switchboard.common.protocol.messages import NodeDescriptor
 from switchboard.common.protocol.views import RunView, StepView
 from switchboard.common.text import as_text, clip
@@ -87,6 +87,18 @@ def create_server(service: Service) -> MCPServer:
         """Get a task's status and, once it has succeeded, its answer."""
         with _explained():
             return await _result(await service.run(known(task_id), min(wait, _LONGEST_WAIT)))
+
+    @server.tool()
+    async def fork_task(
+        task_id: str,
+        step: Annotated[str | None, Field(description="By default, the steps that did not succeed.")] = None,
+        input: Annotated[Json | None, Field(description="Replaces that step's whole input.")] = None,
+        wait: Wait = _WAIT_SECONDS,
+    ) -> Json:
+        """Start a new task from a step of one that has ended. It keeps the results before that step."""
+        body, seconds = RetryBody(fork=True, step=step, input=input), min(wait, _LONGEST_WAIT)
+        with _explained():
+            return _task(await service.act("retry", body, seconds, run=known(task_id), author="model"))
 
     @server.tool()
     async def cancel_task(task_id: str) -> Task:

@@ -1,6 +1,5 @@
 """Let a waiting step run."""
 
-import json
 from typing import TYPE_CHECKING
 
 import click
@@ -11,6 +10,7 @@ from switchboard.nodes.cli.command import command
 from switchboard.nodes.cli.display.outcome import conclude, outcome
 from switchboard.nodes.cli.display.waits import waiting
 from switchboard.nodes.cli.follow import follow, move_on
+from switchboard.nodes.cli.submit import edited_input
 from switchboard.nodes.dataflow.api import Api, route
 from switchboard.nodes.dataflow.launcher import attached
 
@@ -35,10 +35,7 @@ def approve(
     version: str | None,
     as_json: bool,
 ) -> int:
-    try:
-        changed = None if input is None else json.loads(input)
-    except ValueError as error:
-        raise InputError(f"--input must be a JSON object: {error}.") from None
+    changed = edited_input(input)
     with attached() as api:
         try:
             if edit:

@@ -73,7 +73,7 @@ def test_reading_is_free_and_a_command_waits_for_a_person(team, transport, mode)
         async with connected(team, transport, mode) as client:
             tools = {tool.name for tool in (await client.list_tools()).tools}
             starting = {"create_task", "start_request", "run_pipeline"}
-            assert tools == {"list_agents", "get_task_result", "cancel_task", *starting}
+            assert tools == {"list_agents", "get_task_result", "fork_task", "cancel_task", *starting}
             agents = {agent["id"]: agent for agent in (await call(client, "list_agents"))["agents"]}
             assert agents["shell"]["actions"][0]["risk"] == "execute"
             task = await call(client, "create_task", agent="file_op", input={"op": "read", "path": "a.txt"})
@@ -107,6 +107,18 @@ def test_long_work_returns_an_id_to_poll_and_cancel(team):
     assert once(team, "get_task_result", task_id=task["task_id"], wait=0.05)["status"] == "running"
     assert "whole task_id" in once(team, "get_task_result", task_id=task["task_id"][:6])
     assert once(team, "cancel_task", task_id=task["task_id"])["status"] == "cancelled"
+
+
+def test_a_fork_asks_again_and_only_a_person_forks_a_persons_run(team):
+    team.write("touch.yaml", "steps: [{id: make, run: touch named}]")
+    first = once(team, "run_pipeline", pipeline={"steps": [{"id": "s", "pipeline": "touch.yaml"}]})
+    assert first["status"] == "waiting"
+    team.http.post(f"/api/runs/{first['task_id']}/approve?wait=120", json={"allow_agent": True})
+    fork = once(team, "fork_task", task_id=first["task_id"], step="s.make", input={"command": "touch forked"})
+    assert fork["status"] == "waiting" and fork["task_id"] != first["task_id"]
+    assert not (team.dir / "forked").exists()
+    own = team.run([{"id": "make", "run": "true"}])
+    assert "only a person can fork" in once(team, "fork_task", task_id=own["id"], step="make")
 
 
 def test_the_mcp_driver_reaches_a_server_over_http(team, tmp_path):

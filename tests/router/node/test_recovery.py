@@ -1,5 +1,6 @@
 """Real processes are killed with signal 9."""
 
+import json
 import sqlite3
 import subprocess
 import threading
@@ -56,6 +57,22 @@ def test_the_routers_death_costs_no_work_and_keeps_approvals(flow):
     assert [each["status"] for each in flow.settle(id)["steps"]] == ["succeeded", "waiting"]
     assert approve(flow, id)["status"] == "succeeded"
     assert (times(flow, "a"), times(flow, "paused")) == (1, 1)
+
+
+def test_a_sub_pipelines_cleanup_outlives_its_file_a_cancel_and_the_router(flow):
+    steps = [gated("work"), gated("tidy", always=True), gated("last", always=True, after=["tidy"])]
+    file = flow.write("tidy.yaml", json.dumps({"steps": steps}))
+    id = flow.run([{"pipeline": "tidy.yaml"}], wait=0)["id"]
+    eventually((flow.dir / "work.ledger").exists)
+    file.unlink()
+    flow.http.post(f"/api/runs/{id}/cancel").raise_for_status()
+    eventually((flow.dir / "tidy.ledger").exists)
+    flow.kill("router")
+    flow.write("tidy.gate", "")
+    flow.write("last.gate", "")
+    run = flow.settle(id)
+    assert [each["status"] for each in run["steps"]] == ["cancelled", "cancelled", "succeeded", "succeeded"]
+    assert (run["status"], times(flow, "tidy"), times(flow, "last")) == ("cancelled", 1, 1)
 
 
 def test_a_half_streamed_plan_resumes_without_repeating_a_step(flow):

@@ -207,6 +207,35 @@ def test_ctrl_c_and_cancel_stop_a_run(project):
     assert json.loads(project.cli("cancel", id, "--json").stdout)["status"] == "cancelled"
 
 
+def test_ctrl_c_stays_for_the_cleanup_and_another_stops_it(project):
+    steps = [toy("a", "hold", path="never"), toy("tidy", "hold", path="never") | {"always": True}]
+    process = project.spawn("run", pipeline(project, *steps))
+    id = run_id(read_until(process.stderr, "a started"))
+    process.send_signal(signal.SIGINT)
+    read_until(process.stderr, "Cleaning up")
+    eventually(lambda: project.http.get(f"/api/runs/{id}").json()["steps"][1]["status"] == "running")
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 1 and "clean-up was stopped" in project.settle(id)["error"]
+
+
+def test_a_sub_pipeline_is_beside_its_file_whatever_the_workspace_and_the_date_is_the_callers(project):
+    project.write("lib/main.yaml", "steps: [{pipeline: part.yaml}]")
+    project.write("lib/part.yaml", "steps: [{run: 'test {{run.date}} = $(date +%F) && ls'}]")
+    project.write("elsewhere/only.txt", "")
+    for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago"):  # these never share a day
+        done = project.cli("run", "lib/main.yaml", "--workspace", "elsewhere", env={"TZ": zone})
+        assert done.stdout == "only.txt\n", done.stderr
+
+
+def test_retry_with_fork_follows_the_new_run(project):
+    first = project.run([toy("a", "echo", value="one")])
+    done = project.cli(
+        "retry", first["id"], "--fork", "--step", "a", "--input", '{"op": "echo", "value": "two"}'
+    )
+    assert done.stdout == "two" and f"a fork of {first['id']}" in done.stderr and "a completed" in done.stderr
+    assert project.settle(first["id"])["answer"] == "one"
+
+
 def test_preferences_are_added_listed_and_forgotten(project):
     assert "Be brief" in project.cli("preferences", "add", "router", "Be brief").stdout
     id = project.run([toy("a", "echo")])["id"]
