@@ -1,5 +1,6 @@
 """Turning files and values into text."""
 
+import hashlib
 import json
 import re
 from pathlib import Path
@@ -25,6 +26,11 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+
+
+def text_version(text: str) -> str:
+    """Stands for a file's text, as someone has seen it."""
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def as_text(value: Any) -> str:

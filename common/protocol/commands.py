@@ -35,6 +35,9 @@ class PipelineBody(Body):
     folder: str = Field(
         "", description="Where the files of its `pipeline` steps are. By default, beside `file`."
     )
+    versions: dict[str, str] | None = Field(
+        None, description="If given, the `version` that each of those files must have, by its path."
+    )
     params: dict[str, Any] = Field(default_factory=dict, description="Values for the pipeline's parameters.")
 
 

@@ -61,7 +61,7 @@ def load(
 ) -> tuple[RunSpec, list[Step]]:
     """`earlier` is the run that this pipeline retries."""
     workspace = workspace or project_dir()
-    loader = _Loader(body, catalog, author, NestedFiles(workspace, author))
+    loader = _Loader(body, catalog, author, NestedFiles(workspace, author, body.versions))
     if body.source is None:
         return loader.load(body.pipeline, earlier)
     if body.pipeline is not None:

@@ -10,7 +10,7 @@ from switchboard.common import limits
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.protocol.messages import Author
 from switchboard.common.protocol.plan import Step, SubPipeline
-from switchboard.common.text import read_text
+from switchboard.common.text import read_text, text_version
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -26,10 +26,11 @@ class Nested(NamedTuple):
 
 
 class NestedFiles:
-    def __init__(self, workspace: Path, author: Author) -> None:
+    def __init__(self, workspace: Path, author: Author, versions: dict[str, str] | None) -> None:
         self.loaded: dict[str, Nested] = {}
         self.workspace = Path(os.path.realpath(workspace))
         self._author = author
+        self._versions = versions  # the only ones that the caller vouches for
         self._chain: list[str] = []  # the files that are being loaded, outermost first
         self._chars = 0
 
@@ -45,7 +46,7 @@ class NestedFiles:
             raise InputError(f"pipelines nest deeper than the limit of {limits.PIPELINE_DEPTH} levels.")
         if known is None:
             self._chain.append(name)
-            pipeline = parse(self._read(path), name, path.parent)
+            pipeline = parse(self._read(path, name), name, path.parent)
             self._chain.pop()
             known = self.loaded[name] = self._measured(name, pipeline)
         return known
@@ -89,8 +90,10 @@ class NestedFiles:
             return False
         return not any(part.startswith(".") for part in path.relative_to(self.workspace).parts)
 
-    def _read(self, path: Path) -> str:
+    def _read(self, path: Path, name: str) -> str:
         text = read_text(path)
+        if self._versions is not None and self._versions.get(name) != text_version(text):
+            raise InputError(f"{name} has changed since it was checked.", status=409)
         self._chars += len(text)
         if self._chars > limits.REQUEST_BYTES:
             problem = f"together, the sub-pipelines are past the limit of {limits.REQUEST_BYTES:,} bytes."

@@ -101,3 +101,12 @@ def test_the_command_line_releases_a_models_trigger(project, model):
     release = next(line for line in listed.splitlines() if "triggers release planted.yaml" in line)
     assert project.cli(*shlex.split(release)[1:]).returncode == 0
     assert deliver(project, "planted", b"{}", "one")["answer"]["stdout"] == "released\n"
+
+
+def test_a_trigger_that_a_models_command_wrote_on_a_copy_is_held(project, model):
+    command = "echo '{on: {files: nothing/*}, steps: [{run: date}]}' > copied.yaml"
+    model.on("plan", plan(step("shell", command=command))).on("answer", "Done.")
+    run = project.run("Write a watch")
+    assert project.http.post(f"/api/runs/{run['id']}/approve?wait=60").json()["status"] == "succeeded"
+    listed = {each["file"]: each for each in project.http.get("/api/triggers").json()}
+    assert run["id"] in listed["copied.yaml"]["held"]["reason"]

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from switchboard.common.errors import InputError
 from switchboard.common.paths import state_dir, write_atomic
+from switchboard.common.text import text_version
 from switchboard.nodes.client.triggers.spans import FILE_CLOCK_SECONDS, changing_spans
 from switchboard.router.journal.reader import History
 
@@ -21,6 +22,17 @@ class Version(NamedTuple):
     digest: str
     modified: float
     touched: float  # the inode's time, which a move sets too, and no program can choose
+
+
+def version_of(path: Path, source: str) -> Version:
+    facts = path.stat()  # after the read, so that no text is taken for older than it is
+    return Version(text_version(source), facts.st_mtime, facts.st_ctime)
+
+
+def stamp_of(path: Path) -> object:
+    """While it stays the same, the file need not be read again."""
+    facts = path.stat()
+    return facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size
 
 
 class Verdict(BaseModel):
@@ -89,10 +101,10 @@ class Authorship:
                 if other.held and other.digest == version.digest:
                     return other.held
 
-        # New since the last look, yet older than it: a link or a moved folder has brought it.
+        # New since the last look, yet older than it: a link, a moved folder or a `pipeline` step brought it.
         undated = copied or version.touched < last.time - FILE_CLOCK_SECONDS
         spans = [(time, time) for time in {version.modified, version.touched}]
-        for start, end in [(last.time, math.inf)] if undated else spans:
+        for start, end in [*spans, (last.time, math.inf)] if undated else spans:
             if run := _changing_run(history, start, end):
                 return f"changed while a model could write files, in run {run}"
         # After the search, since a prune may have come during it.
@@ -104,4 +116,4 @@ class Authorship:
 def _changing_run(history: History, start: float, end: float) -> str | None:
     """A run in which a model's step could change files at some moment between two times."""
     spans = changing_spans(history, start, end)
-    return next((span.run.id for span in spans if span.step.author == "model"), None)
+    return next((span.run.id for span in spans if span.state.step.author == "model"), None)

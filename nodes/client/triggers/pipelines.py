@@ -1,6 +1,5 @@
 """The pipelines that have a trigger: those in the project's folder, and anywhere under `pipelines/`."""
 
-import hashlib
 import re
 import time
 from contextlib import closing, suppress
@@ -17,7 +16,8 @@ from switchboard.common.config.triggers import EVENT, On, Webhook
 from switchboard.common.config.yaml import parse_yaml
 from switchboard.common.errors import InputError, invalid
 from switchboard.common.text import as_text, read_text
-from switchboard.nodes.client.triggers.authorship import Authorship, Version
+from switchboard.nodes.client.triggers.authorship import Authorship, Version, stamp_of, version_of
+from switchboard.nodes.client.triggers.sub_pipelines import SubPipelines, named_in
 from switchboard.router.journal.reader import History
 
 Kind = Literal["schedule", "webhook", "files"]
@@ -52,9 +52,12 @@ class Entry:
     schedule: Schedule | None = None
     webhook: Webhook | None = None
     files: str | None = None
+    named: list[str] = field(default_factory=list)  # by its `pipeline` steps
     mistake: str | None = None
     held: Hold | None = None
+    cleared: dict[str, str] = field(default_factory=dict)  # the versions of its sub-pipelines that may run
     refusal: str | None = None  # the router's
+    checked: dict[str, str] | None = None  # what `cleared` was then
     check_at: float = 0  # when to ask the router again
     problems: dict[Kind, str] = field(default_factory=dict)  # of one trigger
     told: set[str] = field(default_factory=set)  # the errors that the log has
@@ -88,20 +91,28 @@ class Files:
     def __init__(self, project: Path) -> None:
         self.project = project
         self.authorship = Authorship(project)
+        self.sub_pipelines = SubPipelines(project)
         self.known: dict[Path, tuple[object, Entry | None]] = {}
 
     def look(self) -> list[Entry]:
         with closing(History(self.project)) as history:  # a connection serves only one thread
             now, offset = time.time(), history.last_offset()
             entries = self._scan()
-            versions = {each.file: each.version for each in entries}
+            used = {each: self._used_by(each) for each in entries}
+            versions = {file: version for each in entries for file, version in used[each].items()}
+            versions |= {each.file: each.version for each in entries}
             reasons = self.authorship.judge(versions, history, now, offset)
         for entry in entries:
-            reason = reasons[entry.file]
+            file = next((file for file in (entry.file, *used[entry]) if reasons[file]), None)
             entry.held = (
-                Hold(file=entry.file, reason=reason, version=entry.version.digest) if reason else None
+                Hold(file=file, reason=reasons[file], version=versions[file].digest) if file else None
             )
+            if not entry.held:
+                entry.cleared = {file: versions[file].digest for file in used[entry]}
         return entries
+
+    def _used_by(self, entry: Entry) -> dict[str, Version]:
+        return self.sub_pipelines.versions(entry.named, (self.project / entry.file).resolve().parent)
 
     def _scan(self) -> list[Entry]:
         project, before, self.known = self.project, self.known, {}
@@ -110,8 +121,7 @@ class Files:
             if path.suffix.lower() not in (".yaml", ".yml") or any(part[0] == "." for part in file.parts):
                 continue
             with suppress(OSError):  # it has just gone
-                facts = path.stat()
-                stamp = (facts.st_mtime_ns, facts.st_ctime_ns, facts.st_size)
+                stamp = stamp_of(path)
                 if path in before and before[path][0] == stamp:
                     self.known[path] = before[path]
                 elif path.is_file():
@@ -121,11 +131,11 @@ class Files:
 
 def _entry(path: Path, file: str) -> Entry | None:
     """None for a file without a trigger. A mistake in any other stays with its entry."""
-    entry = Entry(file, "", _version(path, ""))
+    entry = Entry(file, "", version_of(path, ""))
     try:
         entry.source = read_text(path)
         if any(kind in entry.source for kind in _SIGNS):
-            entry.version = _version(path, entry.source)
+            entry.version = version_of(path, entry.source)
             _read_triggers(entry)
     except InputError as error:
         with path.open("rb") as start:
@@ -140,7 +150,7 @@ def _read_triggers(entry: Entry) -> None:
     data = document.data if isinstance(document.data, dict) else {}
     if not data.keys() & {"steps", "stages"}:
         return
-    entry.name = as_text(data.get("name"))
+    entry.name, entry.named = as_text(data.get("name")), named_in(data)
     given = {"schedule": data.get("schedule")} | (data["on"] if isinstance(data.get("on"), dict) else {})
     entry.kinds = [kind for kind in _SIGNS if given.get(kind) is not None]
     with document.located():
@@ -151,8 +161,3 @@ def _read_triggers(entry: Entry) -> None:
     entry.schedule = declared.schedule
     if declared.on:
         entry.webhook, entry.files = declared.on.webhook, declared.on.files
-
-
-def _version(path: Path, source: str) -> Version:
-    facts = path.stat()  # after the read, so that no text is taken for older than it is
-    return Version(hashlib.sha256(source.encode()).hexdigest(), facts.st_mtime, facts.st_ctime)

@@ -99,14 +99,14 @@ class Triggers:
             self.hooks.notice(self.entries)
 
     async def _check(self, entry: Entry, now: float) -> None:
-        is_due = not entry.check_at or (entry.refusal and now >= entry.check_at)
+        is_due = entry.checked != entry.cleared or (entry.refusal and now >= entry.check_at)
         if is_due and not (entry.held or entry.mistake):
             try:
                 await self.service.command("check", source=entry.source, file=entry.file, params=entry.sample)
                 entry.refusal = None
             except InputError as error:
                 entry.refusal = str(error)
-            entry.check_at = now + _CHECK_SECONDS
+            entry.checked, entry.check_at = entry.cleared, now + _CHECK_SECONDS
 
     async def _advance(self, entry: Entry, now: float) -> None:
         await self._check(entry, now)

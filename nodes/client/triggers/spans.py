@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from switchboard.common.protocol.messages import Risk
-from switchboard.common.protocol.plan import Step
 from switchboard.router.journal.reader import History
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
@@ -17,8 +16,8 @@ class Span(NamedTuple):
     """One attempt at a step."""
 
     run: Run
-    step: Step
-    input: Any
+    state: StepState
+    input: Any  # the state has only the last attempt's
     risk: Risk
     began: float
     ended: float = math.inf
@@ -40,15 +39,21 @@ def _spans_of(history: History, id: str) -> Iterator[Span]:
     begun: dict[str, Span] = {}
     for event in history.events(id):
         run.apply(event)
-        for step in [step for step in begun if step not in run.running]:
+        for step in [step for step, span in begun.items() if not _may_be_at_work(span)]:
             yield begun.pop(step)._replace(ended=event.time)
         state = run.running.get(event.step_id or "")
         if state and _can_change_files(state):
-            begun.setdefault(state.step.id, Span(run, state.step, state.input, state.risk, event.time))
+            begun.setdefault(state.step.id, Span(run, state, state.input, state.risk, event.time))
     for span in begun.values():
         yield span._replace(ended=run.ended or math.inf)
 
 
 def _can_change_files(state: StepState) -> bool:
-    has_items = state.step.for_each is not None  # they do the work, and may wait long for approval
-    return state.risk != "read" and not has_items
+    """Children do their parent's work, and may wait long for approval."""
+    return state.risk != "read" and not state.step.works_through_children
+
+
+def _may_be_at_work(span: Span) -> bool:
+    """An agent that comes back finishes a change that a crash cut short, before its step is sent again."""
+    state = span.state
+    return state.step.id in span.run.running or (state.status == "pending" and state.resets[-1:] == ("lost",))

@@ -11,5 +11,6 @@ async def start_once(service: Service, entry: Entry, key: str, params: dict[str,
     """The run's id. The same key starts no other, even after this node's death or a prune."""
     id = digest(key)
     if not service.history.has_started(id):
-        await service.start(StartBody(source=entry.source, file=entry.file, params=params), id=key)
+        body = StartBody(source=entry.source, file=entry.file, params=params, versions=entry.cleared)
+        await service.start(body, id=key)
     return id

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from typing_extensions import TypedDict
 from switchboard.common.config.yaml import parse_yaml
 from switchboard.common.errors import InputError
 from switchboard.common.files.textfile import save_text
-from switchboard.common.text import one_line, read_text
+from switchboard.common.text import one_line, read_text, text_version
 
 _SUFFIXES = (".yaml", ".yml")
 _SKIPPED = {"node_modules", "site-packages", "__pycache__"}
@@ -53,7 +52,7 @@ def open_file(project: Path, path: str) -> PipelineFile:
         raise InputError(f"There is no file {path} in the project.", status=404)
     if not _STEPS.search(source := read_text(file)):
         raise InputError(f"{path} is not a pipeline: it has no `steps` or `stages`.", status=409)
-    return {"path": path, "source": source, "version": sha256(source.encode()).hexdigest()}
+    return {"path": path, "source": source, "version": text_version(source)}
 
 
 def save_file(project: Path, path: str, source: str, version: str | None) -> PipelineFile:

@@ -22,7 +22,7 @@ class JournaledRun(Simulation):
         self.journal, self.catalog = journal, catalog()
         self.rows, self.ready, self.replies, self.sent = [], [], [], {}
         self.scheduler = Scheduler(Run(id), self)
-        spec, steps = load(body, self.catalog, author)
+        spec, steps = load(body, self.catalog, author, workspace=journal.path.parents[1])
         self.scheduler.accept(spec.model_copy(update={"allow": ["write", "execute"]}), steps)
         self.advance()
 
