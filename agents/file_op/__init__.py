@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import wraps
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -20,7 +19,7 @@ from switchboard.agents.file_op.walk import locate_folder, shown
 from switchboard.agents.shared.protected_files import confirm_access
 from switchboard.agents.shared.workspace import locate
 from switchboard.documents import DocumentReader
-from switchboard.files import explained, globs, make_folders
+from switchboard.files import ChangeSet, StaleError, explained, globs
 
 agent = Agent(
     "file_op",
@@ -33,6 +32,8 @@ agent = Agent(
 Content = Annotated[str | File, Field(json_schema_extra={"x-prompt": True})]
 Span = Annotated[str, Field(coerce_numbers_to_str=True)]
 
+_TRIES = 5
+
 _one_at_a_time = threading.Lock()  # so that parallel edits of one file all land
 
 
@@ -41,6 +42,9 @@ def _guarded(change: Callable[..., str]) -> Callable[..., Coroutine[Any, Any, st
 
     def alone(**arguments: Any) -> str:
         with _one_at_a_time:
+            for _ in range(_TRIES - 1):
+                with suppress(StaleError):  # another program wrote while the change was worked out
+                    return change(**arguments)
             return change(**arguments)
 
     @wraps(change)
@@ -105,9 +109,7 @@ def tree(ctx: Context, path: str = ".", limit: Annotated[int, ADVANCED, Field(ge
 def write(path: str, content: Content, ctx: Context) -> str:
     """Save text to a file, replacing what it held."""
     change = changes.writing(ctx.workspace, path, content)
-    change.apply(ctx)
-    _report(ctx, change.target)
-    return f"Wrote {len(change.data):,} bytes to {path}."
+    return change.apply(ctx, f"Wrote {change.size:,} bytes to {path}.")
 
 
 @agent.preview(write)
@@ -129,9 +131,7 @@ def preview_write(path: str, content: str | File, ctx: Context) -> Preview:
 def append(path: str, content: Prompt, ctx: Context) -> str:
     """Add text to the end of a file."""
     change = changes.appending(ctx.workspace, path, content)
-    change.apply(ctx)
-    _report(ctx, change.target)
-    return f"Appended {len(change.data):,} bytes to {path}."
+    return change.apply(ctx, f"Appended {change.size:,} bytes to {path}.")
 
 
 @agent.preview(append)
@@ -153,9 +153,7 @@ def preview_append(path: str, content: str, ctx: Context) -> Preview:
 def edit(path: str, old: str, new: str, ctx: Context, all: Annotated[bool, ADVANCED] = False) -> str:
     """Replace one exact piece of text in a file."""
     change = changes.editing(ctx.workspace, path, old, new, all)
-    change.apply(ctx)
-    _report(ctx, change.target)
-    return f"Edited {path}."
+    return change.apply(ctx, f"Edited {path}.")
 
 
 @agent.preview(edit)
@@ -187,12 +185,14 @@ def list_folder(ctx: Context, path: str = ".", pattern: Annotated[str, ADVANCED]
 def mkdir(path: str, ctx: Context) -> str:
     """Create a folder."""
     target = locate(ctx.workspace, path)
-    with _one_at_a_time, explained(path):
-        if Preview.approved():
+    folders, result = ChangeSet(ctx.workspace), f"Created {path}."
+    with _one_at_a_time:
+        with explained(path):
             changes.new_folder(ctx.workspace, target).require_approved()
-        make_folders(target, ctx.umask)
-    _report(ctx, target)
-    return f"Created {path}."
+            if not target.is_dir():
+                folders.make_folder(changes.name_in(ctx.workspace, target), ctx.umask)
+        changes.apply(folders, ctx, result, made=target)
+    return result
 
 
 @agent.preview(mkdir)
@@ -205,18 +205,13 @@ def preview_mkdir(path: str, ctx: Context) -> Preview:
 def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False) -> str:
     """Delete a file or an empty folder."""
     change = changes.deleting(ctx.workspace, path, recursive)
-    change.apply(ctx)
-    return f"Deleted {path}."
+    return change.apply(ctx, f"Deleted {path}.")
 
 
 @agent.preview(delete)
 def preview_delete(path: str, recursive: bool, ctx: Context) -> Preview:
     with _one_at_a_time:
         return changes.deleting(ctx.workspace, path, recursive).preview(ctx)
-
-
-def _report(ctx: Context, target: Path) -> None:
-    ctx.report("artifactRef", changes.name_in(ctx.workspace, target))
 
 
 def main() -> None:

@@ -2,18 +2,15 @@
 
 import os
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from switchboard import Context, File, InputError, Preview, unified_diff
-from switchboard.agents.file_op.states import Edit, Places, Trails, contents, digest, state_of
+from switchboard import Context, File, InputError, Preview
+from switchboard.agents.file_op.states import Edit, Places, Trails, digest, state_of
 from switchboard.agents.shared.workspace import locate
-from switchboard.config import STATE, limits
-from switchboard.documents import HEAD_BYTES, is_document, is_document_file
-from switchboard.files import append_to_file, explained, picture_type, replace_file, textfile
-
-_LISTED = 200  # of the names in a folder to delete
+from switchboard.config import STATE
+from switchboard.documents import is_document_file
+from switchboard.files import ChangeSet, explained, textfile
 
 _trails = Trails()
 
@@ -22,29 +19,46 @@ _trails = Trails()
 class Change:
     path: str  # as it was given
     target: Path
-    text: str | None = None  # the file's new text or, if it `appends`, what is added. None deletes it.
-    data: bytes = b""  # that text, as it is saved
+    data: bytes | None = None  # the file's new content or, if it `appends`, what is added. None deletes it.
     appends: bool = False
     old: str = ""  # what an edit replaces
     new: str = ""  # and with what
-    file: File | None = None  # whose bytes are saved, in place of a text
+
+    @property
+    def size(self) -> int:
+        return len(self.data or b"")
 
     def preview(self, ctx: Context) -> Preview:
         with explained(self.path):
             preview = self._bound_to(state_of(self.target), self._places(), ctx)
-            preview.diff = self._diff(name_in(ctx.workspace, self.target))
+            preview.diff = self._change_set(ctx).diff()
         return preview
 
-    def apply(self, ctx: Context) -> None:
-        """If the step was approved, then only to the file as it was shown."""
+    def apply(self, ctx: Context, result: str) -> str:
+        """If the step was approved, then only to the file as it was shown. Gives `result` back."""
+        is_approved = Preview.approved() is not None
         with explained(self.path):
-            if Preview.approved() is None:
-                return self._make(ctx.umask)
-            before, places = state_of(self.target), self._places()
-            self._bound_to(before, places, ctx).require_approved()
-            self._make(ctx.umask)
-            if self.appends or self.old:  # these keep the rest, so other approved edits can follow
-                _trails.extend(ctx.run_id, self.target, self._as_edit(before, places), state_of(self.target))
+            changes = self._change_set(ctx)
+            if is_approved:
+                before, places = state_of(self.target), self._places()
+                self._bound_to(before, places, ctx).require_approved()
+        apply(changes, ctx, result, made=None if self.data is None else self.target)
+        if is_approved and (
+            self.appends or self.old
+        ):  # these keep the rest, so other approved edits can follow
+            _trails.extend(ctx.run_id, self.target, self._as_edit(before, places), state_of(self.target))
+        return result
+
+    def _change_set(self, ctx: Context) -> ChangeSet:
+        changes, name = ChangeSet(ctx.workspace), name_in(ctx.workspace, self.target)
+        if self.data is None:
+            self.target.lstat()  # to delete what is not there is a mistake
+            changes.remove(name)
+        elif self.appends:
+            changes.append(name, self.data, ctx.umask)
+        else:
+            changes.write(name, self.data, ctx.umask)
+        return changes
 
     def _bound_to(self, state: str, places: Places, ctx: Context) -> Preview:
         name = name_in(ctx.workspace, self.target)
@@ -66,41 +80,16 @@ class Change:
         starts = tuple(start + ahead * growth for ahead, start in enumerate(replaced.starts))
         return Edit(before, Places(starts, length), growth)
 
-    def _diff(self, name: str) -> str:
-        if self.target.is_symlink():
-            return f"Deletes the link {name}, and not {os.readlink(self.target)}, to which it leads.\n"
-        if self.target.is_dir():
-            return _deleted_folder(name, self.target)
-        if (file := self.file) and self.text is None:
-            was = (
-                f"Replaces the {self.target.stat().st_size:,} bytes of" if self.target.exists() else "Creates"
-            )
-            return f"{was} {name} with {file.name}: {file.media_type}, {file.size:,} bytes.\n"
-        try:
-            before = textfile.load(self.target).text if self.target.exists() else None
-        except (InputError, OSError):
-            return self._without_old_text(name)
-        after = f"{before or ''}{self.text}" if self.appends else self.text
-        if (before, after) == (None, ""):
-            return f"Creates the empty file {name}.\n"
-        if (before, after) == ("", None):
-            return f"Deletes the empty file {name}.\n"
-        return unified_diff(name, before, after)
 
-    def _without_old_text(self, name: str) -> str:
-        verb = "Adds to" if self.appends else "Deletes" if self.text is None else "Replaces"
-        told = f"{verb} {name}, whose {self.target.stat().st_size:,} bytes cannot be shown as text.\n"
-        return told + unified_diff(name, "", self.text)
-
-    def _make(self, umask: int) -> None:
-        if self.appends:
-            append_to_file(self.target, self.data, umask)
-        elif self.text is not None or self.file:
-            replace_file(self.target, self.data, umask)
-        elif _is_folder(self.target):
-            shutil.rmtree(self.target)
-        else:
-            self.target.unlink()
+def apply(changes: ChangeSet, ctx: Context, result: str, made: Path | None) -> None:
+    entries = list(ctx.outcome.entries)
+    if made:  # now, so that it is kept with the change
+        ctx.report("artifactRef", name_in(ctx.workspace, made))
+    try:
+        ctx.changes.apply(changes, result)
+    except InputError:
+        ctx.outcome.entries = entries
+        raise
 
 
 def writing(workspace: Path, path: str, content: str | File) -> Change:
@@ -109,23 +98,21 @@ def writing(workspace: Path, path: str, content: str | File) -> Change:
         if isinstance(content, File):
             if target.exists():
                 textfile.require_file(target)
-            return Change(path, target, _shown_text(data := content.read_bytes()), data, file=content)
-        new = textfile.written(target, content)
-        return Change(path, target, new.text, new.encode())
+            return Change(path, target, content.read_bytes())
+        return Change(path, target, textfile.written(target, content).encode())
 
 
 def appending(workspace: Path, path: str, content: str) -> Change:
     target = _locate_file(workspace, path)
     with explained(path):
-        added = textfile.appended(target, content)
-        return Change(path, target, added.text, added.encode(), appends=True)
+        return Change(path, target, textfile.appended(target, content).encode(), appends=True)
 
 
 def editing(workspace: Path, path: str, old: str, new: str, everywhere: bool) -> Change:
     target = _locate_file(workspace, path)
     with explained(path):
         edited = textfile.edited(target, old, new, everywhere)
-        return Change(path, target, edited.text, edited.encode(), old=old, new=new)
+        return Change(path, target, edited.encode(), old=old, new=new)
 
 
 def deleting(workspace: Path, path: str, recursive: bool) -> Change:
@@ -146,32 +133,9 @@ def name_in(workspace: Path, target: Path) -> str:
     return os.path.relpath(target, os.path.realpath(workspace))
 
 
-def _shown_text(data: bytes) -> str | None:
-    """Whoever approves a text must see it, however it came."""
-    if (
-        b"\0" in data
-        or picture_type(data)
-        or is_document(data[:HEAD_BYTES])
-        or len(data) > limits.REQUEST_BYTES
-    ):
-        return None
-    return data.decode("utf-8-sig", "backslashreplace")
-
-
 def _with_line_feeds(text: str) -> str:
     """An edit's line ends match those of any kind."""
     return re.sub(r"\r\n?", "\n", text)
-
-
-def _deleted_folder(name: str, folder: Path) -> str:
-    names = list(contents(folder))
-    if not names:
-        return f"Deletes the empty folder {name}.\n"
-    lines = [f"Deletes the folder {name}, and all that it holds:"]
-    lines += [f"-{name}/{each}" for each in names[:_LISTED]]
-    if len(names) > _LISTED:
-        lines.append(f"and {len(names) - _LISTED:,} more")
-    return "\n".join(lines) + "\n"
 
 
 def _locate_file(workspace: Path, path: str, for_text: bool = True) -> Path:

@@ -55,14 +55,11 @@ def load(target: Path) -> TextFile:
 
 
 def decoded(data: bytes) -> TextFile | None:
-    """None for what `load` would refuse."""
+    """For display: a byte that is no character is spelled out. None for a binary file."""
     form = _form_of(data)
     if form.encoding == "utf-8" and b"\0" in data:
         return None
-    try:
-        return form._replace(text=data[len(form.encode()) :].decode(form.encoding))
-    except UnicodeDecodeError:
-        return None
+    return form._replace(text=data[len(form.encode()) :].decode(form.encoding, "backslashreplace"))
 
 
 def written(target: Path, content: str) -> TextFile:

@@ -88,9 +88,13 @@ class ChangeSet:
     def write(self, path: str, data: bytes, umask: int = 0o022) -> None:
         """A file that is there keeps its mode, its owner and its other names."""
         before = self._before(path)
+        if before and before.kind == "link":
+            raise OSError(errno.ELOOP, "this is a link, and no link is followed", path)
+        if is_file(before) and not os.access(self.root / path, os.W_OK):  # a rename would not notice
+            raise PermissionError(errno.EACCES, "the file is read-only", path)
         mode = before.mode if before and before.kind in ("file", "other") else 0o666 & ~umask
         change = Change(path, before, file_item([data], mode), keeps_links=True)
-        self.make_folder(os.path.dirname(path), umask)
+        self._make_parent(path, umask)
         self._add(self._with_content(change, lambda start: [data[start:]]))
 
     def append(self, path: str, data: bytes, umask: int = 0o022) -> None:
@@ -110,12 +114,12 @@ class ChangeSet:
 
     def make_folder(self, path: str, umask: int = 0o022) -> None:
         """With the folders above it."""
-        if not path or is_folder(planned := self._planned(path)):
+        if is_folder(planned := self._planned(path)):
             return
         if planned is not None:
-            raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), path)
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
         parent = os.path.dirname(path)
-        self.make_folder(parent, umask)
+        self._make_parent(path, umask)
         above = self._planned(parent) if parent else item_at(self.root)
         inherited = above.mode & stat.S_ISGID if above else 0
         self._add(Change(path, self._before(path), Item("folder", 0o777 & ~umask | inherited)))
@@ -123,6 +127,13 @@ class ChangeSet:
     def remove(self, path: str) -> None:
         """With all that it holds."""
         self._add(Change(path, self._before(path), None))
+
+    def _make_parent(self, path: str, umask: int) -> None:
+        if parent := os.path.dirname(path):
+            try:
+                self.make_folder(parent, umask)
+            except FileExistsError:
+                raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), parent) from None
 
     def _add(self, change: Change) -> None:
         path, earlier = change.path, self._changes.get(change.path)

@@ -99,22 +99,34 @@ class Ledger:
 
     def apply(self, changes: ChangeSet, record: Record) -> None:
         """Inside `locked`: makes all of the changes or none."""
-        self.keep(changes, record)
-        if stale := changes.stale():
-            raise StaleError(stale)
-        record.changes = [each for each in record.changes if not _was_made_by_another(changes.root, each)]
+        try:
+            self._begin(changes, record)
+        except OSError as error:
+            self._intent.unlink(missing_ok=True)
+            raise InputError(
+                f"{listed(changes.paths)}: {error.strerror}. Nothing was changed, "
+                f"since {STATE}/ must first keep a copy."
+            ) from None
         if not record.changes:
             return
-        with suppress(FileNotFoundError):
-            record.offset = self._file(record.run).stat().st_size
-        write_atomic(self._intent, record.line())
-        sync_folder(self._intent.parent)
         try:
             applying.make(changes.root, record.changes, self.store(record.run))
         except (OSError, MissingContentError) as error:
             raise InputError(self._give_up(record, error)) from None
         record.changes = [_as_made(changes.root, change) for change in record.changes]
-        self._close(record)
+        with suppress(OSError):  # the change is made, and its intent stays until there is room for its record
+            self._close(record)
+
+    def _begin(self, changes: ChangeSet, record: Record) -> None:
+        self.keep(changes, record)
+        if stale := changes.stale():
+            raise StaleError(stale)
+        record.changes = [each for each in record.changes if not _was_made_by_another(changes.root, each)]
+        if record.changes:
+            with suppress(FileNotFoundError):
+                record.offset = self._file(record.run).stat().st_size
+            write_atomic(self._intent, record.line())
+            sync_folder(self._intent.parent)
 
     def _finish(self, record: Record) -> None:
         if not self.folder(record.run).is_dir() or self._is_closed(record):
@@ -138,7 +150,7 @@ class Ledger:
             why = f"{shown(str(error.filename or record.root))}: {error.strerror}."
         with suppress(OSError, MissingContentError):  # what remains is named below
             applying.take_back(root, record.changes, self.store(record.run))
-        record.changes = [change for change in record.changes if _remains(root, change)]
+        record.changes = [left for change in record.changes if (left := _what_remains(root, change))]
         if not record.changes:
             self._intent.unlink()
             sync_folder(self._intent.parent)
@@ -173,11 +185,14 @@ def _was_made_by_another(root: Path, change: Change) -> bool:
     return change.before is None and is_real_folder(root, change.path)
 
 
-def _remains(root: Path, change: Change) -> bool:
-    try:
-        return found(root, change.path, change.before) != change.before
-    except OSError:
-        return True
+def _what_remains(root: Path, change: Change) -> Change | None:
+    with suppress(OSError):
+        now = found(root, change.path, change.before, change.after)
+        if now == change.before:
+            return None
+        if not change.tail:
+            return change._replace(after=now)
+    return change
 
 
 def _as_made(root: Path, change: Change) -> Change:

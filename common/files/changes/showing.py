@@ -6,9 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from switchboard.common import limits
-from switchboard.common.files import textfile
-from switchboard.common.files.changes.items import Change, Item, file_item, found, is_file, parents, part_of
+from switchboard.common.files.changes.items import (
+    Change,
+    Item,
+    file_item,
+    is_file,
+    is_real_folder,
+    parents,
+    part_of,
+)
 from switchboard.common.files.diffs import unified_diff
+from switchboard.common.files.kinds import picture_type
+from switchboard.common.files.store import MissingContentError
+from switchboard.common.files.textfile import TextFile, decoded
 from switchboard.common.secrets.markers import redact
 from switchboard.common.text import well_formed
 
@@ -32,14 +42,14 @@ def diff(root: Path, changes: list[Change], read: Reader) -> str:
         elif change.removes_folder:
             deleted[change.path] = []
 
-    differ, pieces = Differ(root, read), []
+    differ, pieces = Differ(read), []
     for path, change in rest.items():
         if path in renamed:
             pieces.append(f"Renames {shown(renamed[path])} to {shown(path)}.\n")
         elif path in deleted:
-            pieces += [_deleted_folder(path, deleted[path]), differ.of(change._replace(before=None))]
+            pieces += [_deleted_folder(path, deleted[path]), differ.of(root, change._replace(before=None))]
         elif not (path in holders and change.before is None and _has_usual_mode(change.after)):
-            pieces.append(differ.of(change))
+            pieces.append(differ.of(root, change))
     return redact("".join(pieces))
 
 
@@ -56,19 +66,18 @@ def listed(paths: list[str]) -> str:
 class Differ:
     """Shows one change after another, until they have used up the room for text."""
 
-    def __init__(self, root: Path, read: Reader) -> None:
-        self._root = root
+    def __init__(self, read: Reader) -> None:
         self._read = read
         self._room = DIFF_CHARS
 
-    def of(self, change: Change) -> str:
-        return well_formed(redact("".join(self._pieces(change))))
+    def of(self, root: Path, change: Change) -> str:
+        return well_formed(redact("".join(self._pieces(root, change))))
 
-    def _pieces(self, change: Change) -> Iterator[str]:
+    def _pieces(self, root: Path, change: Change) -> Iterator[str]:
         name, before, after = shown(change.path), change.before, change.after
         if before and after and _NOUNS[before.kind] != _NOUNS[after.kind]:
-            yield from self._pieces(change._replace(after=None))
-            yield from self._pieces(change._replace(before=None))
+            yield from self._pieces(root, change._replace(after=None))
+            yield from self._pieces(root, change._replace(before=None))
             return
         if before and after and before.mode != after.mode:
             yield f"Changes the mode of {name} from {before.mode:o} to {after.mode:o}.\n"
@@ -80,21 +89,24 @@ class Differ:
         elif item.kind in ("folder", "pipe"):
             yield f"{'Creates' if after else 'Deletes'} the {item.kind} {name}.\n"
         else:
-            yield self._content(change)
+            yield self._content(root, change)
         if after and before is None and not _has_usual_mode(after):
             yield f"{name} has the mode {after.mode:o}.\n"
         if before and before.kind == "other":
             yield _not_kept(change.path)
 
-    def _content(self, change: Change) -> str:
+    def _content(self, root: Path, change: Change) -> str:
         name, before, after = shown(change.path), change.before, change.after
         if not any(item.size for item in (before, after) if item):
             return f"{'Creates' if after else 'Deletes'} the empty file {name}.\n"
         if self._room <= 0:
             return f"{_in_words(change)}. The diff has no room for its text.\n"
-        old, new = self._texts(change)
+        try:
+            old, new = self._texts(root, change)
+        except MissingContentError:
+            return f"{_in_words(change)}. Its text is no longer kept.\n"
         if (before and not old) or (after and not new):
-            told = f"{_in_words(change)}, which cannot be shown as text.\n"
+            told = f"{_in_words(change)}{'' if change.tail and new else ', which cannot be shown as text'}.\n"
             return told + self._fitted(unified_diff(name, "", new.text) if new else "")
         told = ""
         if old and new and _encoding(old) != _encoding(new):
@@ -102,33 +114,22 @@ class Differ:
         told += self._fitted(unified_diff(name, old.text if old else None, new.text if new else None))
         return told or f"{_in_words(change)}.\n"
 
-    def _texts(self, change: Change) -> tuple[textfile.TextFile | None, textfile.TextFile | None]:
+    def _texts(self, root: Path, change: Change) -> tuple[TextFile | None, TextFile | None]:
         before, after = change.before, change.after
         if not (change.tail and before and after):
-            return self._text(change.path, before), self._text(change.path, after)
-        if abs(change.growth) > limits.REQUEST_BYTES:
+            return self._text(root, change.path, before), self._text(root, change.path, after)
+        if change.growth > limits.REQUEST_BYTES:
             return None, None
-        tail = b"".join(self._read(change.tail))
-        start = self._start_of(change.path, before if change.growth > 0 else after)
-        if start is None:  # the tail alone was kept
-            return (None, textfile.decoded(tail)) if change.growth > 0 else (None, None)
-        short, long = textfile.decoded(start), textfile.decoded(start + tail)
-        if change.growth < 0:
-            return long, short
-        return short, long if short else textfile.decoded(tail)
+        start, tail = _start_of(root, change.path, before), b"".join(self._read(change.tail))
+        if start is None or (old := _as_text(start)) is None:  # the tail alone was kept
+            return None, _as_text(tail)
+        return old, _as_text(start + tail)
 
-    def _text(self, path: str, item: Item | None) -> textfile.TextFile | None:
+    def _text(self, root: Path, path: str, item: Item | None) -> TextFile | None:
         if item is None or item.kind != "file" or item.size > limits.REQUEST_BYTES:
             return None
-        data = self._start_of(path, item)
-        return textfile.decoded(b"".join(self._read(item.content)) if data is None else data)
-
-    def _start_of(self, path: str, item: Item) -> bytes | None:
-        """The item's content, if the file that is there now starts with it."""
-        if item.size > limits.REQUEST_BYTES or not is_file(found(self._root, path)):
-            return None
-        data = b"".join(part_of(self._root / path, 0, item.size))
-        return data if file_item([data]).content == item.content else None
+        data = _start_of(root, path, item)
+        return _as_text(b"".join(self._read(item.content)) if data is None else data)
 
     def _fitted(self, text: str) -> str:
         room = min(self._room, DIFF_CHARS // 4)  # so that one file cannot crowd out the others
@@ -136,6 +137,22 @@ class Differ:
         if len(text) <= room:
             return text
         return f"{text[:room]}\nThe diff has no room for {len(text) - room:,} more characters of this file.\n"
+
+
+def _start_of(root: Path, path: str, item: Item) -> bytes | None:
+    """The item's content, if the file that is there now starts with it."""
+    file = root / path
+    if item.size > limits.REQUEST_BYTES or not is_real_folder(root, os.path.dirname(path)):
+        return None
+    if not os.access(file, os.R_OK) or file.is_symlink() or not file.is_file():
+        return None
+    data = b"".join(part_of(file, 0, item.size))
+    return data if file_item([data]).content == item.content else None
+
+
+def _as_text(data: bytes) -> TextFile | None:
+    """A stray byte must not hide a script from whoever approves it."""
+    return None if picture_type(data) or data.startswith(b"%PDF-") else decoded(data)
 
 
 def _renames(changes: list[Change]) -> dict[str, str]:
@@ -179,16 +196,14 @@ def _link(name: str, before: Item | None, after: Item | None) -> str:
 def _in_words(change: Change) -> str:
     name, before, after = shown(change.path), change.before, change.after
     old, new = (f"{item.size if item else 0:,} bytes" for item in (before, after))
-    if change.tail and change.growth > 0:
-        return f"Adds {change.growth:,} bytes to {name}, of {old}"
     if change.tail:
-        return f"Takes the last {-change.growth:,} bytes off {name}, of {old}"
+        return f"Adds {change.growth:,} bytes to {name}, of {old}"
     if before and after:
         return f"Replaces {name}, of {old}, with {new}"
     return f"Creates {name}, of {new}" if after else f"Deletes {name}, of {old}"
 
 
-def _encoding(file: textfile.TextFile) -> str:
+def _encoding(file: TextFile) -> str:
     return file.encoding.upper() + (" with a BOM" if file.bom else "")
 
 

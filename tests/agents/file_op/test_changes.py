@@ -21,6 +21,7 @@ def preview(folder, input):
 def patched(before, diff):
     """`before` with a unified diff applied, checking every line that the diff quotes."""
     old, new, at = re.findall(r"[^\n]*\n|[^\n]+", before), [], 0
+    diff = diff.replace("␍\n", "\r\n")
     for line in (
         diff.replace("\n\\ No newline at end of file\n", "\0").replace("\0", "\0\n").split("\n")[2:-1]
     ):

@@ -1,0 +1,148 @@
+"""What a run's change sets add up to, file by file, and the change sets that take that back."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from switchboard.common.files.changes.change_set import ChangeSet, Source, is_blocked
+from switchboard.common.files.changes.items import Change, file_item, found, is_file, parents, part_of
+from switchboard.common.files.changes.ledger import Ledger
+from switchboard.common.files.changes.showing import Differ
+from switchboard.common.files.store import Store
+
+Status = Literal["undoable", "undone", "refused"]
+
+
+@dataclass
+class FileHistory:
+    """A run's changes to one path, since the last undo of them."""
+
+    root: Path
+    changes: list[Change] = field(default_factory=list)
+    steps: dict[str, None] = field(default_factory=dict)
+    status: Status = "undoable"
+    reason: str = ""  # why it is refused
+
+    @property
+    def path(self) -> str:
+        return self.changes[0].path
+
+    @property
+    def is_unbroken(self) -> bool:
+        """Whether each change began where the one before had ended."""
+        return all(one.after == two.before for one, two in zip(self.changes, self.changes[1:], strict=False))
+
+    def refuse(self, reason: str) -> None:
+        self.status, self.reason = "refused", reason
+
+
+class NetChanges:
+    def __init__(self, ledger: Ledger, run: str) -> None:
+        self._store = ledger.store(run)
+        self.steps: set[str] = set()  # that left a record
+        histories: dict[tuple[str, str], FileHistory] = {}
+        for record in ledger.records(run):
+            self.steps.add(record.step)
+            for change in record.changes:
+                key = record.root, change.path
+                if not record.step:
+                    if not record.error or found(histories[key].root, change.path) == change.after:
+                        histories[key].status = "undone"
+                    continue
+                if key not in histories or histories[key].status == "undone":
+                    histories[key] = FileHistory(ledger.root(record))
+                histories[key].changes.append(change)
+                histories[key].steps[record.step] = None
+        changed = (each for each in histories.values() if each.changes[0].before != each.changes[-1].after)
+        self.files = sorted(changed, key=lambda each: (each.root, each.path.split("/")))
+        self._sources: dict[str, Source] = {}
+        self._net = {id(file): self._added_up(file) for file in self.files}
+        for file in self.files:
+            self._judge(file)
+        self.reversals = [self._reversal(root) for root in dict.fromkeys(file.root for file in self.files)]
+
+    @property
+    def version(self) -> str:
+        """Differs whenever an undo would do something else."""
+        facts = [
+            (each.path, each.status, each.changes[0].before, each.changes[-1].after) for each in self.files
+        ]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+
+    def diffs(self) -> Iterator[str]:
+        """One for each of `files`."""
+        differ = Differ(self._content)
+        for file in self.files:
+            changes = [self._net[id(file)]] if file.is_unbroken else file.changes
+            yield "".join(differ.of(file.root, change) for change in changes)
+
+    def _content(self, sha256: str) -> Iterable[bytes]:
+        is_composed = sha256 in self._sources and not self._store.holds(sha256)
+        return self._sources[sha256]() if is_composed else self._store.chunks(sha256)
+
+    def _added_up(self, file: FileHistory) -> Change:
+        """Of a file that grew, only the additions are stored, so its versions are put together here."""
+        changes, store = file.changes, self._store
+        before, after = changes[0].before, changes[-1].after
+        net = Change(file.path, before, after, keeps_links=all(change.keeps_links for change in changes))
+        if not file.is_unbroken:
+            return net
+        whole = [index for index, change in enumerate(changes) if not change.tail]
+        if not whole:
+            tails = partial(_joined, store, [change.tail for change in changes])
+            if not all(store.holds(change.tail) for change in changes):
+                return net
+            tail = file_item(tails()).content
+            self._sources[tail] = tails
+            return net._replace(tail=tail)
+        longer, shorter = changes[whole[0]].before, changes[whole[-1]].after
+        if before and longer and is_file(longer) and store.holds(longer.content):
+            self._sources[before.content] = partial(part_of, store.path(longer.content), 0, before.size)
+        if after and shorter and is_file(shorter) and after != shorter:
+            pieces = [shorter.content, *(change.tail for change in changes[whole[-1] + 1 :])]
+            self._sources.setdefault(after.content, partial(_joined, store, pieces))
+        return net
+
+    def _judge(self, file: FileHistory) -> None:
+        if file.status == "undone":
+            return
+        net = self._net[id(file)]
+        try:
+            now = found(file.root, file.path, net.before, net.after)
+        except OSError as error:
+            return file.refuse(f"It cannot be read: {error.strerror}.")
+        is_content_kept = net.tail or (net.before and net.before.content in self._sources)
+        if now == net.before:
+            file.status = "undone"
+        elif now != net.after:
+            file.refuse("It has changed since.")
+        elif not file.is_unbroken:
+            file.refuse("Something else changed it between two of the run's steps.")
+        elif net.before and net.before.kind in ("file", "other") and not is_content_kept:
+            file.refuse("No copy of it was kept.")
+
+    def _reversal(self, root: Path) -> ChangeSet:
+        files = {file.path: file for file in self.files if file.root == root and file.status == "undoable"}
+        left = {path: self._net[id(file)].inverse() for path, file in files.items()}
+        for path in reversed(files):  # what a folder holds comes first
+            if is_blocked(root, left[path], left):
+                has_no_folder = not os.path.isdir(root / path) or not left[path].removes_folder
+                files[path].refuse("Its folder is gone." if has_no_folder else "It holds files that stay.")
+                del left[path]
+        for path in list(left):
+            if left[path].after and any(each in files and each not in left for each in parents(path)):
+                files[path].refuse("Its folder is gone.")
+                del left[path]
+        reversal = ChangeSet(root, left.values(), self._store)
+        reversal.sources = {sha256: partial(self._content, sha256) for sha256 in self._sources}
+        return reversal
+
+
+def _joined(store: Store, pieces: list[str]) -> Iterator[bytes]:
+    for sha256 in pieces:
+        yield from store.chunks(sha256)

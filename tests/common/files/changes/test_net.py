@@ -1,0 +1,132 @@
+import shutil
+from random import Random
+
+import pytest
+
+from switchboard.common.files.changes import items
+from switchboard.common.files.changes.ledger import Ledger, Record
+from switchboard.common.files.changes.net import NetChanges
+from switchboard.files import ChangeSet
+from tests.trees import LARGE, killed_at, random_changes, scramble, snapshot
+
+
+class Work:
+    """One run's changes to a folder of a project."""
+
+    def __init__(self, project):
+        self.root = project / "work"
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.ledger = Ledger(project)
+
+    def apply(self, changes):
+        with self.ledger.locked():
+            self.ledger.apply(changes, Record("run", "step"))
+
+    def __getattr__(self, method):
+        def change(*arguments):
+            getattr(changes := ChangeSet(self.root), method)(*arguments)
+            self.apply(changes)
+
+        return change
+
+    def undo(self):
+        with self.ledger.locked():
+            for reversal in NetChanges(self.ledger, "run").reversals:
+                self.ledger.apply(reversal, Record("run"))
+
+    def verdicts(self):
+        return {file.path: file.reason or file.status for file in NetChanges(self.ledger, "run").files}
+
+    def diff(self):
+        return "".join(NetChanges(self.ledger, "run").diffs())
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Work(tmp_path / "project")
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_undo_gives_back_the_first_tree_whenever_a_crash_comes(work, tmp_path, seed):
+    scramble(work.root, random := Random(seed), 15)
+    first = snapshot(work.root)
+    for _ in range(3):
+        before = snapshot(work.root)
+        changes, after = random_changes(work.root, tmp_path / "copy", random)
+        killed_at(random.randrange(80), lambda: work.apply(changes))  # noqa: B023
+        killed_at(random.randrange(20), work.ledger.recover)
+        work.ledger.recover()
+        assert snapshot(work.root) in (before, after)
+    diff = work.diff()
+    assert bool(diff) == (snapshot(work.root) != first)
+    killed_at(random.randrange(80), work.undo)
+    work.undo()
+    assert snapshot(work.root) == first
+    assert set(work.verdicts().values()) <= {"undone"} and work.diff() == diff
+
+
+def test_appends_keep_only_what_they_add(work):
+    (work.root / "log").write_bytes(LARGE)
+    for number in range(10):
+        work.append("log", b"line %d\n" % number)
+        work.write("log", (work.root / "log").read_bytes() + b"rewritten\n")
+    assert sum(file.stat().st_size for file in work.ledger.folder("run").glob("undo/*")) < 200
+    assert work.diff().endswith("+line 9\n+rewritten\n")
+    work.undo()
+    assert (work.root / "log").read_bytes() == LARGE
+
+
+def test_appends_and_rewrites_of_one_file_add_up(work):
+    (work.root / "f").write_bytes(b"one\n")
+    work.append("f", b"two\n")
+    work.write("f", b"new\n")
+    work.append("f", b"end\n")
+    work.undo()
+    assert (work.root / "f").read_bytes() == b"one\n"
+    assert work.diff() == "--- a/f\n+++ b/f\n@@ -1 +1,2 @@\n-one\n+new\n+end\n"
+
+
+def test_what_others_changed_is_refused_and_the_rest_is_put_back(work):
+    (work.root / "old").mkdir()
+    (work.root / "old/f").touch()
+    for path in ("between", "later", "made/f", "plain"):
+        work.write(path, b"the run's")
+    work.remove("old/f")
+    (work.root / "old").rmdir()
+    for path in ("between", "later", "made/mine"):
+        (work.root / path).write_text("mine")
+    work.write("between", b"the run's again")
+    work.undo()
+    assert work.verdicts() == {
+        "between": "Something else changed it between two of the run's steps.",
+        "later": "It has changed since.",
+        "made": "It holds files that stay.",
+        "made/f": "undone",
+        "old/f": "Its folder is gone.",
+        "plain": "undone",
+    }
+    assert sorted(snapshot(work.root)) == ["between", "later", "made", "made/mine"]
+
+
+def test_an_undone_file_is_left_alone_until_the_run_changes_it_again(work):
+    work.write("f", b"the run's")
+    work.undo()
+    (work.root / "f").write_bytes(b"the run's")
+    work.undo()
+    work.write("f", b"after a retry")
+    work.undo()
+    assert (work.root / "f").read_bytes() == b"the run's"
+
+
+def test_a_file_of_which_no_copy_was_kept_is_refused(work, monkeypatch):
+    monkeypatch.setattr(items, "KEPT_BYTES", 3)
+    (work.root / "f").write_text("too long")
+    work.remove("f")
+    assert work.verdicts() == {"f": "No copy of it was kept."}
+
+
+def test_a_copied_project_undoes_its_own_files(work, tmp_path):
+    work.write("f", b"new")
+    copy = Work(shutil.copytree(tmp_path / "project", tmp_path / "copy"))
+    copy.undo()
+    assert not snapshot(copy.root) and work.verdicts() == {"f": "undoable"}
