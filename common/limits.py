@@ -4,7 +4,7 @@ MIB = 1 << 20
 
 REQUEST_BYTES = 24 * MIB  # one HTTP body or file
 HOOK_BYTES = 5 * MIB  # a webhook's payload, which is read before its sender is known
-UPLOAD_BYTES = 1024 * MIB  # one attached file
+UPLOAD_BYTES = 1024 * MIB  # one file that is attached, or read as a value
 ATTACHMENTS = 100  # per run
 QUERY_CHARS = 200_000  # a request in words
 MESSAGE_BYTES = 32 * MIB  # one row between nodes; dora itself stops at 64 MiB

@@ -44,7 +44,12 @@ def read(target: Path, lines: str, pages: str, sheet: str, documents: DocumentRe
 def whole(target: Path, name: str, raw: bool, documents: DocumentReader) -> str | File:
     """A file's text or, if it has none to give, the file itself."""
     textfile.require_file(target)
-    return File(target, name) if raw or _is_binary(target) else read(target, "", "", "", documents)
+    if not (raw or _is_binary(target)):
+        return read(target, "", "", "", documents)
+    if (size := target.stat().st_size) > limits.UPLOAD_BYTES:
+        limit = f"the limit is {limits.UPLOAD_BYTES:,}. Give a command its path instead."
+        raise InputError(f"it has {size:,} bytes; {limit}", status=413)
+    return File(target, name)
 
 
 def _is_binary(target: Path) -> bool:

@@ -1,5 +1,6 @@
 """Runs commands."""
 
+import asyncio
 import os
 import re
 import shlex
@@ -8,7 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from switchboard import ADVANCED, Agent, Context, InputError, Preview, Prompt, StepError, Template
+from pydantic import Field
+
+from switchboard import ADVANCED, Agent, Context, File, InputError, Preview, StepError, Template
 from switchboard.agents.shell import copies
 from switchboard.agents.shell.outbox import collect
 from switchboard.agents.shell.script import spelled_out, to_script, with_values
@@ -44,7 +47,7 @@ agent = Agent(
 async def run(
     command: Template,
     ctx: Context,
-    stdin: Annotated[Prompt, ADVANCED] = "",
+    stdin: Annotated[str | File, Field(json_schema_extra={"x-prompt": True}), ADVANCED] = "",
     cwd: Annotated[str, ADVANCED] = ".",
     env: Annotated[dict[str, str] | None, ADVANCED] = None,
     login: Annotated[bool, ADVANCED] = False,
@@ -71,6 +74,12 @@ async def run(
         environment |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{environment['PATH']}"}
         if login and not packages:  # a profile may have reset PATH
             script = f'PATH={shlex.quote(f"{venv}/bin")}:"$PATH"; {script}'
+    inserted, files = list(command.values), list(command.files)
+    if isinstance(stdin, File):
+        script = f'exec <"$_switchboard_{len(inserted)}"; {script}'
+        files.append(len(inserted))
+        inserted.append(str(await asyncio.to_thread(lambda: stdin.path)))
+    piped = stdin if isinstance(stdin, str) else ""
     own = await _keys(keys or [], ctx) | (env or {})
 
     async def once(copy: Copy | None) -> ProcessResult:
@@ -78,12 +87,13 @@ async def run(
         try:
             if copy:
                 copy.variables = {"SWITCHBOARD_OUTBOX": str(copy.share(outbox))} | own
-                variables, text = environment, with_values(script, command.values, values, copy.share(values))
+                seen = [_shared(each, copy) if n in files else each for n, each in enumerate(inserted)]
+                variables, text = environment, with_values(script, seen, values, copy.share(values))
             else:
                 variables = environment | {"SWITCHBOARD_OUTBOX": str(outbox)} | own
-                text = with_values(script, command.values, values)
+                text = with_values(script, inserted, values)
             argv = _wrapped([_bash(), options, text, "bash"], login, packages, variables)
-            result = await run_process(argv, ctx, cwd=folder, env=variables, stdin=stdin, copy=copy)
+            result = await run_process(argv, ctx, cwd=folder, env=variables, stdin=piped, copy=copy)
             return _checked(result, outbox, ctx)
         finally:
             values.unlink(missing_ok=True)
@@ -97,6 +107,10 @@ def preview_run(command: Template, ctx: Context) -> Preview:
     if ctx.on_copy:
         return copies.preview(ctx)
     return Preview(diff=spelled_out(command), state="input")  # to which an approval is bound anyway
+
+
+def _shared(path: str, copy: Copy) -> str:
+    return str(copy.share(Path(path), os.path.basename(path)))
 
 
 def _checked(result: ProcessResult, outbox: Path, ctx: Context) -> ProcessResult:

@@ -10,7 +10,11 @@ from pydantic import Field
 
 from switchboard import Context, Prompt, StepError
 from switchboard.agents.yaml.changes import Changes
-from switchboard.agents.yaml.prompting import OUTSIDE_TOKENS, PROMPTED, assignment, instructions
+from switchboard.agents.yaml.prompting import (
+    PROMPTED,
+    instructions,
+    outside_assignment,
+)
 from switchboard.common.config.agent_file import AgentFile, Command, Section
 from switchboard.common.llm.coding_cli import CLIS, Access, Session
 from switchboard.common.protocol.messages import ADVANCED
@@ -58,7 +62,8 @@ class Coding(Driver):
         command = session.command(
             program, access, model or self.file.model, ctx.workspace, env, self.config.env
         )
-        prompt = f"{instructions(self.file, ctx)}\n\n{_REPORT}\n\n{assignment(task, ctx, OUTSIDE_TOKENS)}"
+        asked = await outside_assignment(task, ctx, opens_paths=True)
+        prompt = f"{instructions(self.file, ctx)}\n\n{_REPORT}\n\n{asked}"
         failure = None
         with tempfile.TemporaryDirectory() as scratch:
             changes = Changes(ctx, Path(scratch))

@@ -6,7 +6,11 @@ from pydantic import Field
 from pydantic_core import from_json
 
 from switchboard import Context, Prompt, StepError
-from switchboard.agents.yaml.prompting import OUTSIDE_TOKENS, PROMPTED, assignment, instructions
+from switchboard.agents.yaml.prompting import (
+    PROMPTED,
+    instructions,
+    outside_assignment,
+)
 from switchboard.agents.yaml.remote import Remote, Url
 from switchboard.common.config.agent_file import AgentFile, Section
 from switchboard.common.protocol.messages import Usage
@@ -46,7 +50,8 @@ class OpenClaw(Driver):
         await self.remote.client.aclose()
 
     async def execute(self, task: Prompt, ctx: Context) -> Result:
-        texts = {"system": instructions(self.file, ctx), "user": assignment(task, ctx, OUTSIDE_TOKENS)}
+        asked = await outside_assignment(task, ctx, opens_paths=False)
+        texts = {"system": instructions(self.file, ctx), "user": asked}
         body = self.file.model_dump(include={"temperature", "max_tokens"}, exclude_none=True) | {
             "model": f"openclaw/{self.config.agent}",
             "messages": [{"role": role, "content": redact(text)} for role, text in texts.items()],

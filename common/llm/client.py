@@ -211,8 +211,7 @@ class LLM:
                 if not shown.has_pictures or transcript.size:
                     raise
                 if pictures.says_blind(error):
-                    pictures.blind.add(backend)
-                    obstacle = blind
+                    backend.sees, obstacle = False, blind
                 elif isinstance(error, Refused):
                     obstacle = f"a request with pictures failed. {str(error).rstrip('.')}"
                 else:
@@ -306,9 +305,7 @@ def _name(settings: ModelSettings) -> str:
 
 def _may_see(settings: ModelSettings, backend: Backend) -> bool:
     takes_only_text = settings.is_embedded or settings.url.startswith("cli:")
-    return not takes_only_text and (
-        backend not in pictures.blind if settings.vision is None else settings.vision
-    )
+    return not takes_only_text and (backend.sees if settings.vision is None else settings.vision)
 
 
 def _is_small(backend: Backend) -> bool:

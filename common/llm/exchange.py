@@ -83,6 +83,7 @@ class Backend(ABC):
         self.parameters = parameters  # the model's size, if its server says
         self.refused: set[Part] = set()  # tools that it does not take go into the prompt
         self.is_free = False
+        self.sees = True  # takes pictures, until its server says otherwise
 
     @abstractmethod
     async def stream(self, request: Request, on_text: OnText, ending: Ending) -> None:

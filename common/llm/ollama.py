@@ -10,7 +10,7 @@ import httpx2
 
 from switchboard.common.llm.endpoint import Endpoint
 from switchboard.common.llm.exchange import Backend, Ending, Message, OnText, Request
-from switchboard.common.llm.pictures import blind, tokens_in
+from switchboard.common.llm.pictures import tokens_in
 from switchboard.common.llm.tools import asking_for_json, new_call
 from switchboard.common.text import as_text
 
@@ -34,8 +34,7 @@ class Ollama(Backend):
         self.is_free = not self.is_cloud
         if "tools" not in facts.get("capabilities", ["tools"]):
             self.refused.add("tools")
-        if "vision" not in facts.get("capabilities", ["vision"]):
-            blind.add(self)
+        self.sees = "vision" in facts.get("capabilities", ["vision"])
         self.think: bool | str | None = None
         if settings.reasoning is not None and "thinking" in facts.get("capabilities", []):
             has_levels = info.get("general.architecture") in ("gptoss", "gpt-oss") or "gpt-oss" in model

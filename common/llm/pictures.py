@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from io import BytesIO
 from typing import Any, NamedTuple
-from weakref import WeakSet
 
 from switchboard.common.errors import InputError
 from switchboard.common.files.kinds import WEB_PICTURES
-from switchboard.common.llm.exchange import Backend, Message
+from switchboard.common.llm.exchange import Message
 from switchboard.common.llm.tokens import count_tokens
 from switchboard.common.secrets.markers import map_texts
 from switchboard.common.text import as_text
@@ -35,8 +34,6 @@ _BLINDNESS = re.compile(
     rf"{_SIGHT}.{{0,80}}(?:{_LACK})|(?:{_LACK}).{{0,80}}(?:{_SIGHT}|modal)", re.IGNORECASE
 )
 _DATA_URI = re.compile(r"(data:[\w/+.-]+;base64,)[\w+/=-]{200,}")
-
-blind: WeakSet[Backend] = WeakSet()  # whose servers have said so
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from switchboard.common.llm import fit_together
 from switchboard.common.text import as_text, clip
+from switchboard.common.values.references import is_reference
 from switchboard.router.planner.actions import compact
 from switchboard.router.planner.context import Outcome, Situation
 
@@ -53,7 +54,7 @@ def background(situation: Situation, tokens: int) -> str:
 
 def lines_of(value: Any) -> str:
     """A result as a person would read it."""
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not is_reference(value):
         return "\n".join(f"{name}: {text}" for name, item in value.items() if (text := lines_of(item)))
     if isinstance(value, list):
         return "\n".join("- " + lines_of(item).replace("\n", "\n  ") for item in value)

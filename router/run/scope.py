@@ -8,6 +8,7 @@ from typing import Any
 from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.text import as_text, parse_json
+from switchboard.common.values.references import is_reference
 from switchboard.common.values.scalars import read_json
 from switchboard.common.values.validation import unfenced
 from switchboard.router.plan.templates import (
@@ -189,7 +190,8 @@ class Scope:
         if field == "result":
             return None if self.why_absent(reference) else self._part(state.result, path, reference)
         if field == "output":
-            return tail(as_text(output_of(state)), path)
+            output = output_of(state)
+            return output if is_reference(output) else tail(as_text(output), path)
         if field == "error":
             return tail(_error_text(state), path)
         if field in ("summary", "status"):

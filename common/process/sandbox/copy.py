@@ -43,10 +43,10 @@ class Copy:
             if self._lock is not None:
                 os.close(self._lock)
 
-    def share(self, file: Path) -> Path:
-        """Lets the command read and write one more file. Returns the path by which it does."""
+    def share(self, file: Path, name: str = "") -> Path:
+        """Lets the command read and write one more file. Returns its path there, which ends in `name`."""
         file.touch()
-        return self._shared.setdefault(file, _SHARED / str(len(self._shared)))
+        return self._shared.setdefault(file, _SHARED / str(len(self._shared)) / name)
 
     async def spawn(
         self,

@@ -118,6 +118,14 @@ def test_a_pipeline_takes_a_file_and_its_answer_is_one(team):
     assert (team.dir / "loud-2.txt").read_bytes() == b"\xff\0ABC"
 
 
+@pytest.mark.parametrize("author", ["person", "model"])
+def test_a_command_gets_a_file_by_name_and_on_its_input_also_in_the_sandbox(team, author):
+    file = "{{step:read.output}}"
+    command = {"command": f"cmp - {file} && basename {file}", "stdin": file}
+    run = team.run([READ, {"agent": "shell", "input": command}], author=author)
+    assert run["status"] == "succeeded" and run["answer"]["stdout"] == "red.png\n", run["error"]
+
+
 def test_a_browser_is_shown_only_what_is_a_picture_by_its_content(team):
     files = [upload(team, b"<svg onload=alert(1)>", 'a".png'), upload(team, RED, "a.html")]
     run = team.run([READ], attachments=files)

@@ -108,6 +108,9 @@ def test_the_openapi_description_matches_every_call(project, model):
     call("get", "/api/runs/{run}/steps/{step}/diff", run=run["id"], step=run["steps"][0]["id"])
     call("post", "/api/runs/{run}/steps/{step}/diff", {}, run=run["id"], step=run["steps"][0]["id"])
     call("get", "/api/inbox")
+    file = call("post", "/api/files", "any bytes", query={"name": "a.txt"})
+    holder = project.run([{"run": "true"}], attachments=[file])["id"]
+    call("get", "/api/runs/{run}/files/{sha256}", run=holder, sha256=file["$file"])
     call("post", "/api/runs/{run}/approve", run=run["id"], query=wait)
     call("post", "/api/runs/{run}/feedback", {"text": "Be exact"}, run=run["id"])
 
