@@ -12,7 +12,13 @@ from switchboard.nodes.dataflow.wiring import bundled_file
 from tests.project import ROOT, SWITCHBOARD, Project
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-OFFLINE = ("README.md", "pipelines.md", "files.md", "shell.md")  # the others' pipelines reach outside
+OFFLINE = (
+    "README.md",
+    "pipelines.md",
+    "composing.md",
+    "files.md",
+    "shell.md",
+)  # the others' pipelines reach outside
 
 
 def blocks(page, language):
@@ -27,6 +33,7 @@ def reader(tmp_path_factory):
     with Project(tmp_path_factory.mktemp("docs")) as project:
         project.write("units.py", blocks("README.md", "python")[0])
         project.write("notes.py", blocks("docs/agents.md", "python")[0])
+        project.write("lib/pack.yaml", blocks("docs/composing.md", "yaml")[0])
         node, inputs = blocks("docs/agents.md", "yaml")
         wired = (
             bundled_file().read_text().replace("    outputs:\n", f"{inputs}    outputs:\n      - notes\n", 1)
