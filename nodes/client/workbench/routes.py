@@ -25,7 +25,7 @@ from switchboard.router.journal.timeline import Timeline, timeline
 _FILES = StaticFiles(directory=Path(__file__).with_name("static"))
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
         "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
         "require-trusted-types-for 'script'; trusted-types markdown"
     ),

@@ -102,6 +102,14 @@ def test_a_run_is_rated_once_and_a_preference_keeps_its_id(project):
     assert "not in prompts" in project.cli("preferences").stdout
 
 
+def test_the_mean_duration_is_that_of_the_time_spent_running(project):
+    run = project.run([{"run": "false"}])
+    retried = post(project, f"runs/{run['id']}/retry").json()
+    assert run["seconds"] <= retried["seconds"] <= round(retried["ended"] - retried["created"], 3)
+    spent = [each["seconds"] for each in get(project, "export.json") if each["ended"] and not each["preview"]]
+    assert get(project, "insights")["mean_seconds"] == pytest.approx(sum(spent) / len(spent))
+
+
 def test_an_answer_to_what_is_no_longer_there_is_refused(project):
     run = project.run([{"id": "ask", "question": "Which?"}])
     path, seen = f"runs/{run['id']}", run["steps"][0]["wait"]["seq"]

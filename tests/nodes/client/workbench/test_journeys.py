@@ -287,3 +287,22 @@ def test_a_held_schedule_is_read_and_released(page, project, model):
     expect(trigger).to_contain_text("Feb 29")
     assert [each["held"] for each in project.http.get("/api/triggers").json()] == [None]
     (project.dir / "nightly.yaml").unlink()
+
+
+def test_an_attached_picture_is_shown_reaches_its_plan_and_can_be_downloaded(page, project, model):
+    picture = project.write("shot.png", page.screenshot())
+    model.on("plan", plan(step("file_op.write", path="kept.png", content="{{param:attachment_1}}")))
+    page.get_by_label("Request").fill("Keep this picture")
+    with page.expect_file_chooser() as chooser:
+        click(page, "Attach files")
+    chooser.value.set_files(picture)
+    expect(page.locator(".attached .chip")).to_have_text(picture.name)
+    click(page, "Preview plan and mode")
+    click(page, "Run this plan")
+    expect(page.locator(".exchange > .files img")).to_have_js_property("naturalWidth", 1280)
+    click(page, "Approve")
+    expect_status(page, "Succeeded")
+    assert (project.dir / "kept.png").read_bytes() == picture.read_bytes()
+    with page.expect_download() as download:
+        page.locator(".exchange > .files button").click()
+    assert download.value.path().read_bytes() == picture.read_bytes()

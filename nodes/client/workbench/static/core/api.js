@@ -82,9 +82,18 @@ export const change = async (method, route, values, body) => {
 export const startRun = (body) => change("post", "/api/runs", {}, body);
 export const tryToken = (token) => send("/api/runs?limit=1", { token });
 
+/** @type {(file: File) => Promise<Api["Attachment"]>} */
+export const upload = async (file) => {
+  const options = { method: "POST", headers: { "Content-Type": "application/octet-stream" }, body: file };
+  return (await send(withQuery("/api/files", { name: file.name }), options)).json();
+};
+
+/** @param {Route<"get">} route */
+export const getBlob = async (route, values) => (await send(urlOf(route, values))).blob().catch(unreachable);
+
 /** @param {Route<"get">} route */
 export async function download(route, values, name) {
-  const href = URL.createObjectURL(await (await send(urlOf(route, values))).blob());
+  const href = URL.createObjectURL(await getBlob(route, values));
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

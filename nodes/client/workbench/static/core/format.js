@@ -23,6 +23,11 @@ export const asText = (value) => (typeof value === "string" ? value : JSON.strin
 export const oneLine = (value) => (typeof value === "string" ? value : JSON.stringify(value)).slice(0, 300);
 export const now = () => Date.now() / 1000;
 
+export function bytes(size) {
+  const power = Math.min(3, Math.floor(Math.log10(Math.max(size, 1)) / 3));
+  return power ? `${(size / 1000 ** power).toFixed(1)} ${" kMG"[power]}B` : count(size, "byte");
+}
+
 export function duration(seconds) {
   if (seconds == null) return "–";
   if (seconds < 0.9995) return `${Math.max(0, Math.round(seconds * 1000))} ms`;

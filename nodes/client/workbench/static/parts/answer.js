@@ -7,6 +7,7 @@ import { asText } from "../core/format.js";
 import { Resource } from "../core/resource.js";
 import { bound, state } from "../core/state.js";
 import { act, button, iconButton, submit, toast } from "./controls.js";
+import { fileList, isFile } from "./files.js";
 import { markdown } from "./markdown.js";
 import { resultView } from "./values.js";
 
@@ -68,7 +69,10 @@ export const answerCard = component(
             }),
             submit("Save feedback"),
           ),
-        typeof answer === "string" && !run.preview ? markdown({ text: answer }) : resultView(answer),
+        fileList({ run: id, value: answer }),
+        typeof answer === "string" && !run.preview
+          ? markdown({ text: answer })
+          : !isFile(answer) && resultView(answer),
       ];
     };
   },

@@ -4,6 +4,7 @@ import { startRun } from "../core/api.js";
 import { component, h } from "../core/dom.js";
 import { bound, kept, state } from "../core/state.js";
 import { isOpen } from "../core/watch.js";
+import { Attachments } from "./attach.js";
 import { act, messageBox, select, submit } from "./controls.js";
 
 export const ALLOW = {
@@ -17,26 +18,31 @@ export const allowed = (choice) => choice.split(",").filter(Boolean);
 
 export const followUp = component("div.follow-up", (/** @type {Props} */ _) => {
   const form = state({ allow: "" });
+  const attached = new Attachments();
   return ({ run, started }) => {
+    const mustWait = isOpen(run) || attached.isUploading;
     const draft = `follow-up ${run.id}`;
     const query = kept.read(draft) ?? "";
     async function send() {
-      if (isOpen(run)) return;
+      if (mustWait) return;
       const next = await startRun({
         query,
         continue: run.id,
         workspace: run.workspace,
         allow: allowed(form.allow),
+        attachments: attached.files,
       });
       kept.write(draft, null);
+      attached.clear();
       started(next);
     }
     return h(
       "form.card.follow",
-      { onsubmit: act(send) },
+      { onsubmit: act(send), ...attached.props },
       messageBox("Follow up", { value: query, oninput: (event) => kept.write(draft, event.target.value) }),
+      attached.draw(),
       select({ ...bound(form, "allow"), "aria-label": "Approvals" }, ALLOW),
-      submit("Send", "primary", { disabled: isOpen(run) }),
+      submit("Send", "primary", { disabled: mustWait }),
     );
   };
 });

@@ -5,6 +5,7 @@ import { takeFocus } from "../core/focus.js";
 import { count, dollars, number, took } from "../core/format.js";
 import { runAgain } from "./again.js";
 import { facts, iconButton, notice, riskBadge, statusBadge } from "./controls.js";
+import { fileList } from "./files.js";
 import { failuresFirst, gist, stepList } from "./steps.js";
 import { errorView, inputView, logView, resultView } from "./values.js";
 
@@ -28,6 +29,7 @@ export function stepPanel({ step, steps, choose, live }) {
   };
   const after = new Set(step.after);
   const { usage } = step;
+  const files = (value) => live?.run && fileList({ run: live.run.id, value });
   const attempts = live?.attempts.get(step.id) ?? [];
   const output = attempts.at(-1)?.output;
   const earlier = (attempt, at) =>
@@ -71,9 +73,10 @@ export function stepPanel({ step, steps, choose, live }) {
     live?.run?.ended && !live.run.preview && runAgain({ step, run: live.run, retry: live.retry }),
     links(step.pipeline ? "Its steps" : "Items and tool calls", (other) => other.parent === step.id),
     step.item !== null && part("Item", inputView(step.item)),
-    part(step.pipeline ? "Parameters" : "Input", inputView(step.input)),
+    part(step.pipeline ? "Parameters" : "Input", files(step.input), inputView(step.input)),
     output && part("Output", logView(output)),
-    step.result != null && part("Result", resultView(step.result, step.status === "failed")),
+    step.result != null &&
+      part("Result", files(step.result), resultView(step.result, step.status === "failed")),
     attempts.length > 1 && part("Earlier attempts", attempts.slice(0, -1).map(earlier)),
     links("Part of", (other) => other.id === step.parent),
     links("Replaced by", (other) => other.id === step.replaced_by),

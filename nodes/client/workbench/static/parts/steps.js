@@ -6,6 +6,7 @@ import { isRecord } from "../core/json.js";
 import { state } from "../core/state.js";
 import { plainText } from "../core/terminal.js";
 import { arrowKeys, linkButton, statusIcon } from "./controls.js";
+import { isFile } from "./files.js";
 
 const PAGE = 50;
 
@@ -20,10 +21,11 @@ export function gist(error) {
 }
 
 /** @param {Step} step */
-function subject({ item, input, pipeline }) {
+export function subject({ item, input, pipeline }) {
   if (item !== null || pipeline) return oneLine(item ?? pipeline);
   const given = Object.entries(isRecord(input) ? Object(input) : { input });
-  return oneLine(given.find(([name, value]) => name !== "op" && value != null)?.[1] ?? "");
+  const [, first = ""] = given.find(([name, value]) => name !== "op" && value != null) ?? [];
+  return oneLine(isFile(first) ? Object(first).name : first);
 }
 
 /** @typedef {{steps: Step[], chosen?: string, choose: Choose}} Props */

@@ -6,6 +6,7 @@ import { asText } from "../core/format.js";
 import { parseTyped } from "../core/json.js";
 import { bound, state } from "../core/state.js";
 import { act, button, field, notice, statusBadge, submit } from "./controls.js";
+import { fileList } from "./files.js";
 import { Launch } from "./launch.js";
 import { ANSWERED, waitingCards } from "./progress.js";
 import { steadyList } from "./steady.js";
@@ -83,6 +84,7 @@ function progress(live) {
     ),
     steadyList({ items: waitingCards(run, live), gone: ANSWERED }),
     run.status === "failed" && notice("failed", errorView(run.error ?? "")),
+    fileList({ run: run.id, value: result }),
     result == null ? output && logView(output) : resultView(result, run.status === "failed"),
   ];
 }

@@ -4,6 +4,7 @@ import { runLink } from "../core/address.js";
 import { change, consult } from "../core/api.js";
 import { component, h } from "../core/dom.js";
 import { takeFocus } from "../core/focus.js";
+import { visible } from "../core/format.js";
 import { settle } from "../core/guard.js";
 import { isRecord } from "../core/json.js";
 import { Resource } from "../core/resource.js";
@@ -21,7 +22,9 @@ import {
   submit,
 } from "./controls.js";
 import { diffView } from "./diff.js";
+import { fileList } from "./files.js";
 import { InputForm } from "./inputs.js";
+import { subject } from "./steps.js";
 import { inputView } from "./values.js";
 
 const TITLES = { approval: "Approval needed", question: "Question", unknown: "Outcome unknown" };
@@ -116,7 +119,13 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
         disabled: !mayApprove || Boolean(edit?.problem),
         whenAdded: hasChanged && settle,
       });
-    const exact = () => h("details", {}, h("summary", {}, "Exact input"), inputView(step.input));
+    const exact = () =>
+      h(
+        "details",
+        {},
+        h("summary", {}, "Exact input: ", h("code", {}, visible(subject(step)))),
+        inputView(step.input),
+      );
     const choices = () => [
       approve(kind === "unknown" ? "Run it again" : "Approve", "primary"),
       reject(),
@@ -129,6 +138,7 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
     return [
       form.edit && h("div.stack.tight", {}, form.edit.draw()),
       (edit?.problem ?? problem) && notice("failed", edit?.problem ?? problem),
+      fileList({ run: run.id, value: step.input }),
       diff && !edit?.problem && diffView({ diff }),
       !edit && step.input != null && (diff ? exact() : step.agent && inputView(step.input)),
       hasChanged && notice("waiting", "This has changed since it was first shown. Look at it again."),

@@ -6,6 +6,7 @@ import { h } from "../core/dom.js";
 import { takeFocus } from "../core/focus.js";
 import { Resource } from "../core/resource.js";
 import { bound, kept, state } from "../core/state.js";
+import { Attachments } from "../parts/attach.js";
 import { act, button, field, messageBox, notice, select, submit } from "../parts/controls.js";
 import { ALLOW, allowed } from "../parts/followup.js";
 import { Launch } from "../parts/launch.js";
@@ -20,11 +21,17 @@ export function askView(_, signal) {
   const recent = new Resource(() => get("/api/runs", { limit: 5 }), signal).for();
   const agents = new Resource(() => get("/api/agents"), signal, { rest: 5000 }).for();
   const launch = new Launch(signal);
-  let planned = ""; // the request and workspace that the preview is of
+  const attached = new Attachments();
+  let planned = ""; // the request, workspace and files that the preview is of
 
-  const request = () => JSON.stringify([form.query, form.workspace]);
+  const request = () => JSON.stringify([form.query, form.workspace, attached.files]);
   const preview = () => (planned === request() ? launch.live : null);
-  const settings = () => ({ workspace: form.workspace, mode: form.mode, allow: allowed(form.allow) });
+  const settings = () => ({
+    workspace: form.workspace,
+    mode: form.mode,
+    allow: allowed(form.allow),
+    attachments: attached.files,
+  });
 
   async function ask() {
     const shown = preview()?.run;
@@ -74,10 +81,10 @@ export function askView(_, signal) {
   }
 
   function composer(live) {
-    const isPlanning = Boolean(live) && launch.isUnderWay;
+    const mustWait = (Boolean(live) && launch.isUnderWay) || attached.isUploading;
     return h(
       "form.card.composer",
-      { onsubmit: act(() => isPlanning || ask()) },
+      { onsubmit: act(() => mustWait || ask()), ...attached.props },
       messageBox("Request", {
         ...bound(form, "query"),
         rows: 3,
@@ -97,13 +104,14 @@ export function askView(_, signal) {
       h(
         "div.actions.end",
         {},
+        attached.draw(),
         button("Preview plan and mode", plan, {
           symbol: "spark",
           kind: "quiet",
-          disabled: isPlanning || !form.query.trim(),
+          disabled: mustWait || !form.query.trim(),
         }),
         submit(live?.run?.status === "succeeded" ? "Run this plan" : "Run", "primary", {
-          disabled: isPlanning,
+          disabled: mustWait,
         }),
       ),
     );

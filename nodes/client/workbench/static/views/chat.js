@@ -7,6 +7,7 @@ import { state } from "../core/state.js";
 import { isOpen, Watch } from "../core/watch.js";
 import { answerCard } from "../parts/answer.js";
 import { button, linkButton, loading, pageHead, statusBadge } from "../parts/controls.js";
+import { fileList } from "../parts/files.js";
 import { followUp } from "../parts/followup.js";
 import { icon } from "../parts/icons.js";
 import { activity, ANSWERED, failure, figures, outcome, waitingCards } from "../parts/progress.js";
@@ -62,6 +63,7 @@ export function chatView({ id }, signal) {
       "article.exchange",
       { key: run.id },
       h("h2.request.plain", {}, run.query || run.title),
+      fileList({ run: run.id, value: run.attachments }),
       steadyList({ items: [...turns, ...waitingCards(run, live)], gone: ANSWERED }),
       activity(live),
       failure(run, choose, button("Retry", live.retry, { symbol: "retry" })),

@@ -9,6 +9,7 @@ import { isOpen, Watch } from "../core/watch.js";
 import { answerCard } from "../parts/answer.js";
 import { callList } from "../parts/calls.js";
 import { button, empty, facts, loading, statusBadge, tabs, when } from "../parts/controls.js";
+import { fileList } from "../parts/files.js";
 import { followUp } from "../parts/followup.js";
 import { graph } from "../parts/graph.js";
 import { icon } from "../parts/icons.js";
@@ -202,6 +203,7 @@ function details(run) {
       Parameters: Object.entries(run.params)
         .map(([name, value]) => `${name}=${oneLine(value)}`)
         .join("\n"),
+      Attachments: run.attachments.length > 0 && fileList({ run: run.id, value: run.attachments }),
       Workspace: run.workspace,
       Allowed: run.allow.join(", "),
       Model:
