@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -17,16 +17,16 @@ from switchboard.nodes.dataflow.waits import PATIENCE_SECONDS
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_RUNS_AT_ONCE = 256  # each holds a connection, and a process may have only 1,024 open files
+_CALLS_AT_ONCE = 256  # each holds a connection, and a process may have only 1,024 open files
 _THREADS = 10_000  # made as they are needed; the loop's own few would have runs wait for each other
 
 
 def _awaitable(
-    method: Callable[Concatenate[Client, P], R], takes_turns: bool = False
+    method: Callable[Concatenate[Client, P], R], is_long: bool = False
 ) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, R]]:
     @wraps(method)
     async def twin(self: "AsyncClient", /, *args: P.args, **options: P.kwargs) -> R:
-        async with self._turns if takes_turns and options.get("wait", True) else nullcontext():
+        async with self._long_calls if is_long and options.get("wait", True) else self._other_calls:
             return await self._on_thread(partial(method, self._client, *args, **options))
 
     return twin
@@ -45,7 +45,9 @@ class AsyncClient:
     ) -> None:
         self._client = Client(project, url=url, token=token, patience=patience)
         self._threads = ThreadPoolExecutor(_THREADS, "switchboard")
-        self._turns = asyncio.Semaphore(_RUNS_AT_ONCE)
+        # Apart, so that an approval or a cancel never queues behind the runs that wait for it.
+        self._long_calls = asyncio.Semaphore(_CALLS_AT_ONCE)
+        self._other_calls = asyncio.Semaphore(_CALLS_AT_ONCE)
 
     async def __aenter__(self) -> Self:
         try:
@@ -59,10 +61,10 @@ class AsyncClient:
         await self.close()
 
     close = _awaitable(Client.close)
-    ask = _awaitable(Client.ask, takes_turns=True)
-    run = _awaitable(Client.run, takes_turns=True)
+    ask = _awaitable(Client.ask, is_long=True)
+    run = _awaitable(Client.run, is_long=True)
     get = _awaitable(Client.get)
-    wait = _awaitable(Client.wait, takes_turns=True)
+    wait = _awaitable(Client.wait, is_long=True)
     runs = _awaitable(Client.runs)
     diff = _awaitable(Client.diff)
     approve = _awaitable(Client.approve)

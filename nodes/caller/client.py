@@ -3,25 +3,28 @@
 import math
 import os
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypedDict, Unpack
 
 from pydantic import PydanticUserError, TypeAdapter
-from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from switchboard.common.errors import InputError, did_you_mean
-from switchboard.common.protocol.commands import Mode
+from switchboard.common.errors import InputError, SwitchboardError, did_you_mean
+from switchboard.common.protocol.commands import Mode, digest
 from switchboard.common.protocol.messages import WorkflowLog
 from switchboard.common.protocol.views import Diff, RunStatus, RunSummary, RunView
 from switchboard.nodes.caller import bodies, runs
 from switchboard.nodes.caller.connection import Folder, connection_to
+from switchboard.nodes.caller.files import Attachable, Outgoing
 from switchboard.nodes.caller.outcomes import Run, T, complete
-from switchboard.nodes.dataflow.api import Api, route
+from switchboard.nodes.dataflow.api import Api, new_key, route
 from switchboard.nodes.dataflow.interruption import Interrupted
 from switchboard.nodes.dataflow.waits import PATIENCE_SECONDS
 
 Pipeline = str | os.PathLike[str] | Mapping[str, Any]
 _POLL_SECONDS = 30
+_LAST_SECONDS = 3  # that an interrupted caller waits for a dataflow that is away
+_BRIEF_SECONDS = 0.2  # a run that ends by then takes one call. Another thread cannot interrupt that call.
 
 
 class Options(TypedDict, total=False):
@@ -74,6 +77,7 @@ class Client:
         *,
         returns: type[T] | None = None,
         follows: Run[Any] | str | None = None,
+        attach: Attachable | Sequence[Attachable] = (),
         wait: bool = True,
         **options: Unpack[Options],
     ) -> Run[T]:
@@ -83,7 +87,7 @@ class Client:
             "continue": None if follows is None else _id(follows),
             "schema": None if returns is None else _schema(returns),
         }
-        return self._start(work, options, returns, wait)
+        return self._start(work, Outgoing(attach), options, returns, wait)
 
     def run(
         self,
@@ -97,7 +101,8 @@ class Client:
         """Runs a pipeline: a file, or a mapping with the same keys."""
         if returns is not None:
             _schema(returns)  # a type that cannot work is refused before the work is done
-        return self._start(_pipeline(pipeline, params), options, returns, wait)
+        files = Outgoing()
+        return self._start(_pipeline(pipeline, params, files), files, options, returns, wait)
 
     def get(self, run: Run[T] | str) -> Run[T]:
         """The run as it is now. A unique start of its id will do."""
@@ -106,7 +111,7 @@ class Client:
     def wait(self, run: Run[T] | str, timeout: float | None = None) -> Run[T]:
         """The run once it has ended or waits, or as it is after `timeout` seconds. It is never cancelled."""
         api = self._connection.open()
-        return complete(api, _settled(api, _id(run), timeout), _returns(run))
+        return self._complete(api, _settled(api, _id(run), timeout), _returns(run))
 
     def events(self, run: Run[Any] | str, after: int = 0) -> Generator[WorkflowLog, None, None]:
         """Each event once, from the one after the `seq` given, until the run has ended or waits."""
@@ -137,7 +142,7 @@ class Client:
         wait: bool = True,
     ) -> Run[T]:
         """Lets a waiting step run, or all that wait."""
-        body = {"input": _data(input), "version": version, "allow_agent": allow_agent}
+        body = {"input": _data(input, Outgoing()), "version": version, "allow_agent": allow_agent}
         return self._command(run, step, "approve", body | self._seen(run, step, is_question=False), wait)
 
     def reject(
@@ -163,21 +168,34 @@ class Client:
         stage: str | None = None,
         pipeline: Pipeline | None = None,
         params: Mapping[str, Any] | None = None,
+        input: Mapping[str, Any] | None = None,
         mode: Mode | None = None,
+        fork: bool = False,
         wait: bool = True,
     ) -> Run[T]:
-        """Runs again what did not succeed, or a step or stage and what depends on it."""
-        body = _pipeline(pipeline, params) | {"step": step, "stage": stage, "mode": mode}
+        """Runs again what did not succeed, or a step or stage and what depends on it.
+
+        `input` replaces that of `step`. A `fork` is a new run, which leaves this one as it is.
+        """
+        files = Outgoing()
+        body = _pipeline(pipeline, params, files) | {"input": _data(input, files)}
+        body |= {"step": step, "stage": stage, "mode": mode, "fork": fork}
         return self._command(run, None, "retry", body, wait)
 
-    def _start(self, work: dict[str, Any], options: Options, returns: type[T] | None, wait: bool) -> Run[T]:
+    def _start(
+        self, work: dict[str, Any], files: Outgoing, options: Options, returns: type[T] | None, wait: bool
+    ) -> Run[T]:
         if unknown := next((name for name in options if name not in _OPTIONS), None):
             raise TypeError(f"There is no option '{unknown}'. {did_you_mean(unknown, _OPTIONS)}")
         allow, workspace = options.get("allow") or [], options.get("workspace")
         body = work | dict(options) | {"allow": bodies.allowed([allow] if isinstance(allow, str) else allow)}
         body |= self._connection.surroundings(None if workspace is None else os.fspath(workspace))
         api = self._connection.open()
-        return _outcome(api, api.post(route("runs"), **body), returns, wait)
+        body["attachments"] = files.upload(api)
+        key = new_key()
+        with _cancelled_if_interrupted(api, digest(key)):
+            view = api.post(route("runs", wait=_BRIEF_SECONDS if wait else 0), key, **body)
+        return self._outcome(api, view, returns, wait)
 
     def _seen(self, run: Run[Any] | str, step: str | None, is_question: bool) -> dict[str, Any]:
         """Binds an answer to the waits that the caller's `Run` shows, and not to any that came since."""
@@ -195,17 +213,26 @@ class Client:
         if step == "":
             raise InputError("The step's id is empty. Leave it out to mean every step that waits.")
         api = self._connection.open()
-        return _outcome(api, runs.command(api, _id(run), step, verb, body), _returns(run), wait)
+        return self._outcome(api, runs.command(api, _id(run), step, verb, body), _returns(run), wait)
+
+    def _outcome(self, api: Api, view: RunView, returns: type[T] | None, wait: bool) -> Run[T]:
+        if wait and view["status"] == "running":
+            with _cancelled_if_interrupted(api, view["id"]):
+                view = _settled(api, view["id"], timeout=None)
+        return self._complete(api, view, returns)
+
+    def _complete(self, api: Api, view: RunView, returns: type[T] | None) -> Run[T]:
+        return complete(api, view, returns, self._connection.files_of(view["id"]))
 
 
-def _outcome(api: Api, view: RunView, returns: type[T] | None, wait: bool) -> Run[T]:
-    if wait and view["status"] == "running":
-        try:
-            view = _settled(api, view["id"], timeout=None)
-        except (KeyboardInterrupt, Interrupted):
-            runs.give_up(api, view["id"])
-            raise
-    return complete(api, view, returns)
+@contextmanager
+def _cancelled_if_interrupted(api: Api, id: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, Interrupted):
+        with suppress(SwitchboardError):  # it has not begun, or has just ended
+            runs.give_up(api.with_patience(_LAST_SECONDS), id)
+        raise
 
 
 def _settled(api: Api, id: str, timeout: float | None) -> RunView:
@@ -232,20 +259,17 @@ def _returns(run: Run[T] | str) -> type[T] | None:
     return run.returns if isinstance(run, Run) else None
 
 
-def _pipeline(pipeline: Pipeline | None, params: Mapping[str, Any] | None) -> dict[str, Any]:
+def _pipeline(pipeline: Pipeline | None, params: Mapping[str, Any] | None, files: Outgoing) -> dict[str, Any]:
+    given = {"params": _data(params, files)}
     if isinstance(pipeline, str | os.PathLike):
-        return bodies.pipeline_file(os.fspath(pipeline)) | {"params": _data(params)}
+        return bodies.pipeline_file(os.fspath(pipeline)) | given
     if not isinstance(pipeline, Mapping | None):
         raise InputError('A pipeline is a file\'s path, or a mapping such as {"steps": [...]}.')
-    return {"pipeline": _data(pipeline), "params": _data(params)}
+    return {"pipeline": _data(pipeline, files)} | given
 
 
-def _data(given: Mapping[str, Any] | None) -> Any:
-    """Paths, dates, dataclasses and models go as their JSON."""
-    try:
-        return None if given is None else to_jsonable_python(dict(given))
-    except (PydanticSerializationError, ValueError) as error:
-        raise InputError(f"This cannot be sent as JSON: {error}") from None
+def _data(given: Mapping[str, Any] | None, files: Outgoing) -> Any:
+    return None if given is None else files.as_json(dict(given))
 
 
 def _schema(returns: type[T]) -> dict[str, Any]:

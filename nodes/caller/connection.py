@@ -3,11 +3,13 @@
 import os
 import threading
 import weakref
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 from urllib.parse import parse_qs, urlsplit
 
 from switchboard.common.errors import InputError, SwitchboardError
+from switchboard.nodes.caller import files
 from switchboard.nodes.caller.bodies import surroundings
 from switchboard.nodes.dataflow.api import AddressApi, Api, ProjectApi, route
 from switchboard.nodes.dataflow.launcher import Launcher
@@ -24,6 +26,8 @@ class Connection(Protocol):
 
     def surroundings(self, workspace: str | None) -> dict[str, Any]:
         """What a new run takes over from its caller."""
+
+    def files_of(self, run: str) -> files.Source: ...
 
 
 def connection_to(project: Folder | None, url: str | None, token: str | None, patience: float) -> Connection:
@@ -70,6 +74,9 @@ class _ToProject:
     def surroundings(self, workspace: str | None) -> dict[str, Any]:
         return surroundings(self._workspace if workspace is None else workspace)
 
+    def files_of(self, run: str) -> files.Source:
+        return partial(files.stored, self._launcher.project, run)
+
     def _leave(self) -> None:
         lease, self._lease = self._lease, None
         if lease:
@@ -97,7 +104,7 @@ class _ToAddress:
 
     def open(self) -> Api:
         if not self._has_answered:  # a wrong address is not worth the patience that a restart is
-            AddressApi(self._api.url, self._api.token, patience=0).get(route("status"))
+            self._api.with_patience(0).get(route("status"))
             self._has_answered = True
         return self._api
 
@@ -106,3 +113,6 @@ class _ToAddress:
 
     def surroundings(self, workspace: str | None) -> dict[str, Any]:
         return {"workspace": workspace}
+
+    def files_of(self, run: str) -> files.Source:
+        return partial(files.downloaded, self._api, run)

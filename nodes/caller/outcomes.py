@@ -12,8 +12,12 @@ from typing_extensions import TypeVar
 from switchboard.common.errors import InputError, SwitchboardError, did_you_mean, invalid
 from switchboard.common.protocol.views import RunStatus, RunView, StepStatus, StepView, UsageView, WaitKind
 from switchboard.common.values.answers import answer_text, is_printed
+from switchboard.common.values.binary import validated
+from switchboard.common.values.files import File, holding
+from switchboard.common.values.references import is_reference, replace_references
 from switchboard.common.values.validation import unfenced
 from switchboard.nodes.caller import runs
+from switchboard.nodes.caller.files import Incoming, Source
 from switchboard.nodes.dataflow.api import Api, route
 
 T = TypeVar("T", default=Any)
@@ -62,13 +66,15 @@ class Step:
         """None until the step has ended. That of a failed step may be partial."""
         if isinstance(self._result, Withheld):
             raise RunError(f"The result of step {self.id} is not whole: {self._result.why}", self._run)
-        return self._result
+        return self._run._with_files(self._result)
 
 
 class Run(Generic[T]):
     """A run at one moment. `view` has every field of the HTTP API's, with secrets hidden."""
 
-    def __init__(self, view: RunView, answer: Any, results: dict[str, Any], returns: type[T] | None) -> None:
+    def __init__(
+        self, view: RunView, answer: Any, results: dict[str, Any], returns: type[T] | None, files: Source
+    ) -> None:
         self.view = view
         self.id: str = view["id"]
         self.status: RunStatus = view["status"]
@@ -78,6 +84,7 @@ class Run(Generic[T]):
         self.returns = returns
         self.steps = [self._step(step, results[step["id"]]) for step in view["steps"]]
         self._answer = answer
+        self._files = files
 
     def __repr__(self) -> str:
         """Without the answer, since a notebook keeps what it shows."""
@@ -111,9 +118,10 @@ class Run(Generic[T]):
         """An instance of `returns`, if that was given. Raises unless the run has succeeded."""
         answer = self._whole_answer()
         if self.returns is None:
-            return cast(T, answer)
+            return cast(T, self._with_files(answer))
         try:
-            return _instance(TypeAdapter(self.returns), answer)
+            with holding(Incoming(self._files)):
+                return _instance(TypeAdapter(self.returns), answer)
         except ValidationError as error:
             raise RunError(f"The answer of run {self.id} does not fit: {invalid(error)}", self) from error
 
@@ -124,6 +132,10 @@ class Run(Generic[T]):
         if isinstance(_payload(answer), bytes):
             raise RunError(f"The answer of run {self.id} is not text. `answer` has its bytes.", self)
         return answer_text(answer)
+
+    def _with_files(self, value: Any) -> Any:
+        with holding(Incoming(self._files)):
+            return replace_references(value, File.of)
 
     def _whole_answer(self) -> Any:
         self.check()
@@ -141,10 +153,10 @@ class Run(Generic[T]):
         return Step(*known, kind, message, view["input"], result, self)
 
 
-def complete(api: Api, view: RunView, returns: type[T] | None) -> Run[T]:
+def complete(api: Api, view: RunView, returns: type[T] | None, files: Source) -> Run[T]:
     """Fetches now what the view hides or cuts, since a temporary dataflow may be gone when it is read."""
     answer = _or_withheld(_answer, api, view) if view["status"] == "succeeded" else None
-    return Run(view, answer, _results(api, view), returns)
+    return Run(view, answer, _results(api, view), returns, files)
 
 
 def _answer(api: Api, view: RunView) -> Any:
@@ -187,6 +199,8 @@ def _instance(adapter: TypeAdapter[T], answer: Any) -> T:
     payload = _payload(answer)
     if isinstance(payload, bytes):
         return adapter.validate_python(payload)
+    if is_reference(payload):
+        return validated(adapter.validate_python, payload)
     try:
         return adapter.validate_json(to_json(payload))
     except ValidationError:

@@ -7,10 +7,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from copy import copy
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote, urlencode
 
 from switchboard.common.errors import InputError, SwitchboardError
@@ -50,6 +51,10 @@ def route(*parts: object, **query: object) -> str:
     return f"/{path}?{urlencode(query)}" if query else f"/{path}"
 
 
+def new_key() -> str:
+    return os.urandom(16).hex()
+
+
 def check_journal(status: dict[str, Any]) -> None:
     """A full disk leaves the dataflow ready, since its runs go on afterwards. A lost journal does not."""
     if status["error"] and not status["ready"]:
@@ -62,6 +67,7 @@ Look = Callable[[str], None]  # takes why there is no answer, and raises if ther
 class Api(ABC):
     """Calls outlast a restart of any node. Each has its own connection, so threads can share this."""
 
+    patience: float
     _asked = 0.0  # when the status last was, for a silence
     _obstacle = ""  # the last that the user was told of
 
@@ -73,22 +79,29 @@ class Api(ABC):
     def _wait(self) -> Look:
         """Begins one wait for a dataflow that does not answer."""
 
+    def with_patience(self, seconds: float) -> Self:
+        twin = copy(self)
+        twin.patience = seconds
+        return twin
+
     def get(self, path: str) -> Any:
         return self.call("GET", path)
 
-    def post(self, path: str, /, **body: Any) -> Any:
-        return self.call("POST", path, {name: value for name, value in body.items() if value is not None})
+    def post(self, path: str, key: str = "", /, **body: Any) -> Any:
+        given = {name: value for name, value in body.items() if value is not None}
+        return self.call("POST", path, given, key)
 
-    def call(self, method: str, path: str, body: Any = None) -> Any:
-        return json.loads(self.fetch(method, path, body) or "null")
+    def call(self, method: str, path: str, body: Any = None, key: str = "") -> Any:
+        return json.loads(self.fetch(method, path, body, key) or "null")
 
-    def fetch(self, method: str, path: str, body: Any = None) -> bytes:
-        """However often a command has to be sent, its key has it acted on once."""
-        headers, look = {"Idempotency-Key": os.urandom(16).hex()}, None
+    def fetch(self, method: str, path: str, body: Any = None, key: str = "") -> bytes:
+        """However often a command is sent, its key has it acted on once. A body is bytes, or goes as JSON."""
+        data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        headers, look = {"Idempotency-Key": key or new_key()}, None
         on_silence = partial(self._wait(), _SILENT) if path == route("status") else self._explain
         while True:
             try:
-                return self._once(method, path, body, headers, on_silence)
+                return self._once(method, path, data, headers, on_silence)
             except Unreachable as error:
                 look = look or self._wait()
                 _pause(look, str(error))
@@ -134,7 +147,12 @@ class Api(ABC):
         return "`POST /api/resume`"
 
     def _once(
-        self, method: str, path: str, body: Any, headers: dict[str, str], on_silence: Callable[[], None]
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        on_silence: Callable[[], None],
     ) -> bytes:
         try:
             with closing(self._open(method, path, body, headers, on_silence)) as response:
@@ -143,7 +161,12 @@ class Api(ABC):
             raise Unreachable(f"The client does not answer: {error}.") from None
 
     def _open(
-        self, method: str, path: str, body: Any, headers: dict[str, str], on_silence: Callable[[], None]
+        self,
+        method: str,
+        path: str,
+        body: bytes | None,
+        headers: dict[str, str],
+        on_silence: Callable[[], None],
     ) -> HTTPResponse:
         url, token = self._address()
         headers = headers | {
@@ -156,7 +179,7 @@ class Api(ABC):
             on_failure.callback(connection.close)
             # A refusal can come before the body is sent.
             with suppress(BrokenPipeError, ConnectionResetError):
-                connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
+                connection.request(method, path, body, headers)
             if connection.sock is None:
                 raise Unreachable("The client has reset the connection.")
             connection.sock = _Socket(fileno=connection.sock.detach())

@@ -24,8 +24,6 @@ _CUT = "[Only part of this file is shown. A step can read the rest.]"
 def take(command: Start, run: str, spec: RunSpec, history: History) -> RunSpec:
     """Has the run hold its files. A reference anywhere else in the command opens nothing."""
     given = references_in([each.model_dump() for each in command.attachments])
-    if given and command.author == "model":
-        raise InputError("attachments: only a person can attach files.")
     if not (given or spec.follows or command.plan):
         return spec
     try:

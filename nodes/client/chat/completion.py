@@ -11,11 +11,13 @@ from pydantic_core import to_json
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.views import RunView
+from switchboard.common.values.references import Reference
 from switchboard.nodes.client.chat import wording
 from switchboard.nodes.client.chat.errors import error_body
 from switchboard.nodes.client.chat.ledger import Turn
 from switchboard.nodes.client.chat.request import ChatRequest
 from switchboard.nodes.client.chat.turns import Turns
+from switchboard.nodes.client.files import link_to
 from switchboard.nodes.client.routes import event_data
 
 _POLL_SECONDS = 30
@@ -83,10 +85,13 @@ class Completion:
         elif wants_json:
             final = wording.json_of(self.run)
         else:
-            final = wording.said_of(self.run, link, can_reply=self.turn.author == "person")
+            final = wording.said_of(self.run, link, self.turn.author == "person", self._address_of)
         rest = await asyncio.to_thread(content.finish, final)
         self.turns.note_told(self.turn, self.chat, self.run, content.sent)
         return rest, failure
+
+    def _address_of(self, file: Reference) -> str:
+        return self.origin + link_to(self.turns.service.project, self.run["id"], file)
 
     @property
     def _wants_usage(self) -> bool:

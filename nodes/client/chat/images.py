@@ -46,13 +46,16 @@ class GrowingText:
 
     def settled_length(self, text: str, known: int) -> int:
         """The first `known` characters are settled already."""
+        first = _LOADER.search(text, known)
+        if first and first.start() == self._stuck:
+            return first.start()
         unfinished = _UNFINISHED.search(text, known)
         end = unfinished.start() if unfinished else len(text)
-        if not (first := _LOADER.search(text, known, end)):
+        if not first or first.start() >= end:
             return end
         whole_lines = text[: text.rfind("\n") + 1]
         has_grown = len(whole_lines) > self._parsed * _GROWTH
-        if first.start() >= len(whole_lines) or first.start() == self._stuck or not has_grown:
+        if first.start() >= len(whole_lines) or not has_grown:
             return first.start()
         self._parsed = len(whole_lines)
         in_blocks = _in_code(whole_lines, spans=False)  # a span may yet be closed otherwise

@@ -6,11 +6,13 @@ from typing import Any
 
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.text import parse_json
+from switchboard.common.values.references import Reference
 from switchboard.nodes.client.chat.errors import ChatError
 from switchboard.nodes.client.workbench import pipeline_files
 from switchboard.nodes.client.workbench.pipeline_files import PipelineFile
 
 TEAM = "switchboard"
+_FILES = "files"  # the parameter that takes the list of what is attached
 _MESSAGE = "message"  # the parameter that takes the user's words
 
 
@@ -37,11 +39,15 @@ def _unknown(project: Path, model: str) -> ChatError:
     return ChatError(f"There is no model '{model}'. {hint}", "model_not_found", status=404)
 
 
-def pipeline_for(project: Path, model: str, message: str) -> dict[str, Any]:
+def pipeline_for(project: Path, model: str, message: str, files: list[Reference]) -> dict[str, Any]:
     """The fields of a run's body."""
     file = _file_of(project, model)
     declared = pipeline_files.top_level(file["source"]).get("params")
-    params = _params(declared, message) if isinstance(declared, dict) else {}
+    declared = dict(declared) if isinstance(declared, dict) else {}
+    if files and _FILES not in declared:
+        raise ChatError(f"This pipeline takes no file: it has no parameter `{_FILES}`.", "invalid_value")
+    params = {_FILES: files} if files else {}
+    params |= _params({name: value for name, value in declared.items() if name != _FILES}, message)
     return {"source": file["source"], "file": file["path"], "params": params}
 
 

@@ -112,6 +112,6 @@ class ChatRequest(BaseModel):
 
     def transcript(self, answer: str | None = None) -> str:
         """Names the conversation: before its last message, or else with this answer to that."""
-        said = [(message.role, message.text.strip()) for message in self.said]
-        whole = said[:-1] if answer is None else [*said, ("assistant", answer.strip())]
+        said = [(each.role, each.text.strip(), [repr(part) for part in each.attached]) for each in self.said]
+        whole = said[:-1] if answer is None else [*said, ("assistant", answer.strip(), [])]
         return digest(as_text([self.user, whole]))

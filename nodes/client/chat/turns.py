@@ -11,13 +11,14 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import ReplyBody, StartBody, digest
 from switchboard.common.protocol.messages import Author
 from switchboard.common.protocol.views import RunView
-from switchboard.nodes.client.chat import models
+from switchboard.nodes.client.chat import attachments, models
 from switchboard.nodes.client.chat.errors import ChatError
 from switchboard.nodes.client.chat.ledger import Ledger, Question, Turn
 from switchboard.nodes.client.chat.request import ChatRequest
 from switchboard.nodes.client.chat.wording import sole_question
 from switchboard.nodes.client.service import Service
 
+_WORDLESS = "See what I have attached."
 _ENDED = ("succeeded", "failed", "cancelled")
 _REPEAT_SECONDS = 600  # after a run's end. Later, the same words are a new request.
 
@@ -83,16 +84,18 @@ class Turns:
         return ended is not None and time.time() - ended > _REPEAT_SECONDS
 
     async def _body(self, turn: Turn, chat: ChatRequest) -> StartBody:
-        message = chat.said[-1]
+        message, project = chat.said[-1], self.service.project
         body: dict[str, Any] = {"instructions": chat.instructions} | self._conversation(turn, chat)
-        if chat.model == models.TEAM:
-            body |= {"query": message.text, "schema": chat.answer_schema}
-        elif chat.answer_schema is not None:
+        if chat.model != models.TEAM and chat.answer_schema is not None:
             raise ChatError("response_format: a pipeline's own steps decide its answer.", "unsupported_value")
+        # A run that is continued hands its files on, and a pipeline takes only the last message's.
+        messages = chat.said if chat.model == models.TEAM and "history" in body else [message]
+        body["attachments"] = files = await asyncio.to_thread(attachments.uploaded, project, messages)
+        if chat.model == models.TEAM:
+            is_wordless = message.attached and not message.text.strip()
+            body |= {"query": _WORDLESS if is_wordless else message.text, "schema": chat.answer_schema}
         else:
-            body |= await asyncio.to_thread(
-                models.pipeline_for, self.service.project, chat.model, message.text
-            )
+            body |= await asyncio.to_thread(models.pipeline_for, project, chat.model, message.text, files)
         return StartBody.model_validate(body)
 
     def _conversation(self, turn: Turn, chat: ChatRequest) -> dict[str, Any]:

@@ -1,12 +1,18 @@
 """What a chat app is told of a run."""
 
+import re
+from collections.abc import Callable
+from typing import Any
+
 from switchboard.common.protocol.views import RunView, StepView
 from switchboard.common.text import as_text, one_line
 from switchboard.common.values.answers import answer_text, is_printed
+from switchboard.common.values.references import Reference, is_reference, references_in, replace_written
 from switchboard.nodes.client.chat import images
 from switchboard.nodes.client.chat.errors import ChatError
 
 _WITHDRAWN = "\n\n---\n*The draft above is withdrawn.*\n\n"
+_REFERENCE_START = re.compile(r'\{\s*(?:"\$file"|(?:"[$a-z]{0,5})?\Z)')
 _NAMED_STEPS = 10
 
 
@@ -22,9 +28,11 @@ class Content:
     def add(self, piece: str, restart: bool = False) -> str:
         """What can be sent now. A new draft that repeats the old one goes on where that stopped."""
         self._draft = (piece if restart else self._draft + piece).lstrip()
-        if self.sent.startswith(self._before + self._draft.rstrip()):
+        reference = _REFERENCE_START.search(self._draft)  # the final text has a link in its place
+        draft = self._draft[: reference.start()] if reference else self._draft
+        if self.sent.startswith(self._before + draft.rstrip()):
             return ""
-        text = self._continuing(self._draft)
+        text = self._continuing(draft)
         return self._send(text[: self._growing.settled_length(text, len(self.sent))].rstrip())
 
     def finish(self, final: str) -> str:
@@ -43,14 +51,11 @@ class Content:
         return new
 
 
-def said_of(run: RunView, link: str, can_reply: bool) -> str:
+def said_of(run: RunView, link: str, can_reply: bool, address_of: Callable[[Reference], str]) -> str:
     """Of a run that has succeeded or waits."""
     if run["status"] == "waiting":
         return _waiting(run, link, can_reply)
-    answer = run["answer"]
-    text = answer_text(answer)
-    if isinstance(answer, dict | list) and not is_printed(answer):
-        text = f"```json\n{text}\n```"
+    text = _as_markdown(run["answer"], address_of)
     if run["inexact"]:
         return f"{text}{images.closing_fence(text)}\n\n*This is not exact: {run['inexact']}.* <{link}>"
     return text if text.strip() else f"Done, with nothing to say. <{link}>"
@@ -78,6 +83,21 @@ def sole_question(run: RunView) -> StepView | None:
     waiting = [step for step in run["steps"] if step["wait"]]
     kinds = [step["wait"]["kind"] for step in waiting if step["wait"]]
     return waiting[0] if run["status"] == "waiting" and kinds == ["question"] else None
+
+
+def _as_markdown(answer: Any, address_of: Callable[[Reference], str]) -> str:
+    def link(file: Reference) -> str:
+        label = re.sub(r"[][\\`<]", r"\\\g<0>", one_line(file["name"]))
+        return f"[{label}]({address_of(file)})"
+
+    if is_reference(answer):
+        return link(answer)
+    if not isinstance(answer, dict | list) or is_printed(answer):
+        return replace_written(answer_text(answer), link)
+    links = "\n".join(f"- {link(file)}" for file in references_in(answer))
+    if answer and isinstance(answer, list) and all(map(is_reference, answer)):
+        return links
+    return f"```json\n{answer_text(answer)}\n```\n\n{links}".rstrip()
 
 
 def _waiting(run: RunView, link: str, can_reply: bool) -> str:

@@ -10,8 +10,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from switchboard import AsyncClient, Client, InputError, RunError, RunFailed, RunWaiting, Unavailable
+from switchboard import (
+    AsyncClient,
+    Client,
+    File,
+    Image,
+    InputError,
+    RunError,
+    RunFailed,
+    RunWaiting,
+    Unavailable,
+)
 from switchboard.common.errors import SwitchboardError
+from tests.pictures import picture
 from tests.project import TOY, Project, eventually
 from tests.scripted_model import ScriptedModel, direct, plan, step
 
@@ -164,6 +175,32 @@ def test_output_that_is_not_text_comes_as_its_bytes(client):
     assert run.answer["stdout"] == b"a\xffb"
     with pytest.raises(RunError, match="is not text"):
         _ = run.text
+
+
+def test_files_go_in_and_come_out_as_files(client, project):
+    data = picture()
+    for each in (client, Client(url=project.url, token=project.token)):
+        work = steps(toy("echo", "a", value="{{param:scan}}"), params={"scan": None})
+        run = each.run(work, {"scan": File(data, "scan.png")})
+        assert (run.answer.name, run.answer.read_bytes()) == ("scan.png", data)
+        assert run.step("a").result == run.answer
+        assert each.run(work, {"scan": [run.answer]}, returns=list[Image]).answer[0].read_bytes() == data
+        assert each.run(work, {"scan": b"\xff\0"}, returns=bytes).answer == b"\xff\0"
+
+
+def test_a_model_is_shown_what_is_attached(client, model, tmp_path):
+    (tmp_path / "notes.txt").write_text("The pin is under the mat.")
+    model.on("plan", direct("Under the mat."))
+    assert client.ask("Where is the pin?", attach=tmp_path / "notes.txt")
+    assert "The pin is under the mat." in model.requests[0].text
+    with pytest.raises(InputError, match=r"absent\.png"):
+        client.ask("Look", attach=["absent.png"])
+
+
+def test_a_fork_leaves_the_first_run_as_it_was(client):
+    first = client.run(steps(toy("echo", "a", value=1)))
+    fork = client.retry(first, step="a", input={"op": "echo", "value": 2}, fork=True)
+    assert (fork.answer, client.get(first).answer) == (2, 1)
 
 
 def test_a_run_that_is_left_going_can_be_awaited_and_followed(client, tmp_path):

@@ -1,11 +1,15 @@
+import base64
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import openai
 import pytest
 from pydantic import BaseModel
 
+from tests.pictures import picture
 from tests.project import PATIENCE, TOY, Project, eventually
 from tests.scripted_model import Reply, ScriptedModel, direct, plan, step
 
@@ -220,6 +224,29 @@ def test_a_response_format_gives_json(app, model):
     assert json.loads(text_of(streamed)) == {"name": "![Oslo](x)"}
 
 
+def showing(data, text="What is this?"):
+    url = f"data:image/png;base64,{base64.b64encode(data).decode()}"
+    return [{"type": "text", "text": text}, {"type": "image_url", "image_url": {"url": url}}]
+
+
+def test_a_picture_reaches_the_model_in_its_turn_and_in_the_next(weak_app, model):
+    model.on("plan", direct("A red square."))
+    asked = showing(picture())
+    answer = text_of(create(weak_app, asked))
+    create(weak_app, asked, answer, "Its size?")
+    create(weak_app, asked, "Somebody else's answer.", "Its size?")
+    create(weak_app, asked[1:])
+    assert [request.text.count("data:image/") for request in model.requests] == [1, 1, 1, 1]
+
+
+def test_a_pipeline_takes_files_and_a_file_in_an_answer_is_a_link(app, project):
+    project.write("same.yaml", "params: {files: []}\n" + ECHO.format("{{param:files}}"))
+    answer = text_of(create(app, showing(picture()), model="same"))
+    [link] = re.findall(r"^- \[\w+\.png\]\((.*)\)$", answer)
+    assert project.token not in link
+    assert httpx.get(link, trust_env=False).content == picture()
+
+
 def holding(project, name, tmp_path):
     steps = [
         {"op": "append", "path": str(tmp_path / "log"), "line": "x"},
@@ -277,6 +304,8 @@ def test_equal_requests_at_once_each_get_a_run(app, project, tmp_path):
         ({"messages": said("a", "b")}, 400, "must be the user's"),
         ({"messages": said(" ")}, 400, "empty"),
         ({"messages": said([{"type": "input_audio"}])}, 400, r"messages\[0\].content\[0\].type"),
+        ({"messages": said([{"type": "image_url", "image_url": {"url": "cat.png"}}])}, 400, "`data:` URL"),
+        ({"messages": said([{"type": "file", "file": {"file_data": "data:;base64,*"}}])}, 400, "base64"),
         ({"n": 2}, 400, "one answer"),
         ({"tool_choice": "required"}, 400, "no tool of yours"),
         (
