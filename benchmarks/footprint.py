@@ -7,8 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
-
 from benchmarks.stage import DEFAULT, alternate, folder, ratio, spread, table
 from switchboard.nodes.dataflow.launcher import DORA
 from tests.project import SWITCHBOARD
@@ -20,7 +18,7 @@ def main(quick):
         count = len(project.up(DEFAULT).pids())
         project.write("one.yml", "steps: [{run: 'true'}]")
         time.sleep(3)
-        dora = psutil.Process(project.pids()["router"]).parent()
+        dora = project.dora()
         runner = dora.parent()
         memory = sum(each.memory_full_info().pss for each in (runner, *runner.children(recursive=True))) / 1e6
 

@@ -174,6 +174,9 @@ class Project:
     def pids(self):
         return {node.id: node.process.pid for node in find_nodes(self.dir)}
 
+    def dora(self):
+        return find_nodes(self.dir)[0].spawned.parent()
+
     def kill(self, node_id):
         """`kill -9` of a node. Returns its pid at once; `settle` and `eventually` outlast the restart."""
         node = eventually(lambda: [node for node in find_nodes(self.dir) if node.id == node_id])[0]

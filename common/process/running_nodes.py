@@ -1,5 +1,6 @@
 """Finds the nodes of a project's dataflow on this machine, whoever started them."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -7,11 +8,23 @@ from typing import NamedTuple
 
 import psutil
 
+SEAT = "seat.sh"  # what dora runs in place of a node that is forked
+
 
 class NodeProcess(NamedTuple):
     id: str
     dataflow: str
-    process: psutil.Process
+    spawned: psutil.Process  # by dora
+
+    @property
+    def process(self) -> psutil.Process:
+        """The one that does the work. For a seat, that is the supervisor's fork in its process group."""
+        with suppress(psutil.Error, OSError):
+            if SEAT in self.spawned.cmdline():
+                for child in self.spawned.parents()[1].children():
+                    if _group(child) == self.spawned.pid and child.name() == self.spawned.cmdline()[-1]:
+                        return child
+        return self.spawned
 
 
 def find_nodes(project: Path) -> list[NodeProcess]:
@@ -32,7 +45,7 @@ def _sibling(process: psutil.Process) -> NodeProcess | None:
     with suppress(psutil.Error):
         for child in process.children(recursive=True):
             if node := _node(child):
-                return node._replace(process=process)
+                return node._replace(spawned=process)
     return None
 
 
@@ -42,4 +55,10 @@ def _node(process: psutil.Process) -> NodeProcess | None:
         fields = dict(re.findall(r"^(node_id|dataflow_id): '?([^'\n]+)", config, re.MULTILINE))
         if len(fields) == 2:
             return NodeProcess(fields["node_id"], fields["dataflow_id"], process)
+    return None
+
+
+def _group(process: psutil.Process) -> int | None:
+    with suppress(ProcessLookupError):
+        return os.getpgid(process.pid)
     return None

@@ -4,11 +4,11 @@ A console script keeps the project's folder off `sys.path`, where a user's file 
 """
 
 import gc
+import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any
 
 from switchboard.common.errors import describe, did_you_mean
@@ -17,6 +17,7 @@ from switchboard.common.errors import describe, did_you_mean
 _SELF_CONTAINED = {
     "switchboard.router.main",
     "switchboard.nodes.client.main",
+    "switchboard.nodes.model.main",
     "switchboard.nodes.observers.status",
     "switchboard.nodes.observers.record",
     "switchboard.agents.file_op",
@@ -26,6 +27,8 @@ _SELF_CONTAINED = {
     "switchboard.agents.shell",
     "switchboard.agents.web_search",
 }
+# dora would set 8 MB aside in each. Only their descriptors use it, since other rows go through its daemon.
+_SHARED_BYTES = 256 << 10
 
 
 def main() -> None:
@@ -36,22 +39,30 @@ def main() -> None:
         return _stand_in(sys.argv[1])
     if sys.argv[0].endswith(".py"):
         return _run_file(sys.argv[0])
-    nodes = entry_points(group="switchboard.nodes")
+    nodes = _installed()
     if sys.argv[0] not in nodes.names:
         sys.exit(f"Unknown node '{sys.argv[0]}'. {did_you_mean(sys.argv[0], nodes.names)}")
     load(nodes[sys.argv[0]])()
 
 
+@cache
+def _installed() -> EntryPoints:
+    return entry_points(group="switchboard.nodes")
+
+
+def is_self_contained(name: object) -> bool:
+    return any(node.name == name and node.module in _SELF_CONTAINED for node in _installed())
+
+
 def load(node: EntryPoint) -> Any:
     """A node's main function."""
     if node.module in _SELF_CONTAINED:
-        with _lean_imports():
-            return node.load()
+        os.environ.setdefault("DORA_NODE_SHM_POOL_SIZE", str(_SHARED_BYTES))
+        import_leanly(node.module)
     return node.load()
 
 
-@contextmanager
-def _lean_imports() -> Iterator[None]:
+def import_leanly(*modules: str) -> None:
     """pyarrow and httpx2 load numpy and a command line if they can, which doubles a node's start.
 
     pyarrow looks only once, so it stays without numpy for the life of the process.
@@ -60,8 +71,8 @@ def _lean_imports() -> Iterator[None]:
     sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
     gc.disable()
     try:
-        yield
-        import_module("switchboard.common.link")
+        for module in (*modules, "switchboard.common.link"):
+            import_module(module)
     finally:
         gc.enable()
         for name in unused:
@@ -70,7 +81,6 @@ def _lean_imports() -> Iterator[None]:
 
 def _run_file(path: str) -> None:
     """A file that fails before it connects would stop the dataflow. It becomes an unavailable agent."""
-    import os
     import runpy
     import traceback
 

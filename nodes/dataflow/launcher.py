@@ -34,6 +34,7 @@ DORA = [
 ]
 _DYING_SECONDS = 3  # what is left of a killed dataflow is gone by then
 _STOP_SECONDS = 30
+_POLL_SECONDS = 0.015
 _DORA_SECONDS = 600  # a build may install packages
 _RUNNER = "switchboard.nodes.dataflow.supervisor"
 
@@ -123,7 +124,7 @@ class Launcher:
             except Stopped:
                 if not or_start:
                     raise self._failed_start() from None
-            time.sleep(0.05)
+            time.sleep(_POLL_SECONDS)
 
     def down(self) -> bool:
         """Stops the dataflow and waits for its end. False if there was none."""
@@ -138,7 +139,7 @@ class Launcher:
                     raise SwitchboardError(
                         "The dataflow did not stop. `switchboard status` lists its processes."
                     )
-                time.sleep(0.02)
+                time.sleep(_POLL_SECONDS)
         self.exit_code()
         return True
 
@@ -228,7 +229,7 @@ class Launcher:
         if not nodes:
             return ""
         node = nodes[0]
-        parent = node.process.parent()
+        parent = node.spawned.parent()
         if parent and "daemon" in parent.cmdline():
             listed = map(json.loads, self._dora("list", "--format", "json").splitlines())
             name = next((each["name"] for each in listed if each["uuid"] == node.dataflow), "")

@@ -15,6 +15,9 @@ import yaml
 
 from switchboard.common.errors import InputError
 from switchboard.common.paths import state_dir
+from switchboard.common.process.running_nodes import SEAT
+from switchboard.common.sdk.launch import is_self_contained
+from switchboard.nodes.dataflow import forks
 from switchboard.nodes.dataflow.log import NOTICE
 from switchboard.nodes.dataflow.wiring import FILE, Dataflow, Node, agent_node
 
@@ -22,8 +25,8 @@ _SECONDS = {"restart_delay", "max_restart_delay", "restart_window", "health_chec
 _ENTER = "in-project.sh"
 
 
-def stage(project: Path, broken: dict[str, str], hung: Container[str]) -> Path:
-    """`broken` says why each of its nodes cannot start.
+def stage(project: Path, broken: dict[str, str], hung: Container[str], seat: str) -> Path:
+    """`broken` says why each of its nodes cannot start, and `seat` is the script that stands for a fork.
 
     An agent gives way to a stand-in. A node that `hung` and feeds no other is left out.
     """
@@ -49,6 +52,7 @@ def stage(project: Path, broken: dict[str, str], hung: Container[str]) -> Path:
     shutil.rmtree(folder / "out", ignore_errors=True)
     folder.mkdir(exist_ok=True)
     (folder / _ENTER).write_text('cd -- "$SWITCHBOARD_PROJECT" && exec "$@"\n')
+    (folder / SEAT).write_text(seat)
     staged = dataflow.document.data | {"nodes": [_moved(node, project) for node in dataflow.nodes.values()]}
     (folder / FILE).write_text(yaml.safe_dump(staged, sort_keys=False), encoding="utf-8")
     return folder / FILE
@@ -64,7 +68,10 @@ def _moved(node: Node, project: Path) -> Node:
         return node
     program = [str(project / path) if "/" in path or (project / path).is_file() else path]
     command = shlex.join(["python", "-u", *program] if path.endswith(".py") else program)
-    moved = node | {"path": "/bin/sh", "args": f"{_ENTER} {command} {node.get('args') or ''}"}
+    is_built_in = program == ["switchboard-node"] and is_self_contained(node.get("args"))
+    # A node's own `env` or `build` may change what Python would import.
+    script = SEAT if forks.IS_POSSIBLE and is_built_in and not node.keys() & {"env", "build"} else _ENTER
+    moved = node | {"path": "/bin/sh", "args": f"{script} {command} {node.get('args') or ''}"}
     if lines := [line for line in str(node.get("build") or "").splitlines() if line.strip()]:
         moved["build"] = "\n".join(f"/bin/sh {_ENTER} {line}" for line in lines)
     return moved

@@ -7,6 +7,7 @@ by the processor time that it gets. Neither grows while it waits for its turn.
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -50,9 +51,15 @@ class _Effort:
 
 
 class Startup:
-    """One start of dora. `hangs` counts the earlier ones at which each node did not connect."""
+    """One start of dora. `hangs` counts the earlier ones at which each node did not connect.
 
-    def __init__(self, log: Path, nodes: dict[str, dict[str, Any]], hangs: Counter[str]) -> None:
+    `worker` gives the process that works for one that dora spawned.
+    """
+
+    def __init__(
+        self, log: Path, nodes: dict[str, dict[str, Any]], hangs: Counter[str], worker: Callable[[int], int]
+    ) -> None:
+        self.worker = worker
         self.tail = Tail(log)
         self.nodes = nodes
         self.hangs = hangs
@@ -74,7 +81,7 @@ class Startup:
             self.over = True
         elif pids := dict(_SPAWNED.findall(text)):
             connected = _CONNECTED.findall(text)
-            self._await({id: int(pid) for id, pid in pids.items() if id not in connected})
+            self._await({id: self.worker(int(pid)) for id, pid in pids.items() if id not in connected})
         else:
             self._await_build(_BUILDING.findall(text))
 

@@ -21,11 +21,13 @@ import psutil
 
 from switchboard.common.errors import SwitchboardError
 from switchboard.common.paths import state_dir
+from switchboard.nodes.dataflow.forks import Forks
 from switchboard.nodes.dataflow.launcher import DORA
 from switchboard.nodes.dataflow.log import LOG, REFUSAL
 from switchboard.nodes.dataflow.staging import stage
 from switchboard.nodes.dataflow.startup import LOOK_SECONDS, Startup
 from switchboard.nodes.dataflow.wiring import Dataflow
+from switchboard.nodes.dataflow.zenoh import zenoh_variables
 
 _STOP_SECONDS = 3
 _LOG_BYTES = 16 << 20
@@ -43,28 +45,33 @@ def main(project: Path, lease: Path | None) -> int:
     leased = os.open(lease, os.O_CREAT | os.O_RDONLY, 0o600) if lease else None
     broken: dict[str, str] = {}
     hangs: Counter[str] = Counter()
+    forks = Forks()
     while True:
-        startup = Startup(log, Dataflow.of(project).nodes, hangs)
-        staged = stage(project, broken, hangs)
-        dora = subprocess.Popen([*DORA, "run", "--log-format", "compact", str(staged)])
+        startup = Startup(log, Dataflow.of(project).nodes, hangs, forks.in_seat)
+        staged = stage(project, broken, hangs, forks.script)
+        command = [*DORA, "run", "--log-format", "compact", str(staged)]
+        dora = subprocess.Popen(command, env=os.environ | zenoh_variables(project))
         # The pipe closes if this process is killed. dora's nodes then follow dora.
         guard = subprocess.Popen(["/bin/sh", "-c", f"read _; kill -KILL {dora.pid}"], stdin=subprocess.PIPE)
         try:
-            while not (signals or startup.failures or startup.hung) and dora.poll() is None:
-                time.sleep(LOOK_SECONDS)
+            forks.prepare()
+            next_look = time.monotonic() + LOOK_SECONDS
+            while not (signals or startup.failures or startup.hung) and dora.returncode is None:
+                forks.serve(LOOK_SECONDS)
                 if leased is not None and _take(leased):
                     signals.append(signal.SIGTERM)
-                _reap(dora)
-                _rotate(log)
-                startup.look()
+                _reap(dora, forks)
+                if time.monotonic() >= next_look:
+                    next_look = time.monotonic() + LOOK_SECONDS
+                    _rotate(log)
+                    startup.look()
             startup.look()
             if startup.over:  # before that, no node has work to wind up
-                dora.send_signal(signal.SIGINT)
-                with suppress(subprocess.TimeoutExpired):
-                    dora.wait(_STOP_SECONDS)
+                _stop(dora, forks)
         finally:
             guard.kill()
             _sweep()
+            forks.seats.clear()
         if set(signals) == {signal.SIGHUP}:
             signals.clear()
             broken.clear()
@@ -87,10 +94,19 @@ def _take(lease: int) -> bool:
     return True
 
 
-def _reap(dora: "subprocess.Popen[Any]") -> None:
+def _stop(dora: "subprocess.Popen[Any]", forks: Forks) -> None:
+    dora.send_signal(signal.SIGINT)
+    deadline = time.monotonic() + _STOP_SECONDS
+    while dora.returncode is None and time.monotonic() < deadline:
+        forks.serve(LOOK_SECONDS)
+        _reap(dora, forks)
+
+
+def _reap(dora: "subprocess.Popen[Any]", forks: Forks) -> None:
     with suppress(ChildProcessError):
-        while pid := os.waitpid(-1, os.WNOHANG)[0]:
-            if pid == dora.pid:
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            forks.ended(*child)
+            if child[0] == dora.pid:
                 dora.returncode = 1
 
 
@@ -113,7 +129,7 @@ def _sweep() -> None:
 
 if __name__ == "__main__":
     try:
-        sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None))
+        os._exit(main(Path(sys.argv[1]), Path(sys.argv[2]) if sys.argv[2:] else None))  # a command waits
     except SwitchboardError as error:
         print(f"{REFUSAL}{error}", file=sys.stderr)
         sys.exit(1)

@@ -104,7 +104,7 @@ def test_no_child_outlives_the_dataflow(project, how):
     if how == "down":
         project.down()
     else:
-        next(parent for parent in node.parents() if "run" in parent.cmdline()).kill()
+        project.dora().kill()
     assert ended(everything)
 
 

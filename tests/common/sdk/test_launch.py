@@ -2,8 +2,6 @@ import subprocess
 import sys
 from importlib.metadata import entry_points
 
-import pytest
-
 from switchboard.common.sdk.launch import _SELF_CONTAINED
 
 NODES = {node.name: node for node in entry_points(group="switchboard.nodes")}
@@ -26,9 +24,8 @@ load(EntryPoint({name!r}, {value!r}, "switchboard.nodes"))
 CONVERT = "import pyarrow; print(pyarrow.array([1, 2]).to_numpy().sum())"
 
 
-@pytest.mark.parametrize("name", ["yaml", "model"])
-def test_a_node_that_may_run_other_code_has_pyarrow_with_numpy(name):
-    assert after_loading(name, NODES[name].value, CONVERT) == "3\n"
+def test_a_node_that_may_run_other_code_has_pyarrow_with_numpy():
+    assert after_loading("yaml", NODES["yaml"].value, CONVERT) == "3\n"
 
 
 def test_so_has_another_packages_node_even_under_a_name_of_ours():

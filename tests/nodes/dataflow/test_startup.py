@@ -48,7 +48,7 @@ def test_a_node_that_does_not_connect_is_named_and_restarted_and_the_others_serv
     ],
 )
 def test_only_a_node_that_sleeps_unannounced_is_taken_for_hung(tmp_path, code, node, hung):
-    watch = Startup(tmp_path / "log", {"slow": node}, Counter())
+    watch = Startup(tmp_path / "log", {"slow": node}, Counter(), lambda pid: pid)
     with subprocess.Popen(
         [sys.executable, "-c", f"print(flush=True)\n{code}"], stdout=subprocess.PIPE
     ) as slow:
@@ -66,7 +66,7 @@ def test_only_a_node_that_sleeps_unannounced_is_taken_for_hung(tmp_path, code, n
 
 def test_a_build_is_named_and_is_no_hang(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(startup, "_NOTICE_SECONDS", 0)
-    watch = Startup(tmp_path / "log", {}, Counter())
+    watch = Startup(tmp_path / "log", {}, Counter(), lambda pid: pid)
     (tmp_path / "log").write_text("own: INFO     running build command: `make` in /somewhere\n")
     for _ in range(500):
         watch.look()

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import threading
 import time
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -151,9 +152,9 @@ def test_the_next_start_resumes_what_a_killed_dataflow_left_and_a_one_off_does_n
         gated("f", after="read"),
     ]
     id = flow.run(steps, wait=0)["id"]
-    nodes = [psutil.Process(pid) for pid in flow.pids().values()]
-    for process in (nodes[0].parent(), *nodes):
-        process.kill()
+    for process in (flow.dora(), *map(psutil.Process, flow.pids().values())):
+        with suppress(psutil.NoSuchProcess):  # it has followed dora
+            process.kill()
     eventually(lambda: not flow.launcher.running())
     flow.down()
     gate.touch()

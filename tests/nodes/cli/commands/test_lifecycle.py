@@ -45,7 +45,7 @@ def test_nothing_outlives_the_end_of_any_process_that_runs_the_dataflow(project,
     assert up.stdout.readline().startswith("Workbench")
     project.run(SLEEPER, wait=0)
     eventually((project.dir / "began").exists)
-    dora = psutil.Process(project.pids()["router"]).parent()
+    dora = project.dora()
     if victim == "ctrl-c":
         up.send_signal(signal.SIGINT)
     else:
@@ -57,7 +57,7 @@ def test_nothing_outlives_the_end_of_any_process_that_runs_the_dataflow(project,
 def test_up_straight_after_a_kill_resumes_the_run(project):
     project.up(files=[TOY], observers=False)
     id = project.run([{"agent": "toy", "input": {"op": "hold", "path": "go"}}], wait=0)["id"]
-    psutil.Process(project.pids()["router"]).parent().kill()
+    project.dora().kill()
     assert project.cli("up", "--detach").returncode == 0
     project.write("go", "")
     assert project.settle(id)["status"] == "succeeded"
