@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from switchboard.agents.yaml.plugins import load_object
-from switchboard.common.config.agent_file import AgentFile, agent_name
+from switchboard.common.config.agent_file import BASE, AgentFile, agent_name
 from switchboard.common.errors import InputError, SwitchboardError, describe, did_you_mean
 from switchboard.common.link import connect
 from switchboard.common.sdk.agent import Agent
@@ -80,6 +80,13 @@ class YamlAgent(Agent):
         fields["persona"] = file.system_prompt or file.role if file.name == "assistant" else ""
         self.info = self.info.model_copy(update=fields)
         self.listeners |= driver.listeners
+
+    def written(self) -> tuple[Any, list[Path]]:
+        fields = self.driver and self.driver.file.model_dump(mode="json")
+        return fields, [self.path, self.path.with_name(BASE)]
+
+    def packages(self) -> set[str]:
+        return {*super().packages(), type(self.driver).__module__.partition(".")[0]}
 
     def counted(self, handler: Handler) -> Handler:
         """A driver is not replaced under a running step. A function in a thread does not need it."""

@@ -25,6 +25,19 @@ def escape(text: str) -> str:
     return re.sub(r"[\\*?\[\]{},~!^-]|(?<=\.)\.", r"\\\g<0>", text)
 
 
+def literal(pattern: str) -> str | None:
+    """The one path that a pattern spells out, if it has no wildcard, no braces and no `~`."""
+    is_special = re.search(r"[*?\[{]|\A~", _ESCAPED.sub("_", pattern))
+    return None if is_special else _unescaped(pattern)
+
+
+def matches(pattern: str, path: str) -> bool:
+    """By their text alone."""
+    from wcmatch import glob
+
+    return glob.globmatch(path, pattern, flags=glob.GLOBSTAR | glob.BRACE)
+
+
 def find(pattern: str, folder: Path, inside: Path | None = None, hidden: bool = False) -> list[str]:
     """The matching paths, sorted, and relative to `folder` if the pattern is.
 

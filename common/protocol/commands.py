@@ -70,6 +70,8 @@ class StartBody(PipelineBody):
         None, alias="schema", description="With `query`: a JSON Schema, which the answer then fits."
     )
     plan: str | None = Field(None, description="A `plan_only` run, whose steps this one runs as they are.")
+    force: bool = Field(False, description="Run even the steps that are up to date.")
+    step: str | None = Field(None, description="Run only this step of the pipeline, and what it needs.")
     plan_only: bool = Field(False, description="Answer with the plan as a pipeline file, and run nothing.")
     max_rounds: int | None = Field(None, ge=1, le=100)
     max_tokens: int | None = Field(None, gt=0)
@@ -139,6 +141,11 @@ class Start(StartBody, Envelope):
     command: Literal["start"] = "start"
 
 
+class DryRun(StartBody, Envelope):
+    command: Literal["dry_run"] = "dry_run"
+    author: Author = "person"
+
+
 class Check(PipelineBody, Envelope):
     command: Literal["check"] = "check"
 
@@ -203,7 +210,8 @@ class Inspect(Envelope):
 
 RunCommand = Approve | Reject | Answer | Retry | Cancel | Watch | ShowChange | Feedback
 Command = Annotated[
-    Start | RunCommand | Check | Prefer | Forget | Prune | Pause | Inspect, Field(discriminator="command")
+    Start | DryRun | RunCommand | Check | Prefer | Forget | Prune | Pause | Inspect,
+    Field(discriminator="command"),
 ]
 
 

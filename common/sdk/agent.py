@@ -1,6 +1,7 @@
 """The Agent SDK: functions in, a descriptor and a dora node out."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar, overload
 
 from switchboard.common.errors import StepError, did_you_mean
@@ -78,11 +79,21 @@ class Agent:
             "inputs": _inputs(actions),
             "risk": max(risks, key=RISKS.index, default=self.info.risk),
             "control": True,
+            "checks_files": True,
             "uses_context": any(
                 handler.wants_context or handler.preview for handler in self.handlers.values()
             ),
         }
         return self.info.model_copy(update=derived)
+
+    def written(self) -> tuple[Any, list[Path]]:
+        """What defines the agent beside its code, as a JSON value, and the files that this came from."""
+        return None, []
+
+    def packages(self) -> set[str]:
+        """Those that hold its code."""
+        functions = (handler.function for handler in self.handlers.values() if handler.function)
+        return {function.__module__.partition(".")[0] for function in functions}
 
     def select(self, input: Any) -> tuple[Handler, dict[str, Any]]:
         """The action that an input names with `op`, and the rest of the input."""

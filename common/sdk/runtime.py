@@ -4,6 +4,7 @@ import asyncio
 import os
 import sys
 import threading
+import time
 import traceback
 import uuid
 from collections.abc import Awaitable, Callable
@@ -30,12 +31,15 @@ from switchboard.common.protocol.messages import (
     OutdatedError,
     Preview,
     Report,
+    Stamp,
     control_row,
     running_step,
 )
 from switchboard.common.sdk.context import Context
+from switchboard.common.sdk.definition import Defined, Definition
 from switchboard.common.sdk.handlers import Handler, Setup
 from switchboard.common.sdk.previews import UNSHOWN, preview
+from switchboard.common.sdk.tracking import Tracking
 from switchboard.common.sdk.transfers import Transfers
 from switchboard.common.secrets.known import learn, without_ours
 from switchboard.common.secrets.markers import StreamRedactor, redact, redact_value
@@ -45,18 +49,17 @@ from switchboard.common.values.binary import has_content, with_references
 _CHECK_SECONDS = 5
 _GATHER_SECONDS = 0.02
 _CANCEL_SECONDS = 2
+_BEAT_SECONDS = 0.25
 
 Key = tuple[str, str, int]
 
 
-class Served(Protocol):
+class Served(Defined, Protocol):
     """What the runtime needs of an Agent."""
 
     info: NodeDescriptor
     handlers: dict[str, Handler]
     listeners: dict[str, Callable[[list[Any]], None]]
-
-    def descriptor(self) -> NodeDescriptor: ...
 
     def select(self, input: Any) -> tuple[Handler, dict[str, Any]]: ...
 
@@ -68,6 +71,8 @@ class _Attempt:
     cancelled: str = ""  # the router's reason
     result: str = ""  # the row, once there is one
     said: int = 0
+    beat: float = 0  # when the router last heard of progress that is too much to show
+    asked_unseen: bool = False
     redactors: dict[Kind, StreamRedactor] = field(default_factory=dict)
     requests: dict[str, tuple[str, asyncio.Future[FlowMessage]]] = field(default_factory=dict)
     calls: dict[str, str] = field(default_factory=dict)  # rows, by ref, until the router has kept them
@@ -95,6 +100,9 @@ class Runtime:
         self.outgoing_calls: set[str] = set()  # the refs of those in the outbox
         self.texts: dict[tuple[Key, Kind], list[str]] = {}
         self.threads = ThreadPoolExecutor(max_workers=1024)  # the router holds the real limit
+        self.definition = Definition(agent, self.variables)
+        self.tracking = Tracking(self.definition, self, self.threads)
+        self.checks: dict[str, asyncio.Task[None]] = {}  # by ref
         self.stuck: list[Future[Any]] = []
         self.ready = False
         agent.info.incarnation = uuid.uuid4().hex
@@ -137,6 +145,7 @@ class Runtime:
                 error = redact(describe(failure))
             prepared = error is None
             self.agent.info.error = error
+            self.agent.info.revision = self.definition.revision()
             current = self.agent.descriptor().row()  # a check may also change the actions
             if current != told:
                 told = current
@@ -182,6 +191,10 @@ class Runtime:
             self.previews.add(task)
             task.add_done_callback(self.previews.discard)
             return
+        if message.kind == "check":
+            if message.ref not in self.checks:
+                self.checks[message.ref] = self.loop.create_task(self.answer_check(message))
+            return
         key = _key(message)
         attempt = self.attempts.get(key)
         if attempt is None:
@@ -205,7 +218,7 @@ class Runtime:
             await work(message, *more)
 
     async def run(self, message: FlowMessage, row: str, attempt: _Attempt) -> None:
-        context = handler = result = error = None
+        context = handler = result = error = stamper = stamp = None
         retryable, is_outdated = True, False
         running_step.set(message.context)
         try:
@@ -213,13 +226,21 @@ class Runtime:
             if message.context and message.context.approved:
                 (await self.current_preview(message)).require_approved()
             handler, arguments = self.agent.select(message.input)
-            if handler.wants_context:
+            if handler.wants_context or message.tracked:
                 context = Context(message, self, partial(self.on_loop, self.keep_call, _key(message)))
+            if context and message.tracked:
+                stamper = await self.tracking.begin(message.tracked, message.input, context)
             if handler.blocking:
                 attempt.thread = self.threads.submit(copy_context().run, handler.call, arguments, context)
                 result = await asyncio.wrap_future(attempt.thread)
             else:
                 result = await handler.call(arguments, context)
+            if context and stamper:
+                stamp = await self.tracking.finish(stamper, context, result)
+            if context and (
+                attempt.asked_unseen or context.outcome.marks
+            ):  # its result depends on earlier runs
+                stamp = None
         except asyncio.CancelledError:
             error = attempt.cancelled or "cancelled"
             result = context.partial if context else None
@@ -234,7 +255,7 @@ class Runtime:
         if not retryable:
             report = (report or Report()).model_copy(update={"retryable": False})
         answer: Kind = "preview" if is_outdated else "step"
-        attempt.result = await self.handed_over(_key(message), result, error, report, answer)
+        attempt.result = await self.handed_over(_key(message), result, error, report, answer, stamp)
         attempt.task = None
         for kind, redactor in attempt.redactors.items():
             self.texts.setdefault((_key(message), kind), []).append(redactor.flush())
@@ -243,13 +264,13 @@ class Runtime:
         self.outbox.put(attempt.result)
 
     async def handed_over(
-        self, key: Key, result: Any, error: str | None, report: Report | None, kind: Kind
+        self, key: Key, result: Any, error: str | None, report: Report | None, kind: Kind, stamp: Stamp | None
     ) -> str:
         """A result's row, once the router has the files in it."""
         try:
             if has_content(result):
                 result = await asyncio.to_thread(with_references, result)
-            row = _result_row(key, result, error, report, kind=kind)
+            row = _result_row(key, result, error, report, stamp, kind=kind)
             await self.transfers.deliver(key[0], row)
             return row
         except (Exception, asyncio.CancelledError) as failure:
@@ -267,6 +288,15 @@ class Runtime:
             error = redact(_explain(failure))
         self.outbox.put(_result_row(_key(message), result, error, None, kind="preview", ref=message.ref))
 
+    async def answer_check(self, message: FlowMessage) -> None:
+        findings = error = None
+        try:
+            findings = await self.tracking.check(message)
+        except Exception as failure:
+            error = redact(_explain(failure))
+        del self.checks[message.ref]
+        self.outbox.put(_result_row(_key(message), findings, error, None, kind="check", ref=message.ref))
+
     async def current_preview(self, step: FlowMessage) -> Preview:
         try:
             return await preview(*self.agent.select(step.input), step, self, self.threads)
@@ -283,7 +313,12 @@ class Runtime:
     def say(self, step: FlowMessage, kind: Kind, text: str) -> None:
         key = _key(step)
         attempt = self.attempts.get(key)
-        if attempt is None or (kind == "progress" and attempt.said > limits.PROGRESS_CHARS):
+        if attempt is None:
+            return
+        if kind == "progress" and attempt.said > limits.PROGRESS_CHARS:
+            if (now := time.monotonic()) - attempt.beat > _BEAT_SECONDS:  # it still holds off the timeout
+                attempt.beat = now
+                self.on_loop(self.outbox.put, _row(key, kind="progress"))
             return
         if kind == "progress":
             room = limits.PROGRESS_CHARS - attempt.said
@@ -341,7 +376,9 @@ class Runtime:
         return await self.request(step, kind, f"{ref}a", payload)
 
     async def exchange(self, step: FlowMessage, kind: Kind, ref: str, payload: Any) -> FlowMessage:
-        requests = self.attempts[_key(step)].requests
+        attempt = self.attempts[_key(step)]
+        attempt.asked_unseen |= kind == "unseen"
+        requests = attempt.requests
         reply: asyncio.Future[FlowMessage] = self.loop.create_future()
         row = _row(_key(step), kind=kind, ref=ref, input=payload)
         await self.transfers.deliver(step.workflow_id, row)
@@ -377,11 +414,14 @@ def _row(key: Key, **fields: Any) -> str:
     return control_row(workflow_id=key[0], step_id=key[1], attempt=key[2], **fields)
 
 
-def _result_row(key: Key, result: Any, error: str | None, report: Report | None, **fields: str) -> str:
+def _result_row(
+    key: Key, result: Any, error: str | None, report: Report | None, stamp: Stamp | None = None, **fields: str
+) -> str:
     if error:
         error = well_formed(error)
     try:
-        row = _row(key, result=result, error=error, report=report, **fields)
+        stamped = {"stamp": stamp} if stamp else {}
+        row = _row(key, result=result, error=error, report=report, **stamped, **fields)
         from_json(row)  # some values can be written and not read, such as an integer of 5,000 digits
         if not (size := limits.oversize(row)):
             return row

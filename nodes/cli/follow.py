@@ -11,7 +11,7 @@ from switchboard.nodes.cli.display.output import interactive, put_bytes
 from switchboard.nodes.cli.display.progress import Progress
 from switchboard.nodes.cli.files import put_file
 from switchboard.nodes.dataflow.api import Api, route
-from switchboard.nodes.dataflow.terminal import note, tell
+from switchboard.nodes.dataflow.terminal import note, status_line, tell
 
 if TYPE_CHECKING:
     from switchboard.common.protocol.views import RunView
@@ -55,10 +55,12 @@ def watch(api: Api, run: "RunView", after: int, progress: Progress) -> "RunView"
     """Ctrl-C cancels the run. Ctrl-D at a prompt leaves it waiting. Closing the terminal does neither."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     asking, follower = interactive(), runs.Follower(api, run, after)
+    progress.bar.resume(run["steps"])
     try:
         while True:
             for event in follower.events(until_a_step_waits=asking):
                 progress.show(event)
+            status_line("")
             if asking and any(step["wait"] for step in follower.run["steps"]):
                 asking = _ask(api, run["id"])
                 follower.look()

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp_types import CallToolResult, ToolAnnotations
+from mcp_types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from switchboard.common.errors import InputError
@@ -73,14 +73,26 @@ def create_server(service: Service) -> MCPServer:
 
     @server.tool()
     async def run_pipeline(
-        pipeline: Json | str, params: Json | None = None, wait: Wait = _WAIT_SECONDS
+        pipeline: Json | str,
+        params: Json | None = None,
+        wait: Wait = _WAIT_SECONDS,
+        step: Annotated[str | None, Field(description="Run only this step, and what it needs.")] = None,
+        force: Annotated[bool, Field(description="Run even the steps that are up to date.")] = False,
+        dry_run: Annotated[bool, Field(description="Only say what would run, and why.")] = False,
     ) -> Task:
         """Run a pipeline, given as an object or as YAML text: {"steps": [{"id", "agent", "input", "after"}]}.
 
         {"run": COMMAND} is a shell step, and "{{step:ID.result}}" inserts an earlier result.
         """
         given = {"source" if isinstance(pipeline, str) else "pipeline": pipeline, "params": params or {}}
-        return await start(StartBody.model_validate(given), wait)
+        body = StartBody.model_validate(given | {"step": step, "force": force})
+        if not dry_run:
+            return await start(body, wait)
+        with _explained():
+            forecast = (await service.dry_run(body, author="model"))["forecast"]
+        forecast.sort(key=lambda line: line["outcome"] == "cached")
+        shown = {"step_count": len(forecast), "forecast": forecast[:_STEPS]}
+        return CallToolResult(content=[TextContent(text=as_text(shown))], structured_content=shown)
 
     @reading
     async def get_task_result(task_id: str, wait: Wait = _WAIT_SECONDS) -> Task:
@@ -152,6 +164,8 @@ def _task(run: RunView) -> Json:
 
 def _step(step: StepView, run: str) -> Json:
     shown: Json = {"id": step["id"], "agent": step["agent"], "status": step["status"]}
+    if step["cached"]:
+        shown["cached"] = True
     texts = {"result": as_text(step["result"]), "error": step["error"]}
     shown |= {name: clip(text, _RESULT_CHARS) for name, text in texts.items() if text}
     if wait := step["wait"]:

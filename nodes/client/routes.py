@@ -16,6 +16,7 @@ from switchboard.common.protocol.messages import NodeDescriptor, WorkflowLog
 from switchboard.common.protocol.views import (
     CallView,
     Checked,
+    DryRunView,
     InboxItem,
     ListedStatus,
     Preference,
@@ -228,6 +229,12 @@ async def inbox(request: Request) -> list[InboxItem]:
 @api.post("/pipelines/check", response_model=Checked)
 async def check_pipeline(request: Request, body: c.PipelineBody) -> Response:
     return reply_with(await service_of(request).command("check", **dict(body)))
+
+
+@api.post("/pipelines/dry-run", response_model=DryRunView)
+async def dry_run(request: Request, body: c.StartBody) -> Response:
+    """What `POST /api/runs` would run with this body, and why. It reads the steps' files."""
+    return reply_with(await service_of(request).dry_run(body))
 
 
 @api.get("/pipelines/schema")

@@ -16,7 +16,7 @@ from switchboard.common.link import Link, Outbox
 from switchboard.common.paths import state_dir
 from switchboard.common.protocol.commands import Body, StartBody, digest
 from switchboard.common.protocol.messages import Author, WorkflowLog
-from switchboard.common.protocol.views import RunView
+from switchboard.common.protocol.views import DryRunView, RunView
 from switchboard.common.secrets.markers import check_not_lost
 from switchboard.common.text import check_nesting
 from switchboard.router.journal.damage import Damaged
@@ -24,6 +24,7 @@ from switchboard.router.journal.reader import History
 
 RUN_EVENTS = ("accepted", "waiting", "paused", "approved", "rejected", "replied", "reopened", "finished")
 _PATIENCE_SECONDS = 45
+_HASHING_SECONDS = 3600
 _POLL_SECONDS = 1  # in case a broadcast was lost with the router
 
 
@@ -126,6 +127,11 @@ class Service:
         """Sends any other command, and returns its result."""
         id = fields.pop("id", "") or secrets.token_hex(8)
         return from_json(bytes(_answered(await self._ask(name, id, fields, _PATIENCE_SECONDS)).result))
+
+    async def dry_run(self, body: StartBody, author: Author = "person") -> DryRunView:
+        fields = {**_given(body), "author": author}
+        reply = await self._ask("dry_run", secrets.token_hex(8), fields, _HASHING_SECONDS)
+        return cast(DryRunView, from_json(bytes(_answered(reply).result)))
 
     async def status(self) -> dict[str, Any]:
         status: dict[str, Any] = await self.command("status") | {"schedules": self.schedules}

@@ -11,6 +11,7 @@ from typing import TextIO
 from switchboard.common.text import printable
 
 _quiet = False
+_status = ""  # the line that the cursor is on
 
 
 def be_quiet() -> None:
@@ -24,7 +25,18 @@ def note(text: str) -> None:
         tell(text)
 
 
+def status_line(text: str) -> None:
+    """On a terminal, a last line that the next one replaces. Empty text takes it away."""
+    global _status
+    if text != _status and not _quiet:
+        _status = text
+        with unless_gone(sys.stderr):
+            sys.stderr.write(f"\r{printable(text)}\x1b[K")
+            sys.stderr.flush()
+
+
 def tell(text: str, end: str = "\n") -> None:
+    status_line("")
     with unless_gone(sys.stderr):
         sys.stderr.write(printable(text) + end)
         sys.stderr.flush()

@@ -124,6 +124,11 @@ class Dispatcher:
         cause = _unanswered(flight) if is_still_going else ""
         flight.scheduler.end(flight.state, message.result, error, report, cause)
 
+    def note_progress(self, flight: Flight) -> None:
+        """A default timeout is for a step that hangs, so it counts from the last sign of life."""
+        if flight.state.step.timeout is None and not flight.cancelled:
+            flight.deadline, flight.left = self._clock() + flight.timeout, flight.timeout
+
     def hold(self, flight: Flight, ref: str) -> None:
         """A step that waits for a child or a person frees its slot, and its timeout pauses."""
         if not flight.requests:

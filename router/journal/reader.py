@@ -216,12 +216,17 @@ class History:
         return "".join(pieces)
 
 
+def with_output(row: str, output: bytes | None) -> WorkflowLog:
+    event = WorkflowLog.model_validate_json(row)
+    if output is not None:
+        event.output = from_json(output)
+    return event
+
+
 def _events(rows: Generator[Any, None, None], paged: bool) -> list[WorkflowLog]:
     events, size = [], 0
     for row, output in rows:
-        events.append(event := WorkflowLog.model_validate_json(row))
-        if output is not None:
-            event.output = from_json(output)
+        events.append(with_output(row, output))
         size += len(row) + len(output or b"") + 4096  # a parsed event's own weight
         if paged and size > _PAGE_BYTES:
             break

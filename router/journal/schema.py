@@ -56,7 +56,13 @@ CREATE TABLE ratings (run TEXT PRIMARY KEY, rating TEXT, changes TEXT) WITHOUT R
 CREATE TABLE call_parts (name TEXT PRIMARY KEY, part TEXT NOT NULL);  -- the content of `called` events
 CREATE TABLE call_part_uses (run TEXT, name TEXT, PRIMARY KEY (run, name)) WITHOUT ROWID;
 """
-_FORMATS = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = """
+CREATE TABLE successes (
+    slot TEXT PRIMARY KEY, run TEXT NOT NULL, seq INTEGER NOT NULL,  -- the event that has the result
+    stamp TEXT NOT NULL
+);
+"""
+_FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 VERSION = len(_FORMATS)
 
 

@@ -34,6 +34,7 @@ CREATE TABLE IF NOT EXISTS hidden (
     hashes TEXT NOT NULL,  -- the same for the configuration's keys
     PRIMARY KEY (run, seq)
 );
+CREATE TABLE IF NOT EXISTS salt AS SELECT hex(randomblob(16)) AS value;
 """
 _ENVIRONMENT = 0
 _CONTENT = ("input", "output", "message", "data")  # the fields of an event that hold users' text
@@ -88,6 +89,11 @@ class Vault:
         environment = {name: value for name, value in stored.items() if value is not None}
         hide_variables(environment)
         return environment
+
+    def salt(self) -> str:
+        """For the journal's digests of what may hold a secret."""
+        with self._transaction() as db:
+            return str(db.execute("SELECT value FROM salt").fetchall()[0][0])
 
     def discard(self, run: str) -> None:
         self._pending = {key: texts for key, texts in self._pending.items() if key[0] != run}

@@ -1,5 +1,6 @@
 """Takes clients' commands. Each is acted on once, however often it is sent."""
 
+import asyncio
 import re
 import secrets
 from dataclasses import dataclass, field
@@ -44,6 +45,7 @@ class Commands:
     _held: list[Any] = field(default_factory=list)  # until the agents have registered
     _new: list[tuple[c.Start | c.Retry, str]] = field(default_factory=list)  # runs that are not yet committed
     _approving: dict[str, c.Approve] = field(default_factory=dict)  # by id, while previews are made
+    _dry_runs: dict[str, asyncio.Task[None]] = field(default_factory=dict)  # by id
 
     def take(self, rows: list[Any]) -> None:
         rows, self._held = self._held + rows, []
@@ -95,6 +97,9 @@ class Commands:
                 self._say(command, self.preferences.listed())
             case c.Check():
                 self._say(command, intake.check(command, self.runs))
+            case c.DryRun():
+                if command.id not in self._dry_runs:
+                    self._dry_runs[command.id] = asyncio.create_task(self._dry_run(command))
             case c.Prune():
                 self.loop.flush()
                 self._say(command, {"runs": self.journal.prune_older(command.days)})
@@ -106,6 +111,14 @@ class Commands:
                 self._say(command, agents if command.command == "agents" else self.preferences.listed())
             case _:
                 assert_never(command)
+
+    async def _dry_run(self, command: c.DryRun) -> None:
+        try:
+            self._say(command, await intake.dry_run(command, self.runs, self.journal))
+        except Exception as error:
+            self.replies.refuse(command.id, _as_refusal(error))
+        del self._dry_runs[command.id]
+        self.loop.turn()
 
     def _is_new(self, command: c.Envelope) -> bool:
         """Whether a command that changes something is still to be acted on."""

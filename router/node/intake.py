@@ -10,14 +10,14 @@ from switchboard.common.errors import InputError
 from switchboard.common.paths import project_dir, stored_workspace, workspace_path
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.plan import RunSpec, Step
-from switchboard.common.protocol.views import Checked
+from switchboard.common.protocol.views import Checked, DryRunView
 from switchboard.common.text import one_line
 from switchboard.common.values.validation import validator_for
 from switchboard.router.journal.reader import History
 from switchboard.router.journal.views import step_view, title
 from switchboard.router.node import background
 from switchboard.router.node.open_runs import OpenRuns
-from switchboard.router.plan import load
+from switchboard.router.plan import load, selection
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.run import policy
 from switchboard.router.run.export import mermaid, pipeline_source
@@ -25,7 +25,7 @@ from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 
-def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[RunSpec, list[Step]]:
+def first_plan(command: c.Start | c.DryRun, catalog: Catalog, history: History) -> tuple[RunSpec, list[Step]]:
     has_pipeline = command.pipeline is not None or command.source is not None
     if (command.query is not None) + has_pipeline + (command.plan is not None) != 1:
         raise InputError("Give either `query` or `pipeline`, or else `plan`.")
@@ -42,6 +42,10 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         )
     else:
         spec, steps = RunSpec(query=command.query, mode="agent", author=command.author), []
+    if command.step is not None:
+        if not steps:
+            raise InputError("step: only a pipeline has steps to choose from.")
+        spec, steps = selection.only(command.step, spec, steps)
     if command.allow and command.author == "model":
         raise InputError("allow: only a person can allow risks.")
     changes: dict[str, Any] = {
@@ -58,6 +62,7 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
         "max_cost": command.max_cost or spec.max_cost,
         "max_seconds": command.max_seconds or spec.max_seconds,
         "plan_only": command.plan_only,
+        "force": command.force,
     }
     nested = [step for pipeline in spec.pipelines.values() for step in pipeline.steps]
     if command.query or any(step.request for step in (*steps, *nested)):
@@ -78,7 +83,7 @@ def first_plan(command: c.Start, catalog: Catalog, history: History) -> tuple[Ru
     return spec.model_copy(update=changes), steps
 
 
-def _previewed(preview: Run, command: c.Start, catalog: Catalog) -> tuple[RunSpec, list[Step]]:
+def _previewed(preview: Run, command: c.Start | c.DryRun, catalog: Catalog) -> tuple[RunSpec, list[Step]]:
     """A model wrote these steps, so they ask for approval as those of a request do."""
     before = preview.spec
     if not (before.plan_only and before.query and preview.status == "succeeded"):
@@ -90,7 +95,7 @@ def _previewed(preview: Run, command: c.Start, catalog: Catalog) -> tuple[RunSpe
     return spec.model_copy(update=kept), steps
 
 
-def _answer_schema(schema: dict[str, Any], command: c.Start) -> dict[str, Any]:
+def _answer_schema(schema: dict[str, Any], command: c.StartBody) -> dict[str, Any]:
     if command.query is None or command.plan_only:
         raise InputError("schema: only a request's answer takes one. In a pipeline, give it to a step.")
     try:
@@ -100,7 +105,7 @@ def _answer_schema(schema: dict[str, Any], command: c.Start) -> dict[str, Any]:
     return schema
 
 
-def _workspace(command: c.Start) -> str:
+def _workspace(command: c.Start | c.DryRun) -> str:
     project = project_dir()
     if "\0" in command.workspace or not os.path.isdir(
         folder := project / os.path.expanduser(command.workspace)
@@ -134,7 +139,17 @@ def edited_plan(command: c.Retry, run: Run, catalog: Catalog) -> tuple[RunSpec, 
 
 
 def check(command: c.Check, runs: OpenRuns) -> Checked:
-    spec, steps = load.load(command, runs.catalog, "person")
+    return _checked(*load.load(command, runs.catalog, "person"), runs)
+
+
+async def dry_run(command: c.DryRun, runs: OpenRuns, history: History) -> DryRunView:
+    if command.query is not None:
+        raise InputError("A dry run takes a pipeline. For a request, `plan_only` shows the steps.")
+    spec, steps = first_plan(command, runs.catalog, history)
+    return {**_checked(spec, steps, runs), "forecast": await runs.forecast(spec, steps, command.environment)}
+
+
+def _checked(spec: RunSpec, steps: list[Step], runs: OpenRuns) -> Checked:
     views = [step_view(StepState(step, step, index, 1, step.risk)) for index, step in enumerate(steps)]
     advice = policy.advise(spec, steps, runs.failures_of(spec.name or spec.file))
     return Checked(name=spec.name, steps=views, advice=advice, mermaid=mermaid(steps))

@@ -80,6 +80,8 @@ class Messages:
         learn(message.secrets)
         if message.kind == "preview" and message.ref:
             return self.previews.take(message)
+        if message.kind == "check":
+            return self.runs.incremental.checks.take(message)
         if message.kind == "preview":
             message.kind, message.result, message.error = "result", None, OUTDATED
         if message.kind == "model_call":
@@ -111,12 +113,16 @@ class Messages:
         if flight and size > limits.MESSAGE_BYTES:
             self._fail(flight, f"The result has over {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}.")
         elif flight:
+            self.runs.incremental.offer(flight.state, None if flight.abandoned else message.stamp)
             self.dispatcher.finish(flight, message)
 
     def _on_message(self, flight: Flight, message: FlowMessage) -> None:
         if message.kind == "progress":
-            flight.scheduler.emit(e.Progressed(flight.state.step.id, as_text(message.result)))
+            self.dispatcher.note_progress(flight)
+            if text := as_text(message.result):
+                flight.scheduler.emit(e.Progressed(flight.state.step.id, text))
         elif message.kind == "stream":
+            self.dispatcher.note_progress(flight)
             flight.scheduler.stream(flight.state, as_text(message.result))
         else:
             self.dispatcher.hold(flight, message.ref)

@@ -1,6 +1,7 @@
 """The runs that have not ended, each with its scheduler. This is the world's side of their ports."""
 
 import asyncio
+import secrets
 import time
 import traceback
 from collections import Counter, deque
@@ -13,16 +14,18 @@ from switchboard.common.config.settings import learn_configured_secrets
 from switchboard.common.errors import InputError, describe
 from switchboard.common.paths import workspace_path
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import LogFields, Preview
+from switchboard.common.protocol.messages import LogFields, Preview, Tracked
 from switchboard.common.protocol.plan import RunSpec, Step
-from switchboard.common.protocol.views import Phase, RunStatus
+from switchboard.common.protocol.views import Forecast, Phase, RunStatus
 from switchboard.common.secrets.known import hide_variables, without_ours
 from switchboard.common.secrets.markers import redact
 from switchboard.router.dispatch.dispatcher import Dispatcher
 from switchboard.router.journal.preferences import Preferences
 from switchboard.router.journal.views import title
 from switchboard.router.journal.writer import Journal
+from switchboard.router.node.dry_run import DryRun
 from switchboard.router.node.file_search import FileSearches
+from switchboard.router.node.incremental import Incremental
 from switchboard.router.node.model_calls import ModelCalls
 from switchboard.router.node.previews import Previews
 from switchboard.router.run.scheduler import Scheduler
@@ -49,6 +52,7 @@ class OpenRuns:
         self._wake = wake
         self._model = ModelCalls(self.catalog, journal, preferences, wake)
         self._searches = FileSearches(wake)
+        self.incremental = Incremental(journal, dispatcher, self, wake, abort)
         self._schedulers: dict[str, Scheduler] = {}
         self._environments: dict[str, dict[str, str]] = {}  # of the runs' callers
         self._touched: dict[str, None] = {}  # the runs that have something to advance on, in order
@@ -70,15 +74,31 @@ class OpenRuns:
     def begin(
         self, id: str, spec: RunSpec, steps: list[Step], environment: dict[str, str] | None = None
     ) -> Scheduler:
+        self._meet_caller(id, spec, environment)
+        if environment is not None:
+            self._journal.vault.keep_environment(id, self._environments[id])
+        scheduler = self._schedulers[id] = Scheduler(Run(id), self)
+        scheduler.accept(spec, steps)
+        return scheduler
+
+    async def forecast(
+        self, spec: RunSpec, steps: list[Step], environment: dict[str, str] | None
+    ) -> list[Forecast]:
+        id, incremental = f"dry-{secrets.token_hex(8)}", self.incremental
+        self._meet_caller(id, spec, environment)
+        try:
+            return await DryRun(id, self, incremental.checks, incremental.successes.salt).forecast(
+                spec, steps
+            )
+        finally:
+            self._forget(id)
+
+    def _meet_caller(self, id: str, spec: RunSpec, environment: dict[str, str] | None) -> None:
         if spec.workspace != ".":
             learn_configured_secrets(Path(workspace_path(spec.workspace)))
         if environment is not None:
             self._environments[id] = without_ours(environment)
             hide_variables(self._environments[id])
-            self._journal.vault.keep_environment(id, self._environments[id])
-        scheduler = self._schedulers[id] = Scheduler(Run(id), self)
-        scheduler.accept(spec, steps)
-        return scheduler
 
     def take_back(self, id: str) -> None:
         """For a run that could not be committed."""
@@ -92,6 +112,7 @@ class OpenRuns:
         if run.spec.has_environment and (environment := self._journal.vault.environment(id)) is not None:
             self._environments[id] = environment
         if run.ended is None:
+            self.incremental.adopt(scheduler)
             self._dispatcher.adopt(scheduler)
             for step_id, phase in run.thinking.items():
                 self.think(run, phase, step_id)
@@ -144,6 +165,7 @@ class OpenRuns:
 
     def record(self, run: Run, event: e.Event, log: LogFields) -> None:
         self._journal.append(run, event, log)
+        self.incremental.note(run, event)
         self._touched[run.id] = None
         if log["step_id"]:
             return
@@ -178,6 +200,15 @@ class OpenRuns:
 
     def find_files(self, run: Run, state: StepState, pattern: str) -> None:
         self._searches.start(self._schedulers[run.id], state, pattern)
+
+    def check(self, run: Run, state: StepState) -> None:
+        self.incremental.check(self._schedulers[run.id], state)
+
+    def claim(self, run: Run, state: StepState) -> str:
+        return self.incremental.claim(self._schedulers[run.id], state)
+
+    def tracked(self, run: Run, state: StepState, input: Any, told: dict[str, Any]) -> Tracked:
+        return self.incremental.tracked(run, state, input, told)
 
     def preview(self, run: Run, state: StepState, then: Callable[[Preview | None], None]) -> None:
         self._previews.ask(run, state, self, then)

@@ -184,6 +184,8 @@ class Catalog:
 
     def check(self, step: Step) -> None:
         """Refuses a step whose input cannot fit its agent, whatever its references turn out to be."""
+        if step.is_incremental:
+            self._check_tracking(step)
         if not step.agent:
             return
         if step.agent not in self.agents:
@@ -200,6 +202,18 @@ class Catalog:
         if capability.is_last_left or not capability.accepts(input):
             fitted = capability.coerce(input)
             capability.validate(fitted, pending=not step.literal, partial=step.compose is not None)
+
+    def _check_tracking(self, step: Step) -> None:
+        field = "sources" if step.sources else "outputs"
+        if not step.agent:
+            raise InputError(
+                f"`{field}` is for a step with `run` or `agent`, which reads the files.", (field,)
+            )
+        agent = self.agent(step.agent)
+        if not (agent.checks_files or agent.error):
+            raise InputError(f"{agent.id} is not built with the SDK, so it cannot check `{field}`.", (field,))
+        if "" in getattr(step, field):
+            raise InputError(f"`{field}` has an empty path. Write . for the workspace itself.", (field,))
 
 
 def with_prompt(capability: Capability, step: Step, input: Any, prompt: Any) -> Any:

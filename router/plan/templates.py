@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from switchboard.common.errors import InputError, Place, did_you_mean
+from switchboard.common.files.globs import escape
 from switchboard.common.secrets.markers import clear_of_secrets
 from switchboard.common.text import as_text, parse_json
 from switchboard.common.values.references import is_reference
@@ -115,6 +116,11 @@ def render(value: Any, lookup: Lookup) -> Any:
     if reference := whole_reference(value):
         return lookup(reference)
     return "".join(as_text(lookup(part)) if isinstance(part, Reference) else part for part in split(value))
+
+
+def render_glob(text: str, lookup: Lookup) -> str:
+    """A pattern in which each inserted value matches only itself."""
+    return "".join(escape(as_text(lookup(p))) if isinstance(p, Reference) else p for p in split(text))
 
 
 def render_apart(text: str, lookup: Lookup, is_chosen: Callable[[Reference], bool]) -> dict[str, list[Any]]:

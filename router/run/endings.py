@@ -10,6 +10,7 @@ from switchboard.common.protocol.messages import Report, Schema
 from switchboard.common.protocol.plan import Until
 from switchboard.common.values.validation import fitting_value
 from switchboard.router.run import wholeness
+from switchboard.router.run.ports import Verdict
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import OPEN, REFUSALS, StepState
@@ -23,6 +24,7 @@ class Attempt(NamedTuple):
     report: Report | None
     cause: e.Cause
     skip: str  # why the step did not run
+    cached: Verdict | None = None
 
 
 class End(NamedTuple):
@@ -39,7 +41,7 @@ Decision = e.Event | End
 
 
 def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Ending, e.Reset | None]:
-    if state.step.result_schema is not None and state.step.for_each is None:
+    if state.step.result_schema is not None and state.step.for_each is None and not attempt.cached:
         attempt = _structured(attempt, state.step.result_schema)
     step, error, cause = state.step, attempt.error, _cause(state, attempt)
     reset = None
@@ -53,8 +55,10 @@ def end(run: Run, state: StepState, attempt: Attempt, now: float) -> tuple[Endin
     ending: Ending
     if error is None and attempt.skip:
         ending = e.Skipped(step.id, message=attempt.skip, cause="when")
+    elif error is None and attempt.cached:
+        ending = e.Completed(step.id, cached=True, input=attempt.cached.input)
     elif error is None:
-        ending = e.Completed(step.id)
+        ending = e.Completed(step.id, cached=_did_nothing_anew(state))
     elif run.stops(state) or state.is_orphan:
         ending = e.Cancelled(step.id, message=error)
     else:
@@ -82,6 +86,12 @@ def close(states: Iterable[StepState], why: str) -> Iterator[e.Event]:
 def failed_again(state: StepState) -> e.Failed:
     """It failed, and the rerun that was meant for it never came."""
     return e.Failed(state.step.id, state.result, state.error or "", cause=state.cause)
+
+
+def _did_nothing_anew(state: StepState) -> bool:
+    if not state.children or state.worker:
+        return False
+    return all(child.cached for child in state.children if child.status != "skipped")
 
 
 def _structured(attempt: Attempt, schema: Schema) -> Attempt:

@@ -92,6 +92,8 @@ class Exposure:
             self._attempts[state] = attempt
             self._approved.discard(state)
             self._unread.append(attempt)
+        elif isinstance(event, e.Completed) and event.cached:  # no event says what it read and fetched
+            self.has_private = self.has_outside = True
         elif isinstance(event, e.StepEnd) and state in self._attempts:
             self._unread.append(_Result(self._attempts[state], event.output))
         elif isinstance(event, e.Approved) and not state.is_with_agent:

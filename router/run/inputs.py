@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
-from switchboard.common.files.globs import escape
 from switchboard.common.protocol.messages import NodeDescriptor, StepContext, control_row, flow_row
 from switchboard.common.secrets.markers import check_not_lost
 from switchboard.common.text import as_text, clip, parse_json
@@ -14,11 +13,10 @@ from switchboard.common.values.scalars import read_json
 from switchboard.common.values.validation import unfenced
 from switchboard.router.plan.catalog import Capability, Catalog, with_prompt
 from switchboard.router.plan.templates import (
-    Reference,
     may_refer,
     render,
     render_apart,
-    split,
+    render_glob,
     whole_reference,
 )
 from switchboard.router.run import shared_state, wholeness
@@ -93,7 +91,9 @@ def params_of(run: Run, state: StepState) -> dict[str, Any]:
 
 def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, copy: int, ports: Ports) -> str:
     agent = resolved.capability.agent
-    told = surroundings(run, state, agent, ports) if agent.uses_context else {}
+    told = beside_input(run, state, agent, ports)
+    if state.step.is_incremental:
+        told["tracked"] = ports.tracked(run, state, resolved.sent, told)
     if copy:  # its changes are approved once they are known
         told.setdefault("context", StepContext()).on_copy = copy
     elif state.approved_state is not None:
@@ -114,6 +114,19 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, co
             "Pass a file instead."
         )
     return row
+
+
+def beside_input(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports) -> dict[str, Any]:
+    if agent.uses_context:
+        return surroundings(run, state, agent, ports)
+    if not state.step.is_incremental:
+        return {}
+    step = state.step
+    return {
+        "context": StepContext(
+            workspace=ports.workspace(run), author=step.author, result_schema=step.result_schema
+        )
+    }
 
 
 def surroundings(run: Run, state: StepState, agent: NodeDescriptor, ports: Ports) -> dict[str, Any]:
@@ -213,7 +226,7 @@ def _items(source: Any, scope: Scope) -> list[Any] | str:
         if isinstance(text, str):
             wholeness.check_text(text, scope, may_be_absent=whole is not None)
     if isinstance(source, str) and whole is None:
-        return "".join(escape(as_text(scope(p))) if isinstance(p, Reference) else p for p in split(source))
+        return render_glob(source, scope)
     value = render(source, scope)
     if isinstance(value, str) and whole:
         with suppress(ValueError):

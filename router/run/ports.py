@@ -1,14 +1,27 @@
 """All that a scheduler can ask of the world."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from switchboard.common.protocol.events import Event
-from switchboard.common.protocol.messages import LogFields, Preview
+from switchboard.common.protocol.messages import LogFields, Preview, Report, Stamp, Tracked
 from switchboard.common.protocol.views import Phase
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
+
+
+class Verdict(NamedTuple):
+    """Why a step must run, or else the success that stands in for it."""
+
+    why: str
+    result: Any = None
+    report: Report | None = None
+    input: Any = None
+    stamp: Stamp | None = None
+    origin: str = ""  # the run that holds the result's files
+    files: Sequence[str] = ()
+    is_certain: bool = True  # false only in a dry run, where an earlier step's work is unknown
 
 
 class Ports(Protocol):
@@ -37,6 +50,14 @@ class Ports(Protocol):
 
     def find_files(self, run: Run, state: StepState, pattern: str) -> None:
         """Calls `Scheduler.take_files`."""
+
+    def check(self, run: Run, state: StepState) -> None:
+        """Calls `Scheduler.take_verdict`."""
+
+    def claim(self, run: Run, state: StepState) -> str:
+        """If another run is making the step's outputs: its id. `check` then follows once that is over."""
+
+    def tracked(self, run: Run, state: StepState, input: Any, told: dict[str, Any]) -> Tracked: ...
 
     def preview(self, run: Run, state: StepState, then: Callable[[Preview | None], None]) -> None:
         """Calls `then` once: at once, if the step's action has no preview."""

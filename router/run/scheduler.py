@@ -33,7 +33,7 @@ from switchboard.router.run import (
     wholeness,
 )
 from switchboard.router.run.announcements import Announcements
-from switchboard.router.run.ports import Ports
+from switchboard.router.run.ports import Ports, Verdict
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import OPEN, StepState
@@ -50,6 +50,8 @@ class Scheduler:
         self._ports = ports
         self._queued: set[StepState] = set()  # ready, and waiting for a slot
         self._searching: set[StepState] = set()  # for the files that their `for_each` names
+        self._checking: set[StepState] = set()  # whether they are up to date
+        self._stale: dict[StepState, str] = {}  # those that are not, with why, until they start
         self._items = children.ItemLimits(run)
         self._callers: dict[StepState, None] = {}  # in whose sub-pipelines something has changed
         self._sifted: object = None  # what held steps back when the two sets were last sifted
@@ -170,6 +172,15 @@ class Scheduler:
         except InputError as error:
             self.end(state, error=str(error), cause="permanent")
 
+    def take_verdict(self, state: StepState, verdict: Verdict) -> None:
+        if not self._release(state, self._checking):
+            return
+        if verdict.why:
+            self._stale[state] = verdict.why
+            self.run.changed.append(state)
+        else:
+            self.end(state, verdict.result, report=verdict.report, cached=verdict)
+
     # From the dispatcher.
 
     def start(self, state: StepState, worker: str, incarnation: str) -> str | None:
@@ -188,7 +199,8 @@ class Scheduler:
         shown, risk = inputs.shortened(resolved.shown, row), resolved.capability.risk
         if copy:
             risk = state.risk if copy == state.copy else "read"
-        self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation, copy=copy))
+        why = self._stale.pop(state, "")
+        self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation, message=why, copy=copy))
         return row
 
     def cannot_start(self, state: StepState, why: str) -> None:
@@ -208,6 +220,7 @@ class Scheduler:
         report: Report | None = None,
         cause: e.Cause = "",
         skip: str = "",
+        cached: Verdict | None = None,
     ) -> None:
         """Ends an attempt, and has the step run again if its `retries` or its `until` say so."""
         if not self.run.holds(state):
@@ -218,7 +231,7 @@ class Scheduler:
             return self.emit(e.Reset("outdated", [state.step.id], message=error))
         if report and report.needs_outside and state.copy and may_wait_again:
             return self.emit(e.Reset("outside", [state.step.id], message=error or ""))
-        attempt = endings.Attempt(result, error, report, cause, skip)
+        attempt = endings.Attempt(result, error, report, cause, skip, cached)
         ending, reset = endings.end(self.run, state, attempt, self._ports.now())
         self.emit(ending)
         self._asks.pop(state, None)
@@ -323,7 +336,7 @@ class Scheduler:
     # A step's way from ready to its agent.
 
     def _has_work_under_way(self) -> bool:
-        if self._queued or self._searching or self.run.thinking or self.announcements.held:
+        if self._queued or self._searching or self._checking or self.run.thinking or self.announcements.held:
             return True
         return any(not state.open for state in self.run.running.values())
 
@@ -336,6 +349,7 @@ class Scheduler:
             self._sifted = reasons
             self._queued = set(filter(self._may_start, self._queued))
             self._searching = set(filter(self._may_start, self._searching))
+            self._checking = set(filter(self._may_start, self._checking))
 
     def _look_at_changes(self) -> None:
         """A sub-pipeline is looked at as a whole only after its steps, and once for all that have changed."""
@@ -377,7 +391,7 @@ class Scheduler:
             self.end(state, skip=f"`when` is false: {step.when}")
         elif step.for_each is not None:
             self._expand(state)
-        elif not self._items.admit(state):
+        elif (step.is_incremental and self._awaits_check(state)) or not self._items.admit(state):
             return
         elif step.question is not None:
             question = step.question if step.literal else render(step.question, Scope(run, state))
@@ -397,8 +411,28 @@ class Scheduler:
             inputs.check_before_composing(run, state, self._ports.catalog)
             self._carry_out([e.Thinking("compose", step.id)])
         elif (step.author == "person" and not step.approve) or self._approved_input(state):
-            self._queued.add(state)
-            self._ports.queue(run, state, state.pause_before_attempt)
+            self._queue(state)
+
+    def _awaits_check(self, state: StepState) -> bool:
+        """Items are checked all at once, unless they run in turn and so may read each other's files."""
+        if state in self._checking:
+            return True
+        if state in self._stale or (state.step.compose is not None and state.composed is None):
+            return False
+        if state.step.max_parallel != 1 or self._items.admit(state):
+            self._checking.add(state)
+            self._ports.check(self.run, state)
+        return True
+
+    def _queue(self, state: StepState) -> None:
+        if state.step.is_incremental and (other := self._ports.claim(self.run, state)):
+            del self._stale[state]
+            self._checking.add(state)
+            return self.emit(
+                e.Logged(f"Waits for run {other}, which is making the same thing.", state.step.id)
+            )
+        self._queued.add(state)
+        self._ports.queue(self.run, state, state.pause_before_attempt)
 
     def _approved_input(self, state: StepState) -> inputs.Resolved | None:
         """The step's input, unless it must first wait for a person to approve exactly that."""

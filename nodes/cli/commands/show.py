@@ -79,4 +79,5 @@ def _put_run(run: "RunView") -> None:
 def _step_row(step: "StepView") -> list[object]:
     took = f"{step['ended'] - step['started']:.2f} s" if step["started"] and step["ended"] else ""
     result = one_line(step["error"] or answer_text(step["result"]), 70)
-    return [step["id"], step["agent"], step["status"], step["attempts"], took, result]
+    status = "cached" if step["cached"] else step["status"]
+    return [step["id"], step["agent"], status, step["attempts"], took, result]

@@ -1,12 +1,14 @@
 """Shows a run as it happens: its events on stderr, and its answer on stdout."""
 
 import sys
+from collections import Counter
 from typing import Any
 
 from switchboard.common.text import as_text, clip, one_line
 from switchboard.common.values.answers import answer_text, is_printed
+from switchboard.nodes.cli.display.item_bar import ItemBar
 from switchboard.nodes.cli.display.output import put
-from switchboard.nodes.dataflow.terminal import note, tell
+from switchboard.nodes.dataflow.terminal import note, status_line, tell
 
 _THINKING = {
     "plan": "Planning",
@@ -28,8 +30,16 @@ class Progress:
         self.held: list[tuple[str, bool]] = []  # lines, and whether each is a warning
         self.unfinished: dict[str, str] = {}  # each step's last line of output, until it ends
         self.printing: set[str] = set()  # the steps that have shown output
+        self.bar = ItemBar()
+        self.cached: Counter[str] = Counter()  # items, by their step. They get no line of their own
 
     def show(self, event: dict[str, Any]) -> None:
+        self.bar.take(event)
+        self._show(event)
+        if not self.streamed:
+            self.bar.draw()
+
+    def _show(self, event: dict[str, Any]) -> None:
         status, step, data = event["status"], event.get("step_id") or "", event.get("data") or {}
         if status == "answer":
             return self._answer(as_text(event.get("output")), data.get("restart", False))
@@ -39,7 +49,10 @@ class Progress:
             self._output(step, "\n")
         if status == "failed" and step in self.printing:  # the rest repeats the output just shown
             event = event | {"message": (event.get("message") or "").partition("\n")[0]}
-        if line := _line(event, step, data):
+        parent, _, number = step.rpartition(".")
+        if data.get("cached") and number.isdecimal():
+            self.cached[parent] += 1
+        elif line := _line(event, step, data, self.cached.pop(step, 0) if data.get("collected") else 0):
             self._note(line, is_warning=status == "log" and event["message"].startswith(_WARNING))
 
     def finish(self, answer: Any, is_prose: bool) -> None:
@@ -61,6 +74,7 @@ class Progress:
             self._release()
             tell("That draft is withdrawn.")
         if self.stream_answer:
+            status_line("")
             self.streamed += piece
             put(piece, "")
 
@@ -93,13 +107,17 @@ def advice_line(advice: dict[str, Any]) -> str:
     return f"Recommended mode: {advice['mode']} ({'; '.join(advice['reasons'])}).{unused}"
 
 
-def _line(event: dict[str, Any], step: str, data: dict[str, Any]) -> str:
+def _line(event: dict[str, Any], step: str, data: dict[str, Any], cached_items: int) -> str:
     status, message = event["status"], event.get("message") or ""
     if status == "started":
         attempt = f", attempt {data['attempt']}" if data.get("attempt", 1) > 1 else ""
-        return f"{step} started ({event['node_id']}{attempt}) {one_line(event.get('input'), 100)}"
+        why = f"; {one_line(message)}" if message else ""
+        return f"{step} started ({event['node_id']}{attempt}{why}) {one_line(event.get('input'), 100)}"
+    if data.get("cached"):
+        return f"{step} cached ({cached_items:,} items)" if cached_items else f"{step} cached"
     if status in ("completed", "failed", "skipped", "cancelled", "approved", "rejected"):
         took = f" in {data['seconds']:.2f} s" if data.get("seconds") else ""
+        took += f" ({cached_items:,} cached)" if cached_items else ""
         return f"{step} {status}{took}{': ' + clip(message, 1000) if message else ''}"
     if status == "thinking" and data.get("phase") in _THINKING:
         return f"{_THINKING[data['phase']]}..."

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from switchboard.router.journal.reader import History
-from switchboard.router.journal.schema import upgrade
+from switchboard.router.journal.schema import VERSION, upgrade
 from switchboard.router.journal.writer import Journal
 from tests.project import TOY, Project, eventually
 from tests.website import feed
@@ -92,7 +92,7 @@ def test_an_untouched_journal_is_read_as_it_is_and_its_readers_follow_the_upgrad
     assert history.calls(IDS["planned"]) == []
     assert list(history.query("PRAGMA user_version")) == [(1,)]
     with closing(Journal(stored.dir)), closing(history):
-        assert list(history.query("PRAGMA user_version")) == [(2,)]
+        assert list(history.query("PRAGMA user_version")) == [(VERSION,)]
         assert history.runs() == before
 
 

@@ -1,0 +1,145 @@
+"""Serves the schedulers' steps with `sources` or `outputs`, and keeps their successes as events come."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from switchboard.common.errors import InputError
+from switchboard.common.files import globs
+from switchboard.common.files.store import Store
+from switchboard.common.protocol import events as e
+from switchboard.common.protocol.messages import Stamp, Tracked
+from switchboard.router.dispatch.dispatcher import Dispatcher
+from switchboard.router.journal.successes import Successes
+from switchboard.router.journal.writer import Journal
+from switchboard.router.node.checks import Checks, Inquiry
+from switchboard.router.node.claims import Claims
+from switchboard.router.run import freshness
+from switchboard.router.run.ports import Ports, Verdict
+from switchboard.router.run.scheduler import Scheduler
+from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
+from switchboard.router.run.upstream import Upstream
+
+
+class Incremental:
+    def __init__(
+        self,
+        journal: Journal,
+        dispatcher: Dispatcher,
+        ports: Ports,
+        wake: asyncio.Event,
+        on_fault: Callable[[Scheduler, Exception], None],
+    ) -> None:
+        self.successes = Successes(journal)
+        self.checks = Checks(self.successes, dispatcher, wake)
+        self._ports = ports
+        self._wake = wake
+        self._on_fault = on_fault
+        self._claims = Claims()
+        self._upstreams: dict[Run, Upstream] = {}
+        self._gathered: dict[
+            StepState, list[StepState]
+        ] = {}  # for a check, by the step that they are items of
+        self._offered: tuple[StepState, Stamp | None] | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def check(self, scheduler: Scheduler, state: StepState) -> None:
+        group = state.parent if state.item and state.parent else state
+        if group not in self._gathered:
+            self._tasks.add(task := asyncio.create_task(self._check(scheduler, group)))
+            task.add_done_callback(self._tasks.discard)
+        self._gathered.setdefault(group, []).append(state)
+
+    def claim(self, scheduler: Scheduler, state: StepState) -> str:
+        """The id of the run that is making the same outputs, if one is."""
+        run = scheduler.run
+        outputs, workspace = freshness.patterns(run, state, "outputs"), self._ports.workspace(run)
+        paths = {os.path.normpath(os.path.join(workspace, globs.literal(each) or each)) for each in outputs}
+        slot = freshness.slot(run, state, outputs, self.successes.salt)
+        holder = self._claims.take(
+            run, state, {slot, *paths}, partial(self._check_when_free, scheduler, state)
+        )
+        return holder.id if holder else ""
+
+    def adopt(self, scheduler: Scheduler) -> None:
+        """Claims again what an earlier router's steps are still making."""
+        for state in scheduler.run.steps.values():
+            if state.step.is_incremental and state.is_with_agent:
+                with suppress(InputError):
+                    self.claim(scheduler, state)
+
+    def tracked(self, run: Run, state: StepState, input: Any, told: dict[str, Any]) -> Tracked:
+        tracked = freshness.tracked(run, state, input, told, self._upstream(run))
+        if not run.spec.force and (last := self.successes.last([tracked.slot]).get(tracked.slot)):
+            tracked.last = last.stamp
+        return tracked
+
+    def offer(self, state: StepState, stamp: Stamp | None) -> None:
+        """Comes just before the step ends. The stamp is kept if that end is a success."""
+        self._offered = (state, stamp)
+
+    def note(self, run: Run, event: e.Event) -> None:
+        if isinstance(event, (e.Started, e.StepEnd, e.Waiting)):
+            if (state := run.steps[event.step_id]).step.is_incremental:
+                self._note_step(run, state, event)
+        elif isinstance(event, (e.Paused, e.Finished)):
+            self._upstreams.pop(run, None)
+            holders = self._claims.holders_in(run)
+            self._claims.release(
+                run, [each for each in holders if not (run.holds(each) and each.is_with_agent)]
+            )
+        elif isinstance(event, e.Reset) and event.why != "retries":  # any new definition comes with one
+            self._upstreams.pop(run, None)
+
+    def _note_step(self, run: Run, state: StepState, event: e.Started | e.StepEnd | e.Waiting) -> None:
+        if isinstance(event, e.Started):  # in the same commit, so a step that is killed has no success
+            outputs = freshness.patterns(run, state, "outputs")
+            return self.successes.forget(freshness.slot(run, state, outputs, self.successes.salt))
+        offered, self._offered = self._offered, None
+        stamp = offered[1] if offered and offered[0] is state else None
+        if isinstance(event, e.Completed) and stamp and not _may_be_patchwork(state):
+            agents = self._ports.catalog.agents
+            stamp.called |= {name: agents[name].revision if name in agents else "" for name in _called(state)}
+            self.successes.keep(run.id, run.seq, stamp)
+        if not state.is_with_agent:
+            self._claims.release(run, [state])
+
+    def _check_when_free(self, scheduler: Scheduler, state: StepState) -> None:
+        if scheduler.run.holds(state) and state.status == "pending":
+            self.check(scheduler, state)
+
+    async def _check(self, scheduler: Scheduler, group: StepState) -> None:
+        def take(state: StepState, verdict: Verdict) -> None:
+            for sha256 in verdict.files:  # before the event that names them
+                Store(verdict.origin).share(sha256, Store(run.id))
+            self.offer(state, verdict.stamp)
+            scheduler.take_verdict(state, verdict)
+            self._offered = None
+
+        run, states = scheduler.run, self._gathered.pop(group)
+        try:
+            if run.ended is None:
+                await self.checks.judge(Inquiry(run, states, self._ports, self._upstream(run), take))
+        except Exception as error:
+            self._on_fault(scheduler, error)
+            self._wake.set()
+
+    def _upstream(self, run: Run) -> Upstream:
+        if run not in self._upstreams:
+            self._upstreams[run] = Upstream(run, self.successes.salt)
+        return self._upstreams[run]
+
+
+def _may_be_patchwork(state: StepState) -> bool:
+    """An attempt that goes on from an earlier one may use work that was done on other sources."""
+    return "lost" in state.resets or (state.attempts > 1 and bool(state.children))
+
+
+def _called(state: StepState) -> Iterator[str]:
+    for child in state.children:
+        yield child.step.agent
+        yield from _called(child)
