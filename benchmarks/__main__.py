@@ -4,7 +4,18 @@ import argparse
 import os
 from importlib import import_module
 
-NAMES = ("engine", "footprint", "waits", "breadth", "documents", "sandbox", "workbench", "soak", "faults")
+NAMES = (
+    "engine",
+    "rerun",
+    "footprint",
+    "waits",
+    "breadth",
+    "documents",
+    "sandbox",
+    "workbench",
+    "soak",
+    "faults",
+)
 
 parser = argparse.ArgumentParser(prog="xtask.py bench", epilog="Example: python3 xtask.py bench faults")
 parser.add_argument("name", nargs="?", default="engine", choices=(*NAMES, "all"))

@@ -12,6 +12,8 @@ steps:
     for_each: clips/*.mp4
     max_parallel: 4
     run: ffmpeg -v error -y -i {{item}} -vf scale={{params.width}}:-2 small/{{item.name}}
+    sources: "{{item}}"
+    outputs: small/{{item.name}}
   - id: report
     after: [convert]
     run: echo "$(ls small | wc -l) clips are in small/"

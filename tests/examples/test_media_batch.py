@@ -31,6 +31,27 @@ def test_39_clips_finish_and_a_retry_runs_only_the_last(studio):
     assert [event["step_id"] for event in later if event["status"] == "started"] == ["convert.17", "report"]
 
 
+def test_a_rerun_transcodes_only_what_changed(studio):
+    clips = studio.dir / "clips"
+
+    def transcoded():
+        run = json.loads(studio.cli("run", "convert.yaml", "--json").stdout)
+        assert run["status"] == "succeeded"
+        return [step["id"] for step in run["steps"] if step["parent"] and not step["cached"]]
+
+    shutil.copy(clips / "16.mp4", clips / "17.mp4")
+    transcoded()
+    for name in ("02.mp4", "03.mp4"):
+        shutil.copy(clips / "04.mp4", clips / name)
+    assert "clips/03.mp4 changed" in studio.cli("run", "convert.yaml", "--dry-run").stdout
+    assert transcoded() == ["convert.2", "convert.3"]
+    for clip in clips.iterdir():
+        clip.touch()
+    assert transcoded() == []
+    (studio.dir / "small/05.mp4").unlink()
+    assert transcoded() == ["convert.5"]
+
+
 def test_a_review_that_rejects_twice_drives_two_fixes(studio):
     run = json.loads(studio.cli("run", "review.yaml", "--json").stdout)
     completed = [event for event in studio.events(run["id"]) if event["status"] == "completed"]
