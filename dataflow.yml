@@ -41,7 +41,7 @@ nodes:
       - shell
       - notify
 
-  # Serves HTTP, MCP and the workbench on loopback, and starts scheduled pipelines.
+  # Serves HTTP, MCP and the workbench, and starts pipelines on their schedules and triggers.
   - id: client
     path: switchboard-node
     args: client

@@ -1,10 +1,12 @@
 """Lets through only requests that carry a token, come from our own origin, and are not too large."""
 
+import asyncio
 import hmac
 from contextlib import suppress
 from ipaddress import ip_address
 
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from switchboard.common import limits
@@ -17,6 +19,7 @@ from switchboard.nodes.client.triggers.routes import HOOKS
 
 _LOOPBACK = (b"127.0.0.1", b"localhost", b"[::1]")
 _PRIVATE = ("/api", "/mcp", "/v1", "/openapi.json")
+_DRAIN_SECONDS = 10
 _TOO_LARGE = "The request is past the limit of {:,} bytes."
 
 
@@ -37,6 +40,8 @@ class Guard:
             )
             if status == 401:
                 response.headers["WWW-Authenticate"] = "Bearer"
+            if status == 413:
+                return await _send_and_drain(response, receive, send)
             return await response(scope, receive, send)
         is_chunked = b"transfer-encoding" in headers
         await self.app(scope, _counted(receive, _limit(scope)) if is_chunked else receive, send)
@@ -84,6 +89,19 @@ class Guard:
             return None if is_for_models else "This token opens only /mcp and /v1."
         name = "`mcp_token`" if is_for_models else "the token"
         return f"Send {name} from .switchboard/endpoint.json as `Authorization: Bearer`."
+
+
+async def _send_and_drain(response: Response, receive: Receive, send: Send) -> None:
+    """A sender that is cut off in the middle of its body, as a proxy would be, never reads the answer."""
+    await send(
+        {"type": "http.response.start", "status": response.status_code, "headers": response.raw_headers}
+    )
+    await send({"type": "http.response.body", "body": response.body, "more_body": True})
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            while (await receive()).get("more_body"):
+                pass
+    await send({"type": "http.response.body"})
 
 
 def _is_delivery(scope: Scope) -> bool:

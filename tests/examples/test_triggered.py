@@ -3,10 +3,13 @@
 import json
 import shlex
 import socket
+from contextlib import closing
+from http.client import HTTPConnection
 
 import httpx
 import pytest
 
+from switchboard.common import limits
 from tests.nodes.client.triggers.test_hooks import github
 from tests.project import ROOT, Project, eventually
 from tests.scripted_model import ScriptedModel, plan, step
@@ -90,6 +93,12 @@ def test_a_payload_is_never_an_option_and_the_secret_is_never_shown(project):
     run = deliver(project, "echo", json.dumps(f"$(touch made); {SECRET}").encode(), "two")
     assert run["status"] == "failed" and not (project.dir / "made").exists()
     assert SECRET not in str(project.events(run["id"])) + project.log + project.cli("triggers").stdout
+
+
+def test_a_sender_that_reads_only_after_writing_hears_that_its_payload_is_too_large(project):
+    with closing(HTTPConnection(project.url.removeprefix("http://"))) as connection:
+        connection.request("POST", "/hooks/triage", b" " * 2 * limits.HOOK_BYTES, {"Connection": "close"})
+        assert connection.getresponse().status == 413
 
 
 def test_the_command_line_releases_a_models_trigger(project, model):

@@ -18,7 +18,7 @@ from switchboard.nodes.client.triggers.pipelines import Entry
 from switchboard.nodes.client.triggers.signatures import verify
 from switchboard.nodes.client.triggers.starting import start_once
 
-_BURST, _PER_SECOND = 100, 10
+_BURST, _PER_SECOND = 100, 2
 _REPEAT_SECONDS = 20  # within which the same body, with no id, is taken for the sender's retry
 _CANNOT_RUN = "This webhook cannot run now. `switchboard triggers` tells its owner why."
 
