@@ -116,7 +116,8 @@ class Client:
     def events(self, run: Run[Any] | str, after: int = 0) -> Generator[WorkflowLog, None, None]:
         """Each event once, from the one after the `seq` given, until the run has ended or waits."""
         api = self._connection.open()
-        follower = runs.Follower(api, api.get(route("runs", _id(run))), after)
+        # Only a wait has a temporary dataflow take up a run that an earlier one left open.
+        follower = runs.Follower(api, _settled(api, _id(run), timeout=0.01), after)
         while not follower.is_settled:
             yield from map(WorkflowLog.model_validate, follower.events())
 

@@ -103,7 +103,8 @@ class ModelCalls:
                 emit(e.Planned(checked([step], step_id)))
 
         def on_text(text: str) -> None:
-            if not attachments.is_blind_guess(situation, llm):
+            is_restated = run.spec.result_schema is not None and not step_id
+            if not (is_restated or attachments.is_blind_guess(situation, llm)):
                 emit(e.Progressed(step_id, text) if step_id else e.Drafted(text))
 
         def withdraw() -> None:

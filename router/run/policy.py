@@ -61,7 +61,7 @@ def overspent(run: Run, now: float) -> str | None:
 
 def gives_answer(run: Run, state: StepState) -> bool:
     """Whether the step's result is to be the run's answer."""
-    if not run.conversation.complete:
+    if not run.conversation.complete or run.spec.result_schema is not None:
         return False
     if run.spec.answer:
         return run.spec.answer == f"{{{{step:{state.step.id}.result}}}}"

@@ -1,11 +1,12 @@
 """What a chat app is told of a run."""
 
+import json
 import re
 from collections.abc import Callable
 from typing import Any
 
 from switchboard.common.protocol.views import RunView, StepView
-from switchboard.common.text import as_text, one_line
+from switchboard.common.text import one_line
 from switchboard.common.values.answers import answer_text, is_printed
 from switchboard.common.values.references import Reference, is_reference, references_in, replace_written
 from switchboard.nodes.client.chat import images
@@ -62,8 +63,7 @@ def said_of(run: RunView, link: str, can_reply: bool, address_of: Callable[[Refe
 
 
 def json_of(run: RunView) -> str:
-    answer = run["answer"]
-    return images.json_without_images(as_text([answer])[1:-1])
+    return images.json_without_images(json.dumps(run["answer"], ensure_ascii=False))
 
 
 def failure_of(run: RunView, link: str, wants_json: bool) -> ChatError | None:

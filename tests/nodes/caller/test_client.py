@@ -1,5 +1,6 @@
 import asyncio
 import datetime
+import json
 import pickle
 import signal
 import subprocess
@@ -139,8 +140,19 @@ def test_an_answer_in_prose_is_restated_as_the_callers_model(client, model):
     model.on("shape", {"total": "a lot"}, {"total": 12.5, "due": "2026-03-01"})
     run = client.ask("Read the invoice", returns=Invoice)
     assert run.answer == Invoice(total=12.5, due=datetime.date(2026, 3, 1))
+    assert "answer" not in [event.status for event in client.events(run)]
     assert '"due"' in model.calls("plan")[0].text
     assert "It is 12.5, by 1 March." in model.calls("shape")[0].text
+
+
+def test_a_foreseen_answer_that_does_not_fit_is_not_the_last_word(project, model, tmp_path):
+    append = step("toy.append", path=str(tmp_path / "log"), line="x")
+    model.on("plan", plan(append, step("finish", text="Added.")))
+    model.on("answer", "One line.").on("shape", {"lines": 1})
+    schema = project.write("schema.json", '{"type": "object",\r\n"required": ["lines"]}'.encode("utf-16"))
+    assert project.cli("ask", "Add a line", "--allow=write").stdout == "Added.\n"
+    done = project.cli("ask", "Add a line", "--allow=write", "--schema", schema)
+    assert json.loads(done.stdout) == {"lines": 1}, done.stderr
 
 
 def test_an_answer_that_fits_already_costs_no_further_call(client, model):
@@ -220,6 +232,13 @@ def test_threads_share_a_client(client):
     with ThreadPoolExecutor(20) as threads:
         runs = threads.map(lambda n: client.run(steps(toy("echo", value=n))), range(60))
         assert [run.answer for run in runs] == list(range(60))
+
+
+def test_the_plain_client_works_inside_a_running_loop_as_in_a_notebook(project):
+    async def cell():
+        return Client(project.dir).run(steps(toy("echo", value=1))).answer
+
+    assert asyncio.run(cell()) == 1
 
 
 def test_many_coroutines_wait_at_once_and_the_loop_stays_free(project, tmp_path):
