@@ -75,7 +75,9 @@ def test_a_new_issue_is_triaged_and_posted_once(project, site, model):
 
 def test_a_dropped_document_is_summarized_and_a_commands_output_is_not_taken_for_one(project):
     command = 'cp {{params.event.path}} "loop/{{params.event.stem}}-$RANDOM.out.txt"'
-    project.write("loop.yaml", f"on: {{files: loop/*}}\nsteps:\n  - run: {command}\n")
+    declared = {"run": "mkdir -p loop/made && mktemp -p loop/made", "outputs": "./loop/made/"}
+    steps = [declared | {"id": "a"}, {"run": command, "after": "a"}]
+    project.write("loop.yaml", json.dumps({"on": {"files": "loop/**/*"}, "steps": steps}))
     project.write("loop/a.txt", "a")
     project.write("inbox/notes.txt", "A kumquat is small.")
     summary = project.dir / "summaries/notes.txt.md"

@@ -1,7 +1,7 @@
 """Tells what a run wrote from what someone dropped meanwhile.
 
 The system does not record who wrote a file. So a file is a step's if it changed while that step ran, and
-the step's words spell its name.
+the step declares it or spells its name.
 """
 
 import os
@@ -12,7 +12,10 @@ from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.config.triggers import EVENT
+from switchboard.common.errors import InputError
+from switchboard.common.files import globs
 from switchboard.nodes.client.triggers.spans import Span
+from switchboard.router.run.freshness import patterns
 
 _START, _END = r"(?<![\w-])", r"(?![\w-]|\.\w)"  # of a name in a text
 _IN_PLACE = r"\b(?:sed|perl|ruby|yq)\s+(?:-\w+\s+)*-[a-zA-Z]*i|--(?:in-?place|write|fix|overwrite)\b"
@@ -22,6 +25,8 @@ _SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|py|js|mjs|ts|rb|pl|R|mk)\b|\./[\w./-
 
 def is_output(path: str, span: Span, project: Path) -> bool:
     """`path` changed during the span."""
+    if _is_declared(path, span):
+        return True
     words = "\n".join(_texts(span.input))
     event = span.run.spec.params.get(EVENT)
     source = str(event.get("path", "")) if isinstance(event, dict) else ""
@@ -43,6 +48,17 @@ def spells(text: str, path: str, source: str) -> bool:
     pieces = re.split("|".join([*taken, r"(?<![a-zA-Z])[0-9a-f]{8,}|(?<!\.mp)[0-9]+"]), name)
     added = [piece for piece in pieces if re.search(r"[^\W\d_]", piece) and piece not in _pieces_of(given)]
     return len(pieces) > 1 and bool(added) and all(_holds_piece(text, piece) for piece in added)
+
+
+def _is_declared(path: str, span: Span) -> bool:
+    """In the step's `outputs`, or in those of a step that it is under."""
+    places = [str(place) for place in (PurePosixPath(path), *PurePosixPath(path).parents[:-1])]
+    for state in span.state.lineage():
+        with suppress(InputError):  # which the step has failed of
+            for pattern in patterns(span.run, state, "outputs"):
+                if any(globs.matches(os.path.normpath(pattern), place) for place in places):
+                    return True
+    return False
 
 
 def _pieces_of(source: PurePosixPath) -> list[str]:
