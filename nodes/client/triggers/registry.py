@@ -82,8 +82,9 @@ class Triggers:
         self.schedules.save()
 
     async def views(self) -> list[TriggerView]:
+        """It starts no run, so a temporary dataflow can give it too."""
         await self._look(now := time.time())
-        await asyncio.gather(*(self._check(entry, now) for entry in self.entries))
+        await asyncio.gather(*(self._advance(entry, now, only="webhook") for entry in self.entries))
         return [self._view(entry, kind) for entry in self.entries for kind in entry.kinds]
 
     async def release(self, file: str, version: str) -> None:
@@ -108,9 +109,9 @@ class Triggers:
                 entry.refusal = str(error)
             entry.checked, entry.check_at = entry.cleared, now + _CHECK_SECONDS
 
-    async def _advance(self, entry: Entry, now: float) -> None:
+    async def _advance(self, entry: Entry, now: float, only: Kind | None = None) -> None:
         await self._check(entry, now)
-        for kind in entry.kinds:
+        for kind in (each for each in entry.kinds if only in (None, each)):
             try:
                 if kind == "files":
                     await self.watches.notice(entry)

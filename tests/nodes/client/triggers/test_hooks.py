@@ -181,7 +181,6 @@ def test_the_secret_opens_nothing_else_and_is_not_listed(world):
 )
 def test_a_webhook_that_is_badly_set_up_takes_nothing_and_tells_only_its_owner(world, other, text, message):
     world.write(other, text)
-    world.tick()
     refused = world.post({"Authorization": "Bearer "})
     assert refused.status_code == 503 and message not in refused.text
     assert message in world.views()[0]["error"]
