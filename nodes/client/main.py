@@ -15,6 +15,7 @@ from switchboard.nodes.client.app import BACKGROUND, create_app
 from switchboard.nodes.client.guard import Guard
 from switchboard.nodes.client.service import Service
 from switchboard.nodes.client.start import Starter
+from switchboard.nodes.client.triggers.pipelines import review
 from switchboard.nodes.client.triggers.registry import Triggers
 
 
@@ -32,8 +33,8 @@ async def serve(link: Link) -> None:
         return
     service = Service(link, project_dir())
     service.history.last_offset()  # a corrupt journal ends the node here, in plain words
+    review(service.project)
     settings, triggers = listening.configured(), Triggers(service)
-    triggers.review()
     file = state_dir() / "endpoint.json"
     listener, endpoint = listening.listen(file, settings)
     fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
@@ -51,4 +52,4 @@ async def serve(link: Link) -> None:
         await service.listen()
         for task in tasks:
             task.cancel()
-        triggers.review()
+        review(service.project)

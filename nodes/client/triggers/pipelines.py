@@ -14,7 +14,7 @@ from switchboard.common import limits
 from switchboard.common.config.cron import Schedule
 from switchboard.common.config.triggers import EVENT, On, Webhook
 from switchboard.common.config.yaml import parse_yaml
-from switchboard.common.errors import InputError, invalid
+from switchboard.common.errors import InputError, describe, invalid
 from switchboard.common.text import as_text, read_text
 from switchboard.nodes.client.triggers.authorship import Authorship, Version, stamp_of, version_of
 from switchboard.nodes.client.triggers.sub_pipelines import SubPipelines, named_in
@@ -127,6 +127,14 @@ class Files:
                 elif path.is_file():
                     self.known[path] = (stamp, _entry(path, bytes(file).decode(errors="replace")))
         return [entry for _, entry in self.known.values() if entry]
+
+
+def review(project: Path) -> None:
+    """Judges the files as a dataflow starts and stops, also a temporary one, which runs none of them."""
+    try:
+        Files(project).look()
+    except Exception as error:  # the next look judges more strictly for it
+        print(f"Triggers are held up: {describe(error)}", flush=True)
 
 
 def _entry(path: Path, file: str) -> Entry | None:

@@ -47,13 +47,6 @@ class Triggers:
         self._looking = asyncio.Lock()
         self._work: dict[str, asyncio.Task[None]] = {}  # by file, so that a slow one holds up only itself
 
-    def review(self) -> None:
-        """Judges the files as a dataflow starts and stops, also a temporary one, which runs none of them."""
-        try:
-            Files(self.service.project).look()
-        except Exception as error:  # the next look judges more strictly for it
-            print(f"Triggers are held up: {describe(error)}", flush=True)
-
     async def serve(self) -> None:
         if is_temporary():
             return
