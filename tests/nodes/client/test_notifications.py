@@ -26,9 +26,9 @@ def test_a_target_that_answers_410_gets_no_more_news(project, site):
     targets = (f'[notify.{n}]\nurl = "{site.url}/{n}"\non = ["succeeded"]\n' for n in ("gone", "here"))
     project.write("config.toml", "".join(targets))
     project.wire(["shell"], observers=False).start()
-    for _ in range(2):
-        project.run([{"run": "true"}])
-    eventually(lambda: len(site.posts("/here")) == 2)
+    project.run([{"run": "true"}], plan_only=True)  # a preview is no news
+    ids = [project.run([{"run": "true"}])["id"] for _ in range(2)]
+    eventually(lambda: [post.json["data"]["id"] for post in site.posts("/here")] == ids)
     store = project.dir / ".switchboard" / "webhooks.json"
     eventually(lambda: len(set(json.loads(store.read_text()).values())) == 1)
     assert len(site.posts("/gone")) == 1

@@ -193,3 +193,12 @@ def test_on_a_phone_a_panel_opens_in_view_and_focus_survives_an_action(page, pro
     expect(approve).to_have_count(1)
     page.keyboard.press("Tab")
     expect(page.locator(".wait :focus")).to_be_in_viewport()
+
+
+def test_a_step_that_was_up_to_date_says_so(page, project):
+    project.write("in.txt", "x")
+    steps = [{"id": "copy", "run": "cp in.txt out.txt", "sources": "in.txt", "outputs": "out.txt"}]
+    project.run(steps)
+    page.goto(f"/#/runs/{project.run(steps)['id']}")
+    expect(page.locator(".node")).to_contain_text("cached")
+    expect(page.locator(".page-head")).to_contain_text("1 cached")

@@ -94,8 +94,8 @@ export const graph = component("div.graph", (/** @type {Props} */ _, { element }
 function box({ step, x, y }, children, { chosen, choose, stop }) {
   const done = children?.filter((child) => child.status === "succeeded").length;
   const details = [
-    step.agent || step.pipeline || "no agent",
     children && `${done}/${children.length}`,
+    step.agent || step.pipeline || "no agent",
     step.attempts > 1 && `×${step.attempts}`,
     step.round > 1 && `round ${step.round}`,
   ];

@@ -50,7 +50,7 @@ class Input {
     const preset = this.schema.default == null ? "" : asText(this.schema.default);
     const unchosen = this.isRequired ? "Choose…" : `Default${preset && ` (${preset})`}`;
     const option = (label, value) => h("option", { value: String(value) }, asText(label));
-    const placeholder = preset || this.types.filter((type) => type !== "string").join(" or ");
+    const placeholder = preset || (this.isText ? "" : this.types.join(" or "));
     const control = this.choices.length
       ? h("select", props, option(unchosen, ""), this.choices.map(option))
       : h("textarea", {
