@@ -1,6 +1,6 @@
 """Content between the router and an agent: an Arrow Binary array of a Piece and its bytes.
 
-The agent asks, one piece at a time, and the router answers under the same `id`. Any piece may be sent again.
+The agent asks, and the router answers under the same `id`. Any piece may be sent again.
 """
 
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Hands a run's content to agents that lack this disk, and takes theirs. Only one piece is in memory."""
+"""Hands a run's content to agents that lack this disk, and takes theirs. Only pieces are in memory."""
 
 import sys
 import time
