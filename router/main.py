@@ -24,6 +24,7 @@ from switchboard.router.node.replies import Replies
 from switchboard.router.node.restart import restart_node
 from switchboard.router.node.settings import RouterSettings
 from switchboard.router.node.transfers import Transfers
+from switchboard.router.node.undos import Undos
 
 _TICK_SECONDS = 0.05
 _TICKS_PER_SECOND = 20
@@ -47,7 +48,8 @@ async def serve(link: Link) -> None:
     runs = OpenRuns(journal, dispatcher, preferences, previews, wake)
     loop = Loop(link, journal, dispatcher, runs, replies, Mirrors(journal.run_folders), wake)
     readiness = Readiness(journal, dispatcher, runs)
-    commands = Commands(journal, runs, replies, readiness, preferences, previews, loop)
+    undos = Undos(journal, runs, wake)
+    commands = Commands(journal, runs, replies, readiness, preferences, previews, undos, loop)
     transfers = Transfers(link, journal)
     messages = Messages(link, journal, registry, dispatcher, runs, replies, previews, transfers)
 

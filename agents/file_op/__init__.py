@@ -103,6 +103,7 @@ def tree(ctx: Context, path: str = ".", limit: Annotated[int, ADVANCED, Field(ge
 
 @agent.action(
     risk="write",
+    atomic=True,
     examples=[{"request": "Save the word hello to hi.txt", "input": {"path": "hi.txt", "content": "hello"}}],
 )
 @_guarded
@@ -120,6 +121,7 @@ def preview_write(path: str, content: str | File, ctx: Context) -> Preview:
 
 @agent.action(
     risk="write",
+    atomic=True,
     examples=[
         {
             "request": "Add the line buy milk to todo.txt",
@@ -142,6 +144,7 @@ def preview_append(path: str, content: str, ctx: Context) -> Preview:
 
 @agent.action(
     risk="write",
+    atomic=True,
     examples=[
         {
             "request": "In app.ini change red to blue",
@@ -180,7 +183,9 @@ def list_folder(ctx: Context, path: str = ".", pattern: Annotated[str, ADVANCED]
 
 
 @agent.action(
-    risk="write", examples=[{"request": "Make a folder called drafts", "input": {"path": "drafts"}}]
+    risk="write",
+    atomic=True,
+    examples=[{"request": "Make a folder called drafts", "input": {"path": "drafts"}}],
 )
 def mkdir(path: str, ctx: Context) -> str:
     """Create a folder."""
@@ -200,7 +205,9 @@ def preview_mkdir(path: str, ctx: Context) -> Preview:
     return changes.new_folder(ctx.workspace, locate(ctx.workspace, path))
 
 
-@agent.action(risk="write", examples=[{"request": "Remove old.log", "input": {"path": "old.log"}}])
+@agent.action(
+    risk="write", atomic=True, examples=[{"request": "Remove old.log", "input": {"path": "old.log"}}]
+)
 @_guarded
 def delete(path: str, ctx: Context, recursive: Annotated[bool, ADVANCED] = False) -> str:
     """Delete a file or an empty folder."""

@@ -110,6 +110,10 @@ class RetryBody(EditBody, PipelineBody):
     mode: Mode | None = None
 
 
+class UndoBody(Body):
+    version: str | None = Field(None, description="What the person saw: the `version` of the run's changes.")
+
+
 class FeedbackBody(Body):
     text: str = Field("", max_length=500)
     agent: str | None = Field(None, description="By default, each agent of the run that uses a model.")
@@ -171,6 +175,10 @@ class Cancel(ForRun):
     command: Literal["cancel"] = "cancel"
 
 
+class Undo(UndoBody, ForRun):
+    command: Literal["undo"] = "undo"
+
+
 class Watch(ForRun):
     command: Literal["watch"] = "watch"
 
@@ -208,7 +216,7 @@ class Inspect(Envelope):
     command: Literal["agents", "status", "preferences"]
 
 
-RunCommand = Approve | Reject | Answer | Retry | Cancel | Watch | ShowChange | Feedback
+RunCommand = Approve | Reject | Answer | Retry | Cancel | Undo | Watch | ShowChange | Feedback
 Command = Annotated[
     Start | DryRun | RunCommand | Check | Prefer | Forget | Prune | Pause | Inspect,
     Field(discriminator="command"),

@@ -101,6 +101,7 @@ class Started:
     incarnation: str
     output: dict[str, Any] | None = None  # the parameters of a sub-pipeline, whole
     copy: int = 0  # the number of the workspace's copy that it works on
+    atomic: bool = False  # its action's only effect is one change set
     message: str = ""  # why a step with `sources` or `outputs` is not up to date
 
 
@@ -277,6 +278,16 @@ class Forked:
 
 
 @dataclass(slots=True)
+class Undone:
+    """A person has had files put back. The run has ended before, and stays as it ended."""
+
+    name: ClassVar[str] = "undone"
+    paths: list[str]
+    steps: list[str]  # that had changed them
+    message: str = ""
+
+
+@dataclass(slots=True)
 class Logged:
     """A remark, or an agent's own event. It changes nothing."""
 
@@ -313,7 +324,7 @@ StepEvent = (
     | Released
     | Edited
 )
-Event = RunEvent | StepEvent | Reset | Shown | Called | Progressed | Logged
+Event = RunEvent | StepEvent | Reset | Shown | Called | Progressed | Undone | Logged
 
 KINDS: dict[str, type[Event]] = {kind.name: kind for kind in get_args(Event)}
 _ROWS_OWN = ("step_id", "input", "output", "message")

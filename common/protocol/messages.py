@@ -84,6 +84,7 @@ class Action(Row):
     examples: list[Example] = Field(default_factory=list)
     answers: bool = False  # the result is prose that can stand as a run's answer
     hidden: bool = False  # callable, but not offered to the planner
+    atomic: bool = False  # its only effect is one `context.changes.apply`
     previews: bool = False  # it can say what it would change
     on_copy_unless: list[str] | None = None  # it can work on a copy, unless one of these inputs is set
     result: Origin = "private"
@@ -230,6 +231,7 @@ class Report(Row):
     counted: Usage | None = None  # the part of `usage` that was sent as model calls
     marks: list[str] = Field(default_factory=list)  # count as seen once the run succeeds
     retryable: bool = True
+    applied: bool = False  # it applied a change set
     needs_outside: bool = False  # it got no copy to work on, and so did nothing
     inexact: dict[str, Inexact] = Field(default_factory=dict)  # by field of the result
     made: dict[str, str] = Field(default_factory=dict)  # a digest for each of `outputs`, or else one for ""
@@ -286,6 +288,7 @@ class StepContext(Row):
     attachments: list[dict[str, Any]] = Field(default_factory=list)  # of the request, by reference
     result_schema: Schema | None = None  # the result must be a JSON value that fits this
     model: str = ""  # for this step, in place of the agent's
+    resumes: int = 0  # the first of the lost attempts that this one takes over from
     on_copy: int = 0  # the number of the copy on which it must work; a lost attempt's successor gets the same
     approved: str | None = None  # the `state` of the preview that a person agreed to
 

@@ -41,6 +41,7 @@ class Agent:
         examples: Sequence[Example | dict[str, Any]] = ...,
         answers: bool = ...,
         hidden: bool = ...,
+        atomic: bool = ...,
         result: Origin = ...,
         sends: Sends | dict[str, Any] = ...,
     ) -> Callable[[F], F]: ...

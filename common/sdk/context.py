@@ -106,7 +106,7 @@ class Context:
         """Applies a ChangeSet whole and so that it can be undone, or holds one while it waits."""
         from switchboard.common.sdk.changes import StepChanges
 
-        return StepChanges(self.run_id, self.step_id, self.attempt, self.outcome)
+        return StepChanges(self.run_id, self.step_id, self.attempt, self.outcome, self._channel.remote)
 
     @property
     def usage(self) -> Usage:

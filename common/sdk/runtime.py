@@ -39,6 +39,7 @@ from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.definition import Defined, Definition
 from switchboard.common.sdk.handlers import Handler, Setup
 from switchboard.common.sdk.previews import UNSHOWN, preview
+from switchboard.common.sdk.resuming import replay, tend_ledger
 from switchboard.common.sdk.tracking import Tracking
 from switchboard.common.sdk.transfers import Transfers
 from switchboard.common.secrets.known import learn, without_ours
@@ -138,6 +139,8 @@ class Runtime:
         while True:
             error = None
             try:
+                if self.agent.info.uses_workspace:
+                    await tend_ledger(self.remote)
                 step = check if prepared else setup
                 if step:
                     await step()
@@ -223,9 +226,10 @@ class Runtime:
         running_step.set(message.context)
         try:
             await self.transfers.fetch(message.workflow_id, row)
-            if message.context and message.context.approved:
+            replayed = await replay(message, self)
+            if message.context and message.context.approved and not replayed:
                 (await self.current_preview(message)).require_approved()
-            handler, arguments = self.agent.select(message.input)
+            handler, arguments = (replayed, {}) if replayed else self.agent.select(message.input)
             if handler.wants_context or message.tracked:
                 context = Context(message, self, partial(self.on_loop, self.keep_call, _key(message)))
             if context and message.tracked:

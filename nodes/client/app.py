@@ -12,6 +12,7 @@ from starlette.routing import Route
 from switchboard.common.errors import InputError, dotted
 from switchboard.common.text import well_formed
 from switchboard.nodes.client import notifications
+from switchboard.nodes.client.changes import change_routes
 from switchboard.nodes.client.chat.endpoint import ChatEndpoint
 from switchboard.nodes.client.files import file_routes
 from switchboard.nodes.client.mcp import McpEndpoint
@@ -33,6 +34,7 @@ def create_app(service: Service, triggers: Triggers) -> FastAPI:
     app.include_router(starting)
     app.include_router(api)
     app.include_router(file_routes)
+    app.include_router(change_routes)
     app.include_router(trigger_routes)
     app.router.routes.append(Route("/mcp", McpEndpoint(service)))
     app.router.routes.append(Route("/v1{call:path}", ChatEndpoint(service)))

@@ -234,10 +234,10 @@ class Dispatcher:
         self._land(flight)
         if flight.abandoned:
             return
-        if flight.cancelled:
+        if flight.cancelled and not flight.state.is_atomic:
             flight.scheduler.end(flight.state, error=flight.cancelled, cause=_unanswered(flight))
         else:
-            flight.scheduler.lost(flight.state, why)
+            flight.scheduler.lost(flight.state, flight.cancelled or why)
 
     # Cancelling, and time.
 

@@ -25,6 +25,7 @@ from switchboard.router.node.open_runs import OpenRuns, abort
 from switchboard.router.node.previews import Previews
 from switchboard.router.node.readiness import Readiness
 from switchboard.router.node.replies import Replies
+from switchboard.router.node.undos import Undos
 from switchboard.router.run.approvals import Current
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.state import Run
@@ -41,6 +42,7 @@ class Commands:
     readiness: Readiness
     preferences: Preferences
     previews: Previews
+    undos: Undos
     loop: Loop
     _held: list[Any] = field(default_factory=list)  # until the agents have registered
     _new: list[tuple[c.Start | c.Retry, str]] = field(default_factory=list)  # runs that are not yet committed
@@ -81,6 +83,9 @@ class Commands:
                     self._change(command, id)
                     self.journal.note_command(command.id)
                 self._follow(command, id)
+            case c.Undo():
+                self.loop.flush()
+                self.undos.start(command, self.journal.find(command.run), partial(self._answer, command))
             case c.Watch():
                 id = self.journal.find(command.run)
                 if self.journal.status(id) == "running":  # a temporary dataflow may have left it alone so far
@@ -187,6 +192,7 @@ class Commands:
             self._refuse(command, None, _as_refusal(error))
 
     def _change(self, command: c.Reject | c.Answer | c.Retry | c.Cancel, id: str) -> None:
+        self.undos.require_none(id)
         was_dormant = self.runs.get(id) is None
         scheduler = self._open(id)
         run = scheduler.run
@@ -220,6 +226,12 @@ class Commands:
         if command.reply:
             answer = self.replies.say if self.journal.fault else self.replies.promise
             answer(c.Reply(id=command.id, result=result), self.runs.catalog.agents)
+
+    def _answer(self, command: c.Command, outcome: object) -> None:
+        if isinstance(outcome, Exception):
+            self._refuse(command, None, _as_refusal(outcome))
+        else:
+            self._say(command, outcome)
 
     def _refuse(self, command: c.Command | None, row: Any, error: InputError) -> None:
         """A client that asked for no reply only reads `workflow_status`, so it gets a failed run."""

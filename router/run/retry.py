@@ -213,4 +213,7 @@ def _named(run: Run, command: Retry) -> list[StepState]:
             hint = did_you_mean(command.stage, stages)
             raise InputError(f"The run has no stage '{command.stage}'. {hint}", status=404)
         named += [state for state in run.plan if state.step.stage == command.stage]
+    if not named:  # the steps after them would otherwise miss their files
+        undone = [named_step(run, id) for id, state in run.steps.items() if state.is_undone]
+        named = [state for state in dict.fromkeys(undone) if not state.replaced_by]
     return named

@@ -200,7 +200,9 @@ class Scheduler:
         if copy:
             risk = state.risk if copy == state.copy else "read"
         why = self._stale.pop(state, "")
-        self.emit(e.Started(state.step.id, shown, attempt, risk, worker, incarnation, message=why, copy=copy))
+        started = e.Started(state.step.id, shown, attempt, risk, worker, incarnation, message=why, copy=copy)
+        started.atomic = resolved.capability.action.atomic
+        self.emit(started)
         return row
 
     def cannot_start(self, state: StepState, why: str) -> None:
@@ -242,7 +244,7 @@ class Scheduler:
             self.emit(reset)
 
     def lost(self, state: StepState, why: str) -> None:
-        """The agent that held a step is gone. Only a step that changed nothing is sent again unasked."""
+        """The agent that held a step is gone. A step is sent again unasked only if it cannot act twice."""
         self.announcements.held.pop(state, None)
         if self.run.stops(state) or not self.run.holds(state) or state.is_orphan:
             self.end(state, error=why)
@@ -250,7 +252,7 @@ class Scheduler:
             return  # the person's answer finds the agent gone, and comes back here
         elif state.copy and state.cause:  # a person has turned its changes down
             self.end(state, error=next(error for _, error in state.replies.values() if error))
-        elif state.has_effects and not state.copy:
+        elif state.has_effects and not state.is_atomic:
             self._wait(state, "unknown", _UNKNOWN.format(why))
         elif state.resets.count("lost") >= _MAX_CRASHES:
             self.end(state, error=f"{why}, {_MAX_CRASHES + 1} times during this step.", cause="permanent")

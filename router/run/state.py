@@ -53,6 +53,7 @@ class Run:
         self.has_notes = False  # some step has failed or reported an entry
         self.names: set[str] = set()  # of every step and agent that has been in the run
         self.parsed: dict[tuple[object, str], Any] = {}  # texts that references have entered, by parser
+        self.undos = 0
         self._added = 0
         self._paused_at = 0.0
         self._begin_try(0)
@@ -101,6 +102,8 @@ class Run:
             return self._count(event)
         if isinstance(event, e.Shown):
             return self._note_shown(event)
+        if isinstance(event, e.Undone):
+            return self._note_undone(event)
         if self.status == "waiting":
             self.status = "running"
             self.since += time - self._paused_at
@@ -122,6 +125,11 @@ class Run:
             self._counts_own_calls = True
         elif state := self.steps.get(event.step_id or ""):
             state.spend(event.call.usage)
+
+    def _note_undone(self, event: e.Undone) -> None:
+        self.undos += 1
+        for name in self.steps.keys() & event.steps:
+            self.steps[name].is_undone = True
 
     def _note_shown(self, event: e.Shown) -> None:
         if wait := self.steps[event.step_id].wait:
@@ -201,6 +209,7 @@ class Run:
         self.clock.start(created)
         self.answer, self.inexact, self.earlier_answers, self.has_earlier_answer = None, None, [], False
         self.allowed_by_approvals.clear()
+        self.undos = 0
         self._begin_try(time)
         for state in self.steps.values():
             state.usage, state.is_inherited = None, state.status != "pending"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from switchboard.common.protocol.events import Cause, Reason, Started
@@ -87,6 +88,8 @@ class StepState:
     replies: dict[str, tuple[Any, str | None]] = field(default_factory=dict)  # result and error, by ref
     attempts: int = 0
     copy: int = 0  # the number of the workspace's copy that its latest attempt works on
+    is_atomic: bool = False  # that attempt's only effect is a change set, which a crash cannot split
+    is_undone: bool = False  # a person has had its files put back
     worker: str = ""
     incarnation: str = ""
     started: float | None = None
@@ -186,6 +189,11 @@ class StepState:
         return f"{self.step.agent} in the sandbox" if self.current_copy else self.step.agent
 
     @property
+    def lost_in_a_row(self) -> int:
+        """How many of its latest attempts ended with their agent."""
+        return sum(1 for _ in takewhile(lambda why: why == "lost", reversed(self.resets)))
+
+    @property
     def is_orphan(self) -> bool:
         return self.parent is not None and self.parent.status not in OPEN
 
@@ -200,6 +208,7 @@ class StepState:
     def begin(self, event: Started, time: float) -> None:
         self.input, self.attempts, self.risk = event.input, event.attempt, event.risk
         self.worker, self.incarnation, self.copy = event.worker, event.incarnation, event.copy
+        self.is_atomic, self.is_undone = event.atomic or bool(event.copy), False
         self.started, self.ended = time, None
         self.result, self.error, self.cause, self.inexact = None, None, "", {}
 
