@@ -275,6 +275,7 @@ class Forked:
 
     name: ClassVar[str] = "forked"
     output: list[WorkflowLog]
+    message: str = ""
 
 
 @dataclass(slots=True)

@@ -28,7 +28,7 @@ def begin(id: str, command: Retry, journal: Journal, runs: OpenRuns) -> None:
         _share_exact_outputs(history, journal.run_folders, id)
     except OSError as error:
         raise InputError(f"Cannot keep the files of run {first}: {error.strerror}.", status=507) from None
-    runs.begin(id, spec, [], environment).emit(e.Forked(history))
+    runs.begin(id, spec, [], environment).emit(e.Forked(history, f"from run {first}"))
 
 
 def _share_exact_outputs(history: list[WorkflowLog], folders: Path, id: str) -> None:

@@ -51,7 +51,13 @@ def run(
         put(checked["mermaid"])
     else:
         rows = [
-            [step["id"], step["agent"], step["risk"], ", ".join(step["after"]), one_line(step["input"], 70)]
+            [
+                step["id"],
+                step["agent"] or step["pipeline"] or "",
+                step["risk"],
+                ", ".join(step["after"]),
+                one_line(step["input"], 70),
+            ]
             for step in checked["steps"]
         ]
         put_table([["STEP", "AGENT", "RISK", "AFTER", "INPUT"], *rows])

@@ -61,7 +61,8 @@ def _save(run: "RunView", folder: Path) -> None:
 
 
 def _put_run(run: "RunView") -> None:
-    put(f"{one_line(run['title'])}\nStarted {local_time(run['created'])}, in {run['mode']} mode.\n")
+    origin = f" as a fork of {run['forked_from']}" if run["forked_from"] else ""
+    put(f"{one_line(run['title'])}\nStarted {local_time(run['created'])}{origin}, in {run['mode']} mode.\n")
     if run["steps"]:
         put_table([["STEP", "AGENT", "STATUS", "TRIES", "TIME", "RESULT"], *map(_step_row, run["steps"])])
         put("")
@@ -80,4 +81,5 @@ def _step_row(step: "StepView") -> list[object]:
     took = f"{step['ended'] - step['started']:.2f} s" if step["started"] and step["ended"] else ""
     result = one_line(step["error"] or answer_text(step["result"]), 70)
     status = "cached" if step["cached"] else step["status"]
-    return [step["id"], step["agent"], status, step["attempts"], took, result]
+    worker = step["agent"] or step["pipeline"] or ""
+    return [step["id"], worker, status, step["attempts"], "inherited" if step["inherited"] else took, result]

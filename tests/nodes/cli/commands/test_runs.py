@@ -234,6 +234,7 @@ def test_retry_with_fork_follows_the_new_run(project):
     )
     assert done.stdout == "two" and f"a fork of {first['id']}" in done.stderr and "a completed" in done.stderr
     assert project.settle(first["id"])["answer"] == "one"
+    assert f"as a fork of {first['id']}" in project.cli("show", run_id(done.stderr).rstrip(",")).stdout
 
 
 def test_preferences_are_added_listed_and_forgotten(project):
