@@ -1,5 +1,7 @@
 """`run --step`: the part of a pipeline that one step needs."""
 
+from graphlib import TopologicalSorter
+
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.router.plan.templates import references
@@ -16,12 +18,31 @@ def only(name: str, spec: RunSpec, steps: list[Step]) -> tuple[RunSpec, list[Ste
         needed |= more
         pending += more
     changes = {"answer": f"{{{{step:{name}.result}}}}", "goal": ""}
-    return spec.model_copy(update=changes), [step for step in steps if step.id in needed]
+    kept = {id: by_id[id] for id in needed} | _cleanups(by_id, needed, name)
+    return spec.model_copy(update=changes), [kept[step.id] for step in steps if step.id in kept]
+
+
+def _cleanups(by_id: dict[str, Step], needed: set[str], last: str) -> dict[str, Step]:
+    """Those that follow a step which runs, and read none that does not."""
+    following, found = set(needed), dict[str, Step]()
+    for id in TopologicalSorter({id: step.after for id, step in by_id.items()}).static_order():
+        step = by_id[id]
+        if id in needed or following.isdisjoint(step.after):
+            continue
+        following.add(id)
+        if step.always and all(each in needed or each in found for each in _reads(step) - {id}):
+            awaited = [each for each in step.after if each != last and (each in needed or each in found)]
+            found[id] = step.model_copy(update={"after": [last, *awaited]})
+    return found
 
 
 def _needs(step: Step) -> set[str]:
     """A step in a loop may read the last pass of one that it does not wait for."""
-    texts = [] if step.literal else [step.input, step.prompt, step.question, step.request]
+    return {*step.after, *_reads(step)}
+
+
+def _reads(step: Step) -> set[str]:
+    texts = [] if step.literal else [step.input, step.prompt, step.question, step.request, step.params]
     found = references([*texts, step.when, step.for_each, step.sources, step.outputs])
     read = {each.name for each, _ in found if each.kind == "step"}
-    return {*step.after, *read, *(step.until.repeat if step.until else ())}
+    return {*read, *(step.until.repeat if step.until else ())}

@@ -33,6 +33,11 @@ def after_stop(run: Run, stopping: e.Stopping) -> Iterator[e.Event]:
 def wind_down(run: Run, steps: list[StepState]) -> Iterator[e.Event]:
     """For the steps of one pipeline, each time that none of them can go on."""
     yield from _give_up(run, steps)
+    yield from release(run, steps)
+
+
+def release(run: Run, steps: list[StepState]) -> Iterator[e.Event]:
+    """The clean-ups among these for which nothing is left to wait, in a pipeline that has been given up."""
     for state in steps:
         awaited = (run.steps[name] for name in state.step.after if name in run.steps)
         if _is_held(run, state) and not any(each.status in OPEN for each in awaited):

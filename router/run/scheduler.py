@@ -242,6 +242,8 @@ class Scheduler:
                 self._interrupt(child, f"{state.step.id} ended first.")
         if reset:
             self.emit(reset)
+        elif state.is_released:
+            self._carry_out(cleanup.release(self.run, state.dependents))
 
     def lost(self, state: StepState, why: str) -> None:
         """The agent that held a step is gone. A step is sent again unasked only if it cannot act twice."""

@@ -5,6 +5,7 @@ import pytest
 from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import Approve, Reject
 from switchboard.common.protocol.plan import Step, Turn
+from switchboard.router.plan import selection
 from switchboard.router.run.export import pipeline_source
 from tests.router.composing import World, look, save
 from tests.router.simulation import load
@@ -40,6 +41,29 @@ def test_cleanups_keep_their_order_and_a_failure_among_them_is_told():
     assert world.finish_all(failing=["one"]) == ["one", "one", "two"]
     assert world.view["status"] == "cancelled"
     assert world.view["error"] == "Cancelled by a person.\nThe clean-up 'one' failed too: it broke"
+
+
+def test_a_slow_cleanup_does_not_hold_up_those_after_another():
+    tidy = [
+        look("slow", ["a"], always=True),
+        look("one", ["a"], always=True),
+        look("two", ["one"], always=True),
+    ]
+    world = World([look("a"), *tidy])
+    world.finish("a", error="it broke")
+    world.finish("one", error="it broke")
+    assert world.working == ["slow", "two"]
+
+
+def test_running_one_step_keeps_the_cleanups_that_can_follow_it():
+    work = [look("up"), look("test", ["up"]), look("ship", ["test"]), look("other")]
+    tidy = [
+        look("down", always=True, input="{{step:up.result}}"),
+        look("unship", always=True, input="{{step:ship.result}}"),
+        look("apart", ["other"], always=True),
+    ]
+    _, steps = selection.only("test", *load({"steps": work + tidy}))
+    assert {step.id: step.after for step in steps} == {"up": [], "test": ["up"], "down": ["test", "up"]}
 
 
 def test_a_failed_cleanup_fails_a_run_that_had_gone_well():
