@@ -1,14 +1,18 @@
 """A model's commands, on a real dataflow."""
 
 import os
+import random
 import shutil
+import signal
 import subprocess
+import time
 
 import pytest
 
+from tests.common.process.sandbox.scripts import random_script
 from tests.project import ROOT, Project, eventually
 from tests.scripted_model import ScriptedModel, plan, step, tool_call
-from tests.trees import snapshot
+from tests.trees import scramble, snapshot
 from tests.website import Site
 
 HELPER = "name: helper\nrole: Runs things.\ndriver: llm\ncan_delegate: [shell]\n"
@@ -86,9 +90,26 @@ def test_fixing_a_bug_takes_one_approval_of_the_diff(flow, repository):
     ]
 
 
-def test_leave_to_write_needs_no_approval(flow, repository):
+def test_leave_to_write_needs_no_approval_and_undo_restores_the_tree(flow, repository):
+    before = snapshot(flow.work)
     done = ask(flow, *repository, path=f"{ROOT}/.venv/bin:{os.defpath}", allow=["write"])
     assert done["status"] == "succeeded" and "passed" in done["steps"][-1]["result"]["stdout"]
+    assert snapshot(flow.work) != before
+    assert flow.cli("undo", done["id"]).returncode == 0 and snapshot(flow.work) == before
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_changes_give_the_tree_that_they_give_directly_and_undo_the_first(flow, tmp_path, seed):
+    dice = random.Random(seed)
+    scramble(flow.work, dice, 25)
+    subprocess.run(["bash", "-c", f"find . -type p -delete; cp -a . {tmp_path}"], cwd=flow.work, check=True)
+    first, scripts = snapshot(flow.work), [random_script(dice) for _ in range(3)]
+    for script in scripts:
+        subprocess.run(["bash", "-c", script], cwd=tmp_path, check=True)
+    done = ask(flow, list(map(shell, scripts)), allow=["write"])
+    assert done["status"] == "succeeded" and snapshot(flow.work) == snapshot(tmp_path)
+    flow.http.post(f"/api/runs/{done['id']}/undo", json={}).raise_for_status()
+    assert snapshot(flow.work) == first
 
 
 def test_leave_to_write_covers_neither_protected_files_nor_outside(flow):
@@ -126,6 +147,18 @@ def test_a_command_that_is_killed_runs_again_unasked(flow):
     assert waiting["steps"][0]["wait"]["kind"] == "approval"
     assert answer(flow, waiting)["status"] == "succeeded" and (flow.work / "log").read_text() == "once\n"
     assert not list((flow.dir / ".switchboard/copies").iterdir())
+
+
+def test_a_kill_while_changes_are_applied_ends_with_all_of_them_made_once(flow):
+    waiting = run(flow, f"{RANDOM} | tee -a {{1..200}}")
+    pid, intent = flow.pids()["shell"], flow.dir / ".switchboard/applying.json"
+    flow.http.post(f"/api/runs/{waiting['id']}/approve", json={}).raise_for_status()
+    while not (intent.exists() or (flow.work / "99").exists()):
+        time.sleep(0.001)
+    os.kill(pid, signal.SIGKILL)
+    done = flow.settle(waiting["id"])
+    assert done["status"] == "succeeded"
+    assert [file.read_text() for file in flow.work.iterdir()] == [done["answer"]["stdout"]] * 200
 
 
 def test_a_stale_change_is_made_anew_and_shown_again(flow):

@@ -23,6 +23,7 @@ from switchboard.common.files.changes.ledger import Ledger, Record
 from switchboard.common.process.guard import guard
 from switchboard.common.process.sandbox import hidden
 from switchboard.sandbox import Copy, NoSandboxError, why_no_sandbox
+from tests.common.process.sandbox.scripts import random_script
 from tests.trees import scramble, snapshot
 
 SECRET = "planted-7f3a9c"
@@ -367,20 +368,6 @@ def test_a_program_that_cannot_start_is_told_from_one_that_fails(machine):
     with pytest.raises(NoSandboxError, match="Unknown option"):
         machine.run("true")
     assert "Install bubblewrap 0.11" in asyncio.run(why_no_sandbox())
-
-
-def random_script(dice):
-    def path():
-        return shlex.quote("/".join(dice.choices(["a", "b", "c d", "é"], k=dice.choice([1, 1, 1, 2, 2, 3]))))
-
-    forms = [
-        *("echo {n} > {p}", "echo {n} >> {p}", ": > {p}", "sed -i s/e/{n}/ {p}", "mkfifo {p}.pipe"),
-        *("mkdir -p {p}", "rm -rf {p}", "rm -rf {p}; mkdir {p}", "rm -rf {p}; echo {n} > {p}", "rmdir {p}"),
-        *("mv {p} {q}", "mv -T {p} {q}", "cp -PRT {p} copy{mode}", "ln -sfT {q} {p}", "chmod {mode} {p}"),
-    ]
-    lines = (dice.choice(forms) for _ in range(dice.randint(3, 12)))
-    values = lambda: {"p": path(), "q": path(), "n": dice.random(), "mode": dice.choice([700, 755, 775])}  # noqa: E731
-    return "exec 2>/dev/null; set +e\n" + "\n".join(line.format(**values()) for line in lines) + "\ntrue"
 
 
 @as_each_user
