@@ -95,14 +95,20 @@ class Client:
         params: Mapping[str, Any] | None = None,
         *,
         returns: type[T] | None = None,
+        step: str | None = None,
+        force: bool = False,
         wait: bool = True,
         **options: Unpack[Options],
     ) -> Run[T]:
-        """Runs a pipeline: a file, or a mapping with the same keys."""
+        """Runs a pipeline: a file, or a mapping with the same keys.
+
+        With `step`, only that one runs, and what it needs. With `force`, no step counts as up to date.
+        """
         if returns is not None:
             _schema(returns)  # a type that cannot work is refused before the work is done
         files = Outgoing()
-        return self._start(_pipeline(pipeline, params, files), files, options, returns, wait)
+        work = _pipeline(pipeline, params, files) | {"step": step, "force": force}
+        return self._start(work, files, options, returns, wait)
 
     def get(self, run: Run[T] | str) -> Run[T]:
         """The run as it is now. A unique start of its id will do."""

@@ -95,6 +95,13 @@ def test_it_runs_a_mapping_and_a_file_of_the_current_folder(project, monkeypatch
     assert project.launcher.running()
 
 
+def test_one_step_runs_alone_and_force_runs_what_is_up_to_date(client, tmp_path):
+    pipeline = steps({"id": "log", "run": "echo ran >> log", "outputs": "log"}, {"run": "false"})
+    for force, lines in [(False, 1), (False, 1), (True, 2)]:
+        client.run(pipeline, step="log", force=force, workspace=tmp_path).check()
+        assert (tmp_path / "log").read_text() == "ran\n" * lines
+
+
 def test_a_failed_run_gives_no_answer_and_can_be_retried(client):
     run = client.run(steps(toy("echo", "a", value=1), toy("fail", "b", "a", times=1)))
     assert (run.status, bool(run), run.step("a").result) == ("failed", False, 1)

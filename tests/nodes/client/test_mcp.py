@@ -160,6 +160,19 @@ def test_the_token_for_models_opens_no_other_route(team):
     assert team.settle(task["task_id"])["status"] == "waiting"
 
 
+def test_a_pipeline_takes_step_force_and_dry_run(team):
+    def run(**options):
+        reads = [
+            {"id": id, "agent": "file_op", "input": {"op": "read", "path": path}, "sources": path}
+            for id, path in [("read", "a.txt"), ("other", "absent")]
+        ]
+        return once(team, "run_pipeline", pipeline={"steps": reads}, step="read", **options)
+
+    assert run()["status"] == "succeeded"
+    assert [(line["id"], line["outcome"]) for line in run(dry_run=True)["forecast"]] == [("read", "cached")]
+    assert ["cached" in run(force=force)["steps"][0] for force in (False, True)] == [True, False]
+
+
 def test_an_endpoint_without_a_token_for_models_gains_one_and_keeps_the_rest(project):
     project.up(["file_op"], observers=False).down()
     released = {name: value for name, value in endpoint(project).items() if name != "mcp_token"}
