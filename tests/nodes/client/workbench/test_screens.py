@@ -45,6 +45,8 @@ def screens(project, model, large):
             ],
         }
     )
+    append = {"op": "append", "path": "log.txt", "content": "Moved\n"}
+    changed = project.run([{"agent": "file_op", "input": append}, {"run": "true"}])
     project.http.post("/api/preferences", json={"agent": "router", "text": "Keep answers short"})
     return {
         "": ".run-row",
@@ -59,6 +61,7 @@ def screens(project, model, large):
         f"runs/{first['id']}?tab=calls": ".calls summary",
         f"runs/{first['id']}?tab=details": ".advice",
         f"runs/{large['id']}?step=convert": ".step",
+        f"runs/{changed['id']}?tab=changes": ".changes .diff",
         f"runs/{long['id']}?tab=timeline&step={'a' * 60}": ".lanes",
     }
 

@@ -235,3 +235,19 @@ def test_a_rating_is_still_shown_after_a_reload(page, project):
     expect(good).to_have_attribute("aria-pressed", "true")
     page.reload()
     expect(good).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_runs_changes_are_one_diff_and_undo_leaves_what_has_changed_since(page, project, model):
+    mended, touched = (project.write(name, "before\n") for name in ("mended.txt", "touched.txt"))
+    writes = (step("file_op.write", path=file.name, content="after\n") for file in (mended, touched))
+    model.on("plan", plan(*writes)).on("answer", "Done.")
+    page.goto(f"/#/chat/{project.run('Change both', allow=['write'])['id']}")
+    click(page, "Review its changes", "link")
+    expect(page.locator(".diff-file h3")).to_have_text(["mended.txt", "touched.txt"])
+    expect(page.get_by_role("button", name="Undo 2 changes")).to_be_visible()
+    touched.write_text("by hand\n")
+    page.reload()
+    expect(page.locator(".changes .notice")).to_contain_text("touched.txt")
+    click(page, "Undo 1 change")
+    expect(page.locator(".changes")).to_contain_text("1 change undone")
+    assert (mended.read_text(), touched.read_text()) == ("before\n", "by hand\n")

@@ -6,6 +6,7 @@ import { h } from "../core/dom.js";
 import { state } from "../core/state.js";
 import { isOpen, Watch } from "../core/watch.js";
 import { answerCard } from "../parts/answer.js";
+import { mayHaveChanged } from "../parts/changes.js";
 import { button, linkButton, loading, pageHead, statusBadge } from "../parts/controls.js";
 import { fileList } from "../parts/files.js";
 import { followUp } from "../parts/followup.js";
@@ -74,6 +75,7 @@ export function chatView({ id }, signal) {
         statusBadge(outcome(run)),
         figures(run),
         h("a", { href: runLink(run.id) }, "Open the run"),
+        mayHaveChanged(run) && h("a", { href: runLink(run.id, { tab: "changes" }) }, "Review its changes"),
         isOpen(run) && button("Stop", live.cancel, { kind: "quiet", symbol: "cancelled" }),
       ),
     );

@@ -8,6 +8,7 @@ import { plainText } from "../core/terminal.js";
 import { isOpen, Watch } from "../core/watch.js";
 import { answerCard } from "../parts/answer.js";
 import { callList } from "../parts/calls.js";
+import { changeList, mayHaveChanged } from "../parts/changes.js";
 import { button, empty, facts, loading, statusBadge, tabs, when } from "../parts/controls.js";
 import { fileList } from "../parts/files.js";
 import { followUp } from "../parts/followup.js";
@@ -99,6 +100,7 @@ function board(run, live) {
   const panes = {
     graph: ["Graph", () => graphs(steps, chosen)],
     ...(run.query && { turns: ["Turns", () => turnList({ steps, chosen, choose })] }),
+    ...(mayHaveChanged(run) && { changes: ["Changes", () => changeList({ run })] }),
     timeline: ["Timeline", () => timeline({ run, chosen, choose })],
     calls: [counted("Model calls", run.usage.calls), () => callList({ run })],
     ...((!run.query || run.rounds.length > 0) && {
