@@ -16,7 +16,7 @@ Rating = Literal["good", "bad"]
 class Body(Row):
     """The part of a command that an HTTP caller writes."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=False)  # FastAPI needs it built
+    model_config = ConfigDict(extra="forbid")
 
 
 class Attachment(Body):
@@ -126,7 +126,7 @@ class PreferenceBody(Body):
 
 
 class Envelope(Row):
-    model_config = ConfigDict(extra="ignore", defer_build=True)
+    model_config = ConfigDict(extra="ignore")
 
     id: str = Field(min_length=1, max_length=200)
     reply: bool = False  # answer on `reply`; otherwise a refusal shows as a failed run

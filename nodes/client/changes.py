@@ -3,16 +3,18 @@
 import asyncio
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 from switchboard.common.errors import InputError
 from switchboard.common.files.changes.ledger import Ledger
 from switchboard.common.protocol.commands import UndoBody, digest
 from switchboard.common.undo import RunChanges, Undone, changes_of
+from switchboard.nodes.client.operations import Operations
 from switchboard.nodes.client.routes import Key, api, reply_with, service_of
 from switchboard.router.journal.reader import History
 
-change_routes = APIRouter(prefix=api.prefix, responses=api.responses)
+change_routes = Operations(api.prefix)
 
 _PREVIEWS = 1000  # that `last` looks past
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import FileResponse
-from starlette.requests import ClientDisconnect
+from pydantic import Field
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, Response
 
 from switchboard.common.errors import InputError
 from switchboard.common.files import kinds
@@ -19,10 +19,11 @@ from switchboard.common.paths import state_dir, write_atomic
 from switchboard.common.protocol.commands import Attachment
 from switchboard.common.values import uploads
 from switchboard.common.values.references import HASH, Reference
-from switchboard.nodes.client.routes import Problem, service_of
+from switchboard.nodes.client.operations import Operations
+from switchboard.nodes.client.routes import service_of
 
 UPLOADS = "/api/files"
-Name = Annotated[str, Query(max_length=1000, description="The file's name.")]
+Name = Annotated[str, Field(max_length=1000, description="The file's name.")]
 
 _BYTES: dict[str, Any] = {"content": {kinds.UNKNOWN: {"schema": {"type": "string", "format": "binary"}}}}
 _HEADERS = {
@@ -32,7 +33,7 @@ _HEADERS = {
     "Cache-Control": "private, no-cache",
 }
 
-file_routes = APIRouter(responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
+file_routes = Operations()
 
 
 @file_routes.post(UPLOADS, response_model=Attachment, openapi_extra={"requestBody": _BYTES})

@@ -14,7 +14,6 @@ from switchboard.nodes.client import listening
 from switchboard.nodes.client.app import BACKGROUND, create_app
 from switchboard.nodes.client.guard import Guard
 from switchboard.nodes.client.service import Service
-from switchboard.nodes.client.start import Starter
 from switchboard.nodes.client.triggers.pipelines import review
 from switchboard.nodes.client.triggers.registry import Triggers
 
@@ -38,7 +37,7 @@ async def serve(link: Link) -> None:
     file = state_dir() / "endpoint.json"
     listener, endpoint = listening.listen(file, settings)
     fcntl.flock(os.open(file, os.O_RDONLY), fcntl.LOCK_EX)  # tells commands that the port in it is ours
-    app = Guard(Starter(create_app(service, triggers)), endpoint["token"], endpoint["mcp_token"], settings)
+    app = Guard(create_app(service, triggers), endpoint["token"], endpoint["mcp_token"], settings)
     options: dict[str, Any] = {
         "lifespan": "off",
         "ws": "none",

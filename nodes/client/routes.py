@@ -4,10 +4,11 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Header, Query, Request, Response
-from fastapi.responses import FileResponse
+from pydantic import Field
 from pydantic_core import to_json
 from sse_starlette import EventSourceResponse
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
 from typing_extensions import TypedDict
 
 from switchboard.common.errors import InputError
@@ -24,13 +25,14 @@ from switchboard.common.protocol.views import (
     RunView,
     Status,
 )
+from switchboard.nodes.client.operations import BuiltBy, Header, Operations
 from switchboard.nodes.client.service import Service
 from switchboard.router.journal.search import Search
 from switchboard.router.journal.views import inbox_items
 
-Wait = Annotated[float, Query(ge=0, le=86_400, description="Seconds to wait for the run to end or to wait.")]
-Key = Annotated[str, Header(alias="Idempotency-Key", description="A repeated key is acted on once.")]
-After = Annotated[int | None, Header(alias="Last-Event-ID", ge=0, lt=1 << 62)]
+Wait = Annotated[float, Field(ge=0, le=86_400, description="Seconds to wait for the run to end or to wait.")]
+Key = Annotated[str, Header("Idempotency-Key"), Field(description="A repeated key is acted on once.")]
+After = Annotated[int | None, Header("Last-Event-ID"), Field(ge=0, lt=1 << 62)]
 AUTHOR = "switchboard.author"  # in the scope: whose token the request has
 _STREAM: dict[str, Any] = {
     "response_class": EventSourceResponse,
@@ -55,7 +57,7 @@ class Pruned(TypedDict):
     runs: int
 
 
-api = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
+api = Operations("/api")
 
 
 def service_of(request: Request) -> Service:
@@ -86,12 +88,17 @@ async def _search(
     return Search(q, status, mode, since, until, before)
 
 
-Searched = Annotated[Search, Depends(_search)]
-Limit = Annotated[int, Query(ge=1, le=100_000)]
+Searched = Annotated[Search, BuiltBy(_search)]
+Limit = Annotated[int, Field(ge=1, le=100_000)]
 
 
 def _command_id(key: str) -> str:
     return c.digest(key) if key else ""
+
+
+@api.post("/runs", response_model=RunView)
+async def start_run(request: Request, body: c.StartBody, wait: Wait = 0, key: Key = "") -> Response:
+    return reply_with(await service_of(request).act_json("start", body, wait, key))
 
 
 @api.get("/runs")
@@ -265,7 +272,7 @@ async def resume(request: Request) -> Any:
 
 
 @api.post("/prune", response_model=Pruned)
-async def prune(request: Request, days: Annotated[float, Query(ge=0, le=1e6)]) -> Any:
+async def prune(request: Request, days: Annotated[float, Field(ge=0, le=1e6)]) -> Any:
     return await service_of(request).command("prune", days=days)
 
 

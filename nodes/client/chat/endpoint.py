@@ -13,9 +13,9 @@ from switchboard.nodes.client.chat.completion import Completion
 from switchboard.nodes.client.chat.errors import ChatError, chat_refusal
 from switchboard.nodes.client.chat.request import ChatRequest
 from switchboard.nodes.client.chat.turns import Turns
+from switchboard.nodes.client.operations import json_body
 from switchboard.nodes.client.routes import AUTHOR
 from switchboard.nodes.client.service import Service
-from switchboard.nodes.client.start import json_body
 
 _KEEP_ALIVE_SECONDS = 5
 

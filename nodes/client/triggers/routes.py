@@ -1,21 +1,21 @@
 """HTTP for triggers: listing them, releasing a held one, and taking a webhook's deliveries."""
 
-from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse
 from pydantic import Field
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
 
 from switchboard.common.errors import InputError
 from switchboard.common.paths import is_temporary
 from switchboard.common.protocol.commands import Body
-from switchboard.nodes.client.routes import Problem, refusal
+from switchboard.nodes.client.operations import Operations
+from switchboard.nodes.client.routes import refusal
 from switchboard.nodes.client.triggers.hooks import Delivered
 from switchboard.nodes.client.triggers.registry import Triggers, TriggerView
 
 HOOKS = "/hooks/"
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
-trigger_routes = APIRouter(responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}})
+trigger_routes = Operations()
 
 
 class ReleaseBody(Body):

@@ -5,16 +5,18 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
-from fastapi.staticfiles import StaticFiles
 from pydantic import Field
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.staticfiles import StaticFiles
 from typing_extensions import TypedDict
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import Body, EditBody, PipelineBody, Rating
 from switchboard.common.protocol.views import Checked, Diff, RunSummary
-from switchboard.nodes.client.routes import Limit, Problem, Searched, api, service_of
+from switchboard.nodes.client.operations import BuiltBy, Operations
+from switchboard.nodes.client.routes import Limit, Problem, Searched, service_of
 from switchboard.nodes.client.workbench import pipeline_files
 from switchboard.nodes.client.workbench.markdown import to_html
 from switchboard.nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
@@ -65,10 +67,10 @@ class Rated(TypedDict):
     rating: Rating | None
 
 
-workbench = APIRouter(responses=api.responses)
+workbench = Operations()
 
 
-@workbench.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+@workbench.get("/", include_in_schema=False)
 @workbench.get("/static/{name:path}", include_in_schema=False)
 async def page(request: Request, name: str = "index.html") -> Response:
     response = await _FILES.get_response(name, request.scope)
@@ -160,5 +162,5 @@ async def export_json(request: Request, search: Searched) -> list[RunSummary]:
     response_class=Response,
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
 )
-def export_csv(runs: Annotated[list[RunSummary], Depends(export_json)]) -> Response:
+def export_csv(runs: Annotated[list[RunSummary], BuiltBy(export_json)]) -> Response:
     return Response(to_csv(runs), media_type="text/csv")
