@@ -4,10 +4,8 @@ import asyncio
 import json
 import shutil
 import subprocess
-import sys
-from pathlib import Path
 
-from benchmarks.stage import alternate, folder, ratio, spread, table
+from benchmarks.stage import SNAKEMAKE, alternate, folder, ratio, spread, table
 from tests.project import SWITCHBOARD
 
 PIPELINE = """
@@ -28,7 +26,7 @@ rule copy:
     output: "out/{name}.txt"
     shell: "cp {input} {output}"
 """
-SNAKEMAKE = [str(Path(sys.executable).with_name("snakemake")), "--cores", "4"]
+PEER = [SNAKEMAKE, "--cores", "4"]
 
 
 def measure(project, size, repeats):
@@ -47,11 +45,11 @@ def measure(project, size, repeats):
         assert f"copy cached ({size:,} items)" in call(switchboard, project.dir).stderr
 
     async def rerun_theirs():
-        done = call(SNAKEMAKE, theirs)
+        done = call(PEER, theirs)
         assert "Nothing to be done" in done.stdout + done.stderr
 
     assert json.loads(call([*switchboard, "--json"], project.dir).stdout)["step_count"] == size + 1
-    call(SNAKEMAKE, theirs)
+    call(PEER, theirs)
     times = asyncio.run(alternate({"ours": rerun_ours, "theirs": rerun_theirs}, repeats))
     return [f"{size:,}", *map(spread, times.values()), f"{ratio(times['theirs'], times['ours']):.1f}"]
 

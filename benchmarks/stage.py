@@ -4,6 +4,7 @@ import asyncio
 import gc
 import json
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from urllib.parse import urlsplit
 from tests.project import Project
 
 AGENT = Path(__file__).with_name("idle_agent.py")
+SNAKEMAKE = Path(sys.executable).with_name("snakemake")
 DEFAULT = ["model", "file_op", "web_search", "rss", "react", "shell", "notify"]
 
 

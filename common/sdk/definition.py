@@ -51,6 +51,7 @@ class Definition:
         for name in (name for name in modules if name not in self._modules):
             path, package = _file_of(modules[name]), name.partition(".")[0]
             if path and (package in own or not (package == "switchboard" or _is_installed(path))):
+                path = os.path.abspath(path)
                 data = _bytes_of(path)
                 self._loaded = self._loaded | {path: digest_of_bytes(data)}  # threads may be reading it
                 self._words = self._words | words_in(data.decode(errors="replace"))
@@ -108,10 +109,11 @@ def words_in(value: Any) -> set[str]:
 
 def _file_of(module: object) -> str:
     """Without the module's own `__getattr__`, which may import more."""
-    with suppress(AttributeError):
+    try:
         path = object.__getattribute__(module, "__dict__").get("__file__")
-        return os.path.abspath(path) if isinstance(path, str) else ""
-    return ""
+    except AttributeError:
+        return ""
+    return path if isinstance(path, str) else ""
 
 
 def _is_installed(path: str) -> bool:

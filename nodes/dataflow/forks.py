@@ -20,7 +20,15 @@ import psutil
 from switchboard.common.sdk import launch
 
 IS_POSSIBLE = sys.platform == "linux"  # it needs /proc
-_SHARED = ("uvloop", "switchboard.common.sdk.runtime", "switchboard.nodes.observers.feed")
+_SHARED = (
+    "httpx2",
+    "msgspec",
+    "uvloop",
+    "switchboard.common.llm.client",
+    "switchboard.common.sdk.agent",
+    "switchboard.common.sdk.runtime",
+    "switchboard.nodes.observers.feed",
+)
 _PR_SET_PDEATHSIG = 1
 _ARGUMENTS = slice(47, 49)  # the fields of /proc/PID/stat that say where the command line lies
 # A seat asks for its fork, and then reads a pipe that nobody writes to. A signal tells it how the fork ended.
@@ -48,6 +56,7 @@ class Forks:
         """Imports what the nodes have in common, while dora starts."""
         if IS_POSSIBLE:
             launch.import_leanly(*_SHARED)
+            _build_shared_models()
             gc.freeze()  # or a fork's first collection would write to every shared page
 
     def serve(self, seconds: float) -> None:
@@ -80,6 +89,15 @@ class Forks:
             self.seats[pid] = seat
         else:
             _run(seat.pid, environment, command, supervisor)
+
+
+def _build_shared_models() -> None:
+    """Or each node would, at its first message."""
+    from switchboard.common.config.settings import ModelSettings
+    from switchboard.common.protocol.messages import Action, FlowMessage, NodeDescriptor
+
+    for model in (Action, NodeDescriptor, FlowMessage, ModelSettings):
+        model.model_rebuild()
 
 
 def _is_alive(process: psutil.Process) -> bool:
