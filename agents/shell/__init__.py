@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated
 
@@ -157,9 +158,10 @@ def _bash() -> str:
 
 def _virtual_environment(folder: Path, workspace: Path) -> Path | None:
     """The nearest one, from the command's folder up to the workspace."""
-    inner = (parent for parent in folder.parents if parent.is_relative_to(workspace))
-    candidates = (place / name for place in (folder, *inner, workspace) for name in (".venv", "venv"))
-    return next((venv for venv in candidates if (venv / "pyvenv.cfg").is_file()), None)
+    inner = takewhile(lambda place: place.is_relative_to(workspace), folder.parents)
+    places = dict.fromkeys((folder, *inner, workspace))
+    venvs = (f"{place}/{name}" for place in places for name in (".venv", "venv"))
+    return next((Path(venv) for venv in venvs if os.path.isfile(f"{venv}/pyvenv.cfg")), None)
 
 
 async def _keys(names: list[str], ctx: Context) -> dict[str, str]:

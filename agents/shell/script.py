@@ -6,6 +6,7 @@ that might hand it to something that does.
 
 import re
 import shlex
+from functools import lru_cache
 from pathlib import Path
 
 from switchboard import InputError, Template
@@ -17,6 +18,7 @@ from switchboard.text import clip, redact
 
 _SHOWN_CHARS = 2000  # of a value, which the input has whole
 _ARGUMENT_CHARS = 20_000  # Linux takes 128 KiB in one argument, and quoting adds to the length
+_scan_once = lru_cache(maxsize=16)(scan)  # the items of a `for_each` differ only in their values
 
 
 def to_script(command: Template) -> str:
@@ -27,7 +29,7 @@ def to_script(command: Template) -> str:
     if not command.values:
         return source
     try:
-        text, script = scan(source, range(len(command.values)))
+        text, script = _scan_once(source, range(len(command.values)))
         check(script, Values(command.values, command.chosen))
     except RecursionError:
         raise InputError("The command nests too deeply.") from None

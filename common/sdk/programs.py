@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 from switchboard.common import limits
 from switchboard.common.config.settings import learn_configured_secrets
 from switchboard.common.errors import StepError
-from switchboard.common.paths import state_dir
+from switchboard.common.paths import STATE, project_dir, state_dir
 from switchboard.common.process.output import Output
 from switchboard.common.process.spawn import spawn
 from switchboard.common.sdk.context import Context
@@ -86,10 +86,12 @@ def check_exit(result: ProcessResult) -> ProcessResult:
 
 def step_file(ctx: Context, suffix: str) -> Path:
     """`.switchboard/runs/RUN/STEP.ATTEMPT.SUFFIX`, whose folder exists unless the disk is full."""
-    folder = state_dir() / "runs" / _file_name(ctx.run_id)
-    with suppress(OSError):  # reported by whoever needs the file
-        folder.mkdir(parents=True, exist_ok=True)
-    return folder.absolute() / f"{_file_name(ctx.step_id)}.{ctx.attempt}.{suffix}"
+    folder = os.path.join(project_dir(), STATE, "runs", _file_name(ctx.run_id))
+    if not os.path.isdir(folder):
+        with suppress(OSError):  # reported by whoever needs the file
+            state_dir()
+            os.makedirs(folder, exist_ok=True)
+    return Path(os.path.abspath(folder), f"{_file_name(ctx.step_id)}.{ctx.attempt}.{suffix}")
 
 
 def _file_name(id: str) -> str:

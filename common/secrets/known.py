@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
@@ -38,6 +39,7 @@ _configured: set[str] = set()  # the configuration gives these again, so they ar
 _withheld: set[str] = set()  # from children
 
 
+@lru_cache(maxsize=1024)  # every step brings its caller's variables
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
@@ -97,8 +99,10 @@ def keep_query_secrets(url: str) -> None:
 def hide_variables(environment: Mapping[str, str]) -> None:
     """A command may need the user's own GITHUB_TOKEN, but no record does."""
     for name, value in environment.items():
+        if not is_secret_name(name):
+            continue
         is_plain_key = _ANY_KEY.search(name) and not looks_random(value)
-        if is_secret_name(name) and not is_plain_key and not names_file(value):
+        if not is_plain_key and not names_file(value):
             hide(value, name)
 
 
