@@ -13,6 +13,7 @@ PATIENCE_MS = 60_000
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
     with ScriptedModel() as model, Project(tmp_path_factory.mktemp("workbench")) as project:
+        project.write("config.toml", f'[llm]\nurl = "{model.url}"\nprices = {{input = 3, output = 15}}\n')
         form = Path(__file__).with_name("form_agent.py")
         yield project.up(["shell", "file_op"], [form], model=model, observers=False), model
 

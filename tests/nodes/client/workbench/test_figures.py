@@ -42,6 +42,8 @@ def test_what_was_spent_adds_up_by_day_model_and_pipeline(project, model):
     insights = get(project, "insights")
     for split in ("days", "models", "pipelines"):
         assert sum(each["tokens"] for each in insights[split]) == insights["tokens"]
+        assert sum(each["cost"] for each in insights[split]) == pytest.approx(insights["cost"])
+    assert insights["cost"] > judged["cost"] > 0
     assert [each["name"] for each in insights["models"]] == [model.name]
     by_pipeline = {each["name"]: each["tokens"] for each in insights["pipelines"]}
     assert by_pipeline.keys() == {"", "judged"} and by_pipeline["judged"] == judged["tokens"]

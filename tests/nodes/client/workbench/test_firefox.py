@@ -44,6 +44,22 @@ def test_ask_edit_approve_read_the_answer_and_follow_up(tab, project, model):
     tab.find(".markdown", "Welcome.")
 
 
+def test_approve_a_commands_diff_and_undo_it(tab, project, model):
+    notes = project.write("copy/notes.md", "old line\n")
+    model.on("plan", plan(step("shell", command="sed -i s/old/new/ notes.md"))).on("answer", "Done.")
+    project.run("Renew the notes", workspace="copy")
+    tab.click("nav a", "Inbox")
+    tab.click(".wait a", "Renew the notes")
+    tab.find(".page.wide .diff .added", "+new line")
+    tab.click("button.primary", "Approve")
+    tab.find(".meta .state", "Succeeded")
+    assert notes.read_text() == "new line\n"
+    tab.click("[role=tab]", "Changes")
+    tab.click("button", "Undo 1 change")
+    tab.find(".changes", "1 change undone")
+    assert notes.read_text() == "old line\n"
+
+
 def test_edit_save_run_fail_and_retry(tab, project):
     tab.click("nav a", "Pipelines")
     tab.click("a", "New pipeline")

@@ -275,6 +275,20 @@ def test_a_sub_pipeline_is_drawn_and_a_fork_goes_on_with_another_input(page, pro
     expect(page.locator(".answer")).to_contain_text("first")
 
 
+def test_a_fork_starts_from_an_item_inside_a_sub_pipeline(page, project):
+    project.write("each.yaml", "steps:\n  - id: say\n    for_each: [a, b]\n    run: echo {{item}} >> said\n")
+    run = project.run([{"id": "outer", "pipeline": "each.yaml"}])
+    [item] = [each["id"] for each in run["steps"] if each["item"] == "b"]
+    page.goto(f"/#/runs/{run['id']}?step={item}")
+    click(page, "Fork…")
+    expect(page.get_by_label("command")).to_have_value("echo b >> said")
+    page.get_by_label("command").fill("echo c >> said")
+    click(page, "Fork")
+    expect(page.get_by_role("link", name="Forked from an earlier run")).to_be_visible()
+    expect_status(page, "Succeeded")
+    assert sorted((project.dir / "said").read_text().split()) == ["a", "b", "c"]
+
+
 def test_a_held_schedule_is_read_and_released(page, project, model):
     source = "name: nightly\nschedule: '0 3 29 2 *'\nsteps: [{run: echo by a model}]\n"
     model.on("plan", plan(step("file_op.write", path="nightly.yaml", content=source))).on("answer", "Done.")

@@ -56,7 +56,7 @@ def screens(project, model, large):
         "pipelines": ".trigger",
         "editor?file=check.yaml": ".node",
         "agents?agent=file_op": ".preference",
-        "insights": ".spending",
+        "insights": ".spending td:text('$')",
         f"runs/{second['id']}": ".diff",
         f"runs/{first['id']}?tab=calls": ".calls summary",
         f"runs/{first['id']}?tab=details": ".advice",
@@ -90,6 +90,7 @@ def test_every_screen_fits_and_has_no_serious_violation(page, screens):
             if found := serious_violations(page) or not fits:
                 faults[name, scheme] = found
             if folder:
+                page.evaluate("scrollTo(0, 0)")  # or what is fixed is drawn in the middle
                 page.screenshot(path=f"{folder}/{size['width']}-{scheme}-{name}.png", full_page=True)
 
     folder = os.environ.get("SCREENSHOTS")
@@ -182,6 +183,9 @@ def test_on_a_phone_a_panel_opens_in_view_and_focus_survives_an_action(page, pro
     click(page, "Close the step")
     expect(row).to_be_focused()
     expect(row).to_be_in_viewport()
+
+    page.goto(f"/#/runs/{large['id']}?tab=details")
+    expect(page.get_by_role("tab", name="Details")).to_be_in_viewport()
 
     page.goto("/#/agents")
     page.locator(".agent-row").first.click()

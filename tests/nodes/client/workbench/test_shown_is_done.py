@@ -163,7 +163,7 @@ def test_the_parameters_in_the_form_are_the_ones_that_run(page, project):
     editor.fill(source)
     who.fill("Ada")
     editor.fill(source + '"')
-    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.get_by_text("The last valid version")).to_be_visible()
     editor.fill(source)
     expect(page.get_by_text("Valid")).to_be_visible()
     expect(who).to_have_value("Ada")
@@ -251,3 +251,28 @@ def test_a_runs_changes_are_one_diff_and_undo_leaves_what_has_changed_since(page
     click(page, "Undo 1 change")
     expect(page.locator(".changes")).to_contain_text("1 change undone")
     assert (mended.read_text(), touched.read_text()) == ("before\n", "by hand\n")
+
+
+def test_a_commands_diff_is_approved_as_shown_made_anew_when_stale_and_undone(page, project, model):
+    notes, old = project.write("copy/notes.txt", "one\n"), project.write("copy/old.txt", "kept\n")
+    command = "od -An -N8 -tx8 /dev/urandom | tr -d ' ' >> notes.txt; mv old.txt new.txt"
+    model.on("plan", plan(step("shell", command=command))).on("answer", "Done.")
+    page.goto(f"/#/chat/{project.run('Tidy up', workspace='copy')['id']}")
+    card = page.locator(".wait")
+    for shown in ("Renames old.txt to new.txt", "/dev/urandom"):
+        expect(card).to_contain_text(shown)
+    assert notes.read_text() == "one\n" and old.exists()
+    expect(page.get_by_role("link", name="Review its changes")).not_to_be_attached()
+
+    notes.write_text("by hand\n")
+    click(card, "Approve")
+    expect(card).to_contain_text("by hand")
+    added = card.locator(".added").text_content()
+    click(card, "Approve")
+    expect_status(page, "Succeeded")
+    assert notes.read_text() == f"by hand\n{added[1:]}" and not old.exists()
+
+    click(page, "Review its changes", "link")
+    click(page, "Undo 3 changes")
+    expect(page.locator(".changes")).to_contain_text("3 changes undone")
+    assert (notes.read_text(), old.read_text()) == ("by hand\n", "kept\n")

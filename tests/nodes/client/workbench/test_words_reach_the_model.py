@@ -29,6 +29,7 @@ def test_a_rejected_patch_stays_in_view_and_its_reason_leads_to_the_repair(page,
     click(page, "Reject…")
     page.keyboard.type("Keep the cache, and write the permit\n")
     expect(page.locator(".diff .added")).to_contain_text("granted")
+    expect(page.locator(".wait")).to_contain_text("No such file")
     assert "Keep the cache, and write the permit" in model.calls("replan")[0].text
     click(page, "Approve")
     expect_status(page, "Succeeded")

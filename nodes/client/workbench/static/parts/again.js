@@ -12,9 +12,10 @@ import { InputForm } from "./inputs.js";
 const WHOLE_CHARS = 16_000; // the journal shortens a longer field, and an edit would send that on
 
 /** @type {(step: Step, run: Run) => boolean} */
-function isEditable({ id, agent, input }, { steps }) {
+function isEditable({ id, agent, input, item, parent, replaced_by }, { steps }) {
   const hasItems = steps.some((other) => other.parent === id && other.item !== null);
-  if (!agent || hasItems || !isRecord(input)) return false;
+  const isToolCall = item === null && steps.some((other) => other.id === parent && !other.pipeline);
+  if (!agent || hasItems || isToolCall || replaced_by || !isRecord(input)) return false;
   return Object.values(Object(input)).every((value) => asText(value).length <= WHOLE_CHARS);
 }
 

@@ -9,7 +9,7 @@ import { diffView } from "./diff.js";
 
 /** @param {Run} run */
 export const mayHaveChanged = ({ steps }) =>
-  steps.some(({ risk, attempts }) => attempts > 0 && risk !== "read");
+  steps.some(({ risk, attempts, wait }) => attempts > 0 && risk !== "read" && wait?.kind !== "approval");
 
 const listed = (title, lines) =>
   lines.length > 0 && notice("waiting", h("p", {}, title), h("pre.error", { tabindex: 0 }, lines.join("\n")));

@@ -84,10 +84,10 @@ export const diffView = component("div.diffs", (/** @type {{diff: string}} */ _)
   let source, found;
   return ({ diff }) => {
     if (diff !== source) [source, found] = [diff, parts(diff)];
-    const files = found.filter(({ name }) => name).length;
+    const isAllFiles = found.every(({ name }) => name); // words may stand for any number of them
     const rest = found.length - shown.files;
     return [
-      files > 1 && h("p.muted", {}, count(files, "file")),
+      isAllFiles && found.length > 1 && h("p.muted", {}, count(found.length, "file")),
       found.slice(0, shown.files).map((each) => part({ ...each, key: each.name })),
       rest > 0 && linkButton(`Show the other ${rest}`, () => (shown.files = Infinity)),
     ];

@@ -39,6 +39,16 @@ const LOOK_MS = 3000; // a file changes without an event
  */
 export const waitingCard = (props) => [`${props.run.id} ${props.step.wait?.seq}`, card(props)];
 
+/**
+ * After a rejected repair, a round names only the rejection. The failure is in the round before it.
+ * @type {(number: number, rounds: Api["RoundView"][]) => string[]}
+ */
+function failuresBehind(number, rounds) {
+  const [before, own] = [number - 1, number].map((wanted) => rounds.find(({ round }) => round === wanted));
+  if (!own) return [];
+  return [...(before?.rejected.length ? failuresBehind(before.round, rounds) : []), own.message];
+}
+
 const card = component("article.card.wait", (/** @type {Props} */ first, { signal }) => {
   const { run, step, workspace, rounds, answered, namesRun } = first;
   const { kind, message, template, seq } = /** @type {Api["WaitView"]} */ (step.wait);
@@ -148,10 +158,9 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
     ];
   }
 
-  const repair = rounds.find(({ round }) => round === step.round);
   const background = {
     For: namesRun && h("a", { href: runLink(run.id) }, run.title || "Untitled"),
-    "To repair": repair && plainText(repair.message),
+    "To repair": plainText(failuresBehind(step.round, rounds).join("\n")),
     Workspace: kind !== "question" && workspace,
   };
   return () => [

@@ -252,6 +252,7 @@ export function editorView(_, signal) {
           h(
             "section.card.flush",
             { class: review.value?.problem && "stale" },
+            checked && review.value?.problem && h("p.muted.caption", {}, "The last valid version"),
             checked
               ? [planPreview({ steps: checked.steps }), adviceView(checked.advice)]
               : empty("pipelines", "No graph yet", "It appears when the pipeline is valid."),

@@ -166,7 +166,7 @@ function price({ cost, partly_unpriced }) {
 }
 
 /** @param {Api["Insights"]} data */
-function spending({ days, models, pipelines }) {
+function spending({ days, models, pipelines, partly_unpriced }) {
   /** @type {(title: string, rows: Api["Spender"][], unnamed?: string) => unknown} */
   const by = (title, rows, unnamed) =>
     table(
@@ -177,11 +177,19 @@ function spending({ days, models, pipelines }) {
     .filter((day) => day.tokens)
     .toReversed()
     .map((day) => ({ ...day, name: dayName(day.date, { month: "short", day: "numeric" }) }));
-  return h(
-    "div.spending",
-    {},
-    by("Day", dated),
-    by("Model", models, "Not named"),
-    by("Pipeline", pipelines.slice(0, MOST_PIPELINES), "Requests in words"),
-  );
+  return [
+    h(
+      "div.spending",
+      {},
+      by("Day", dated),
+      by("Model", models, "Not named"),
+      by("Pipeline", pipelines.slice(0, MOST_PIPELINES), "Requests in words"),
+    ),
+    partly_unpriced &&
+      h(
+        "p.muted",
+        {},
+        "Some calls had no known price. To price later ones, set prices under [llm] in config.toml.",
+      ),
+  ];
 }
