@@ -3,7 +3,7 @@
 from enum import Enum
 from typing import Literal
 
-from switchboard import Agent
+from switchboard import Agent, Context
 
 agent = Agent("form", "Says what it was given.")
 
@@ -17,6 +17,12 @@ class Colour(Enum):
 def echo(new: str, note: str, serial: int, colour: Colour, level: Literal[0, 1, 2, 3] = 2) -> str:
     """Repeats its inputs."""
     return repr([new, note, serial, colour.value, level])
+
+
+@agent.action
+async def size(path: str, ctx: Context) -> float:
+    """Divides by the length of a file, which it reads with a tool call."""
+    return 1 / len(await ctx.call("file_op", {"op": "read", "path": path}))
 
 
 if __name__ == "__main__":

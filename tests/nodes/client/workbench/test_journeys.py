@@ -289,6 +289,19 @@ def test_a_fork_starts_from_an_item_inside_a_sub_pipeline(page, project):
     assert sorted((project.dir / "said").read_text().split()) == ["a", "b", "c"]
 
 
+def test_a_fork_from_a_tool_call_offers_no_edit_and_makes_the_call_again(page, project):
+    project.write("sized.txt", "")
+    run = project.run([{"id": "size", "agent": "form", "input": {"op": "size", "path": "sized.txt"}}])
+    page.goto(f"/#/runs/{run['id']}?step=size")
+    project.write("sized.txt", "four")
+    page.locator(".step .step-row").click()
+    click(page, "Fork…")
+    expect(page.get_by_text("A new run goes on")).to_be_visible()
+    expect(page.locator(".step textarea")).to_have_count(0)
+    click(page, "Fork")
+    expect(page.locator(".answer")).to_contain_text("0.25")
+
+
 def test_a_held_schedule_is_read_and_released(page, project, model):
     source = "name: nightly\nschedule: '0 3 29 2 *'\nsteps: [{run: echo by a model}]\n"
     model.on("plan", plan(step("file_op.write", path="nightly.yaml", content=source))).on("answer", "Done.")

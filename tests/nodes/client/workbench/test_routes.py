@@ -53,6 +53,14 @@ def test_a_review_names_the_mistake_and_the_parameters(project):
 
 
 @pytest.mark.parametrize(
+    "last", ["allow: [wrte]", "  - run: echo {{param.who}}", "  - run: echo {{steps.a.output}}"]
+)
+def test_a_near_miss_is_not_called_valid(project, last):
+    source = f"params: {{who: Ada}}\nsteps:\n  - {{id: a, run: echo}}\n{last}\n"
+    assert project.http.post("/api/pipelines/review", json={"source": source}).json()["problem"]["line"] == 4
+
+
+@pytest.mark.parametrize(
     ("method", "path", "body", "cause"),
     [
         ("GET", "/api/insights?timezone=Mars", None, "unknown zone"),
