@@ -91,10 +91,8 @@ async def measure(project, model, site, repeats):
         """Commands run in the sandbox here. Without one, their approval over HTTP is part of the time."""
         call = {"name": "run_pipeline", "arguments": {"pipeline": {"steps": steps}}}
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
-        text = project.http.post(
-            "/mcp", json=body, headers={"Accept": "application/json, text/event-stream"}
-        ).text
-        task = json.loads(text[text.index("{") :])["result"]["structuredContent"]
+        accepted = {"Accept": "application/json, text/event-stream"}
+        task = project.http.post("/mcp", json=body, headers=accepted).json()["result"]["structuredContent"]
         if task["status"] == "waiting":
             task = project.http.post(f"/api/runs/{task['task_id']}/approve?wait=60").json()
         assert task["status"] == "succeeded", task

@@ -66,6 +66,8 @@ def named_in(messages: list[Message]) -> list[tuple[int, Reference]]:
 def show(messages: list[Message], context: int, obstacle: str = "") -> Shown:
     """`obstacle` says why none can be shown. The model is told of each that it does not get. This blocks."""
     shown, named = Shown([dict(message) for message in messages], {}), named_in(messages)
+    if not named:
+        return shown
     written = sum(count_tokens(as_text(message.get("content"))) for message in messages)
     # A caller keeps part of the context free for the reply, and pictures may always use some of that.
     room = max(context - written - context // 8, min(context // 8, 4000))

@@ -33,6 +33,7 @@ class McpEndpoint:
         server = create_server(self.service)
         app = server.streamable_http_app(
             stateless_http=True,  # so a client outlasts this node's restart
+            json_response=True,  # a tool sends nothing before its result, and SSE would copy that twice
             max_request_body_size=limits.REQUEST_BYTES,
             transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),  # guard.py's
         )

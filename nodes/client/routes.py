@@ -26,7 +26,7 @@ from switchboard.common.protocol.views import (
     Status,
 )
 from switchboard.nodes.client.operations import BuiltBy, Header, Operations
-from switchboard.nodes.client.service import Service
+from switchboard.nodes.client.service import Service, as_json
 from switchboard.router.journal.search import Search
 from switchboard.router.journal.views import inbox_items
 
@@ -67,7 +67,7 @@ def service_of(request: Request) -> Service:
 
 def reply_with(value: Any) -> Response:
     """A view is built to its type already, so it is not validated again."""
-    data = value if isinstance(value, bytes) else to_json(value, inf_nan_mode="null")
+    data = value if isinstance(value, bytes) else as_json(value)
     return Response(data, media_type="application/json")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import msgspec
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError
@@ -40,6 +40,7 @@ class RawReply(msgspec.Struct):
 
 
 read_reply = msgspec.json.Decoder(RawReply).decode
+as_json = msgspec.json.Encoder(enc_hook=to_jsonable_python).encode  # faster than pydantic on long texts
 
 
 class _Unanswered(NamedTuple):
@@ -106,12 +107,19 @@ class Service:
         self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
     ) -> RunView:
         """Sends a command about a run. Returns the run: at once or, with `wait`, when it ends or waits."""
-        return cast(RunView, from_json(await self.act_json(name, body, wait, key, **fields)))
+        run = await self._act(name, body, wait, key, fields)
+        return cast(RunView, from_json(run)) if isinstance(run, bytes) else run
 
     async def act_json(
         self, name: str, body: Body | None, wait: float = 0, key: str = "", **fields: Any
     ) -> bytes:
         """The same as JSON, which HTTP passes on unread."""
+        run = await self._act(name, body, wait, key, fields)
+        return run if isinstance(run, bytes) else as_json(run)
+
+    async def _act(
+        self, name: str, body: Body | None, wait: float, key: str, fields: dict[str, Any]
+    ) -> RunView | bytes:
         id = digest(key) if key else secrets.token_hex(8)
         fields = {**_given(body), **fields}
         reply = await self._ask(name, id, fields | {"wait": wait > 0}, wait or _PATIENCE_SECONDS)
@@ -120,7 +128,7 @@ class Service:
         answer = _answered(reply)
         result = bytes(answer.result)
         if result == b"null":  # too large for a message
-            return to_json(self.history.run(answer.run or ""), inf_nan_mode="null")
+            return self.history.run(answer.run or "")
         return result
 
     async def command(self, name: str, /, **fields: Any) -> Any:
@@ -206,7 +214,7 @@ class Service:
 
 
 def _exact_json(value: Any) -> bytes:
-    data = to_json(value, inf_nan_mode="null")
+    data = as_json(value)
     check_not_lost(data.decode())
     return data
 

@@ -14,6 +14,7 @@ from switchboard.router.journal.views import run_view
 from switchboard.router.run.state import Run
 
 _GATHER_SECONDS = 0.025
+_RUN_CHARS = limits.MESSAGE_BYTES // 4  # a larger run is left for the client to read from the journal
 
 
 class Replies:
@@ -37,7 +38,8 @@ class Replies:
         self.say(Reply(id=command, status=error.status, error=str(error), line=error.line))
 
     def show(self, command: str, run: Run) -> None:
-        self.promise(Reply(id=command, run=run.id, result=run_view(run)), run.names)
+        view = None if _text_chars(run.answer) > _RUN_CHARS else run_view(run)
+        self.promise(Reply(id=command, run=run.id, result=view), run.names)
 
     def watch(self, command: str, run: Run) -> None:
         self._watchers.setdefault(run.id, []).append(command)
@@ -80,10 +82,15 @@ class Replies:
 
 
 def _row(reply: Reply, names: Container[str]) -> str:
-    """A run too large for one message is left for the client to read from the journal."""
     row = reply.row()
-    if reply.run and len(row) * 4 >= limits.MESSAGE_BYTES:
+    if reply.run and len(row) > _RUN_CHARS:
         return Reply(id=reply.id, run=reply.run).row()
     if holds_secret(row):
         return to_json(redact_value(from_json(row), names) | {"id": reply.id, "run": reply.run}).decode()
     return row
+
+
+def _text_chars(answer: object) -> int:
+    """Of a text, or of the texts that an object has, such as a command's output. It needs no copy."""
+    values = answer.values() if isinstance(answer, dict) else [answer]
+    return sum(len(value) for value in values if isinstance(value, str))

@@ -14,7 +14,6 @@ from mcp.server import Server
 from mcp.server.stdio import stdio_server
 from mcp_types import INTERNAL_ERROR, CallToolRequestParams, CallToolResult, ListToolsResult
 
-from switchboard.common import limits
 from switchboard.common.errors import describe
 from switchboard.common.paths import project_dir
 from switchboard.nodes.cli.command import command
@@ -50,10 +49,7 @@ class Relay:
                 endpoint = await asyncio.to_thread(self.endpoint)
             headers = {"Authorization": f"Bearer {endpoint['token']}"}
             async with httpx2.AsyncClient(headers=headers, timeout=None, trust_env=False) as http:
-                url = f"{endpoint['url']}/mcp"
-                transport = streamable_http_client(
-                    url, http_client=http, max_sse_event_size=limits.MESSAGE_BYTES
-                )
+                transport = streamable_http_client(f"{endpoint['url']}/mcp", http_client=http)
                 async with Client(transport, validate_tool_results=False) as client:
                     return await call(client)
         except Exception as error:
