@@ -64,11 +64,13 @@ def is_complete(have: dict[str, Distribution], requirements: list[str]) -> bool:
     pins = {
         name_of(pin): pin.partition("==")[2] for pin in PYPROJECT["tool"]["uv"]["constraint-dependencies"]
     }
-    nodes = {
-        each.name: each.value for each in have[PROJECT["name"]].entry_points.select(group="switchboard.nodes")
+    points = have[PROJECT["name"]].entry_points
+    groups = {
+        group: {each.name: each.value for each in points.select(group=group)}
+        for group in PROJECT["entry-points"]
     }
     current = all(have[name].version == version for name, version in pins.items() if version and name in have)
-    return current and nodes == PROJECT["entry-points"]["switchboard.nodes"]
+    return current and groups == PROJECT["entry-points"]
 
 
 def setup(group: str = "", extras: tuple[str, ...] = ()) -> None:

@@ -1,28 +1,20 @@
-"""One step of an SDK agent, run in the test's own process."""
+"""One step of a built-in agent on the test kit's stage. Unlike with a Harness, values go in and out raw."""
 
 import asyncio
-from collections import defaultdict
 
 from switchboard.common.protocol.messages import FlowMessage, StepContext
-from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.previews import preview
+from switchboard.nodes.testing.stage import Stage
 
 
-class Step:
-    """Stands where the router would: keeps what the step says and asks, and rejects if told to."""
-
-    remote = False
-
+class Step(Stage):
     def __init__(self, agent, workspace, aggregated=None, rejection=None, **context):
+        super().__init__(real_model=True, rejection=rejection)
         self.agent = agent
-        self.variables = {}
-        self.rejection = rejection
-        self.said = defaultdict(str)
-        self.asked = []
         context = StepContext(workspace=str(workspace), **context)
         ids = {"workflow_id": "run", "node_id": agent.info.id, "step_id": "step"}
         self.message = FlowMessage(**ids, aggregated=aggregated, context=context)
-        self.ctx = Context(self.message, self)
+        self.ctx = self.context_for(self.message)
 
     def __call__(self, **input):
         return asyncio.run(self.start(**input))
@@ -34,10 +26,3 @@ class Step:
 
     def preview(self, **input):
         return asyncio.run(preview(*self.agent.select(input), self.message, self))
-
-    def say(self, _step, kind, text):
-        self.said[kind] += text
-
-    async def request(self, _step, _kind, _ref, payload):
-        self.asked.append(payload)
-        return FlowMessage(workflow_id="run", error=self.rejection)

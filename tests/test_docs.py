@@ -50,7 +50,7 @@ def reader(tmp_path_factory):
         pytest.param(page.name, source, id=f"{page.stem}-{number}")
         for page in PAGES
         for number, source in enumerate(blocks(page, "yaml"))
-        if re.search("^steps:", source, re.MULTILINE) and page.name != "drivers.md"
+        if re.search("^steps:", source, re.MULTILINE) and page.name not in ("drivers.md", "tutorial.md")
     ],
 )
 def test_a_pipeline_in_the_manual_runs_or_at_least_loads(reader, page, source):

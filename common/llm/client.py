@@ -127,11 +127,14 @@ class LLM:
 
     async def context_size(self) -> int:
         """The tokens that prompt and reply may take together."""
-        return (await backend_for(self.settings, self._say)).context
+        return (await self._backend(self.settings)).context
 
     async def is_small(self) -> bool:
         """Whether the server says that the model has under two billion parameters."""
-        return _is_small(await backend_for(self.settings, self._say))
+        return _is_small(await self._backend(self.settings))
+
+    async def _backend(self, settings: ModelSettings) -> Backend:
+        return await backend_for(settings, self._say)
 
     def _say(self, text: str) -> None:
         if self.on_status:
@@ -165,7 +168,7 @@ class LLM:
         gate = Gate.of(settings)
         failures, pauses_before = 0, gate.pauses
         while True:
-            backend = await backend_for(settings, self._say)
+            backend = await self._backend(settings)
             try:
                 async with gate.passing(self._say):
                     return await self._with_pictures(settings, backend, request, transcript)

@@ -231,6 +231,7 @@ class Report(Row):
     counted: Usage | None = None  # the part of `usage` that was sent as model calls
     marks: list[str] = Field(default_factory=list)  # count as seen once the run succeeds
     retryable: bool = True
+    traceback: str = Field("", exclude_if=lambda text: not text)  # of an error that nobody meant, for people
     applied: bool = False  # it applied a change set
     needs_outside: bool = False  # it got no copy to work on, and so did nothing
     inexact: dict[str, Inexact] = Field(default_factory=dict)  # by field of the result

@@ -67,6 +67,7 @@ class StepView(TypedDict):
     result: Any
     inexact: dict[str, str]  # the fields of the result that are cut or not UTF-8, each with why
     error: str | None
+    traceback: str | None  # of an exception in the agent's own code
     attempts: int
     started: float | None
     ended: float | None

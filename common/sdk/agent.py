@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar, overload
+from typing import Any, TypeVar, overload
 
 from switchboard.common.errors import StepError, did_you_mean
 from switchboard.common.protocol.messages import (
@@ -15,6 +15,7 @@ from switchboard.common.protocol.messages import (
     Schema,
     Sends,
 )
+from switchboard.common.sdk import serving
 from switchboard.common.sdk.handlers import Handler, Setup, add_preview, check_options, handler_for
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,6 +29,7 @@ class Agent:
         self.info = NodeDescriptor(id=id, description=description, concurrency=concurrency, **options)
         self.handlers: dict[str, Handler] = {}
         self.listeners: dict[str, Callable[[list[Any]], None]] = {}  # for further inputs of the node
+        self.setup: Setup | None = None  # as `serve` was given it
 
     @overload
     def action(self, function: F, /) -> F: ...
@@ -108,15 +110,21 @@ class Agent:
             raise StepError(f"unknown op '{name}'. {did_you_mean(name, offered)}", retryable=False)
         return self.handlers[name], arguments
 
-    def serve(self, setup: Setup | None = None, check: Setup | None = None) -> NoReturn:
-        """Runs as a dora node until the dataflow stops.
+    def serve(self, setup: Setup | None = None, check: Setup | None = None) -> None:
+        """Runs as a dora node until the dataflow stops. While its file is only imported, it returns at once.
 
         `setup` runs once connected, and `check` every few seconds after it. While either raises, the
         agent is unavailable with that error, and `setup` is tried again.
         """
+        self.setup = setup
+        if serving.is_only_imported():
+            return
+        if take := serving.instead.get():
+            return take(self)
         from switchboard.common.link import connect, run_node
         from switchboard.common.sdk.runtime import Runtime
 
+        serving.has_begun = True
         run_node(Runtime(self, connect()).serve(setup, check))
 
 

@@ -124,11 +124,17 @@ class Context:
     def llm_with(self, settings: "ModelSettings") -> "LLM":
         """A model whose calls count as this step's. The step's own `model` replaces that of `settings`."""
         from switchboard.common.config.settings import override
-        from switchboard.common.llm import LLM
 
         if self._told.model:
             settings = override(settings, {"model": self._told.model})
-        return LLM(settings, on_status=lambda text: self.progress(f"{text}\n"), on_call=self.record_call)
+        llm = self._model(settings)
+        llm.on_status, llm.on_call = lambda text: self.progress(f"{text}\n"), self.record_call
+        return llm
+
+    def _model(self, settings: "ModelSettings") -> "LLM":
+        from switchboard.common.llm import LLM
+
+        return LLM(settings)
 
     def record_call(self, call: ModelCall) -> None:
         """Keeps a call with the run, and counts it against the budgets. `llm` does this by itself."""

@@ -79,14 +79,20 @@ def import_leanly(*modules: str) -> None:
             del sys.modules[name]
 
 
-def _run_file(path: str) -> None:
-    """A file that fails before it connects would stop the dataflow. It becomes an unavailable agent."""
+def run_as_program(path: str) -> dict[str, Any]:
+    """Runs an agent's file, which may import those beside it. Returns its names."""
     import runpy
-    import traceback
 
     sys.path.append(os.path.dirname(os.path.abspath(path)))
+    return runpy.run_path(path, run_name="__main__")
+
+
+def _run_file(path: str) -> None:
+    """A file that fails before it connects would stop the dataflow. It becomes an unavailable agent."""
+    import traceback
+
     try:
-        runpy.run_path(path, run_name="__main__")
+        run_as_program(path)
     except (Exception, SystemExit) as failure:
         if isinstance(failure, SystemExit) and not failure.code:
             return

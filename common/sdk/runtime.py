@@ -16,7 +16,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from switchboard.common import limits
 from switchboard.common.config.settings import learn_configured_secrets
@@ -39,7 +39,9 @@ from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.definition import Defined, Definition
 from switchboard.common.sdk.handlers import Handler, Setup
 from switchboard.common.sdk.previews import UNSHOWN, preview
+from switchboard.common.sdk.results import sendable
 from switchboard.common.sdk.resuming import replay, tend_ledger
+from switchboard.common.sdk.tracebacks import authors_traceback
 from switchboard.common.sdk.tracking import Tracking
 from switchboard.common.sdk.transfers import Transfers
 from switchboard.common.secrets.known import learn, without_ours
@@ -222,7 +224,7 @@ class Runtime:
 
     async def run(self, message: FlowMessage, row: str, attempt: _Attempt) -> None:
         context = handler = result = error = stamper = stamp = None
-        retryable, is_outdated = True, False
+        retryable, is_outdated, where = True, False, ""
         running_step.set(message.context)
         try:
             await self.transfers.fetch(message.workflow_id, row)
@@ -255,9 +257,12 @@ class Runtime:
             error, result, retryable = str(failure), failure.result, failure.retryable
         except (Exception, SystemExit) as failure:
             error, retryable = _explain(failure), not isinstance(failure, InputError)
+            where = "" if isinstance(failure, SwitchboardError) else authors_traceback(failure)
         report = context.outcome if context else None
-        if not retryable:
-            report = (report or Report()).model_copy(update={"retryable": False})
+        if where or not retryable:
+            report = report.model_copy() if report else Report()
+            report.retryable &= retryable
+            report.traceback = where
         answer: Kind = "preview" if is_outdated else "step"
         attempt.result = await self.handed_over(_key(message), result, error, report, answer, stamp)
         attempt.task = None
@@ -423,15 +428,8 @@ def _result_row(
 ) -> str:
     if error:
         error = well_formed(error)
+    stamped = {"stamp": stamp} if stamp else {}
     try:
-        stamped = {"stamp": stamp} if stamp else {}
-        row = _row(key, result=result, error=error, report=report, **stamped, **fields)
-        from_json(row)  # some values can be written and not read, such as an integer of 5,000 digits
-        if not (size := limits.oversize(row)):
-            return row
-        problem = (
-            f"The result has {size:,} bytes; the limit is {limits.MESSAGE_BYTES:,}. Pass a file instead."
-        )
-    except ValueError as failure:
-        problem = f"The result cannot be sent as JSON: {failure}"
-    return _row(key, error=problem, report=Report(retryable=False), **fields)
+        return sendable(lambda: _row(key, result=result, error=error, report=report, **stamped, **fields))
+    except StepError as problem:
+        return _row(key, error=str(problem), report=Report(retryable=False), **fields)

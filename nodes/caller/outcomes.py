@@ -58,6 +58,7 @@ class Step:
     waits_for: WaitKind | None
     message: str | None  # the question, or why an approval is needed
     input: Any = field(repr=False)  # as it is shown
+    traceback: str | None = field(repr=False)
     _result: Any = field(repr=False)
     _run: "Run[Any]" = field(repr=False, compare=False)
 
@@ -110,7 +111,10 @@ class Run(Generic[T]):
         if self.status == "running":
             raise RunError(f"Run {self.id} was still running. `client.wait(run)` gives its outcome.", self)
         if self.status != "succeeded":
-            raise RunFailed(f"Run {self.id} {self.status}: {self.error}", self)
+            failure = RunFailed(f"Run {self.id} {self.status}: {self.error}", self)
+            if step := next((step for step in reversed(self.steps) if step.traceback), None):
+                failure.add_note(f"In step {step.id}:\n{step.traceback}")
+            raise failure
         return self
 
     @cached_property
@@ -150,7 +154,7 @@ class Run(Generic[T]):
     def _step(self, view: StepView, result: Any) -> Step:
         kind, message = (wait["kind"], wait["message"]) if (wait := view["wait"]) else (None, None)
         known = view["id"], view["agent"], view["status"], view["error"]
-        return Step(*known, kind, message, view["input"], result, self)
+        return Step(*known, kind, message, view["input"], view["traceback"], result, self)
 
 
 def complete(api: Api, view: RunView, returns: type[T] | None, files: Source) -> Run[T]:

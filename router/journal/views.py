@@ -85,6 +85,7 @@ def step_view(state: StepState) -> StepView:
         "result": state.result if over else None,
         "inexact": {name: flaw.why for name, flaw in state.inexact.items()} if over else {},
         "error": state.error if over else None,
+        "traceback": (state.traceback or None) if over and state.error else None,
         "attempts": state.attempts,
         "started": state.started,
         "ended": state.ended if over else None,

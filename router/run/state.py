@@ -321,6 +321,8 @@ class Run:
 
     def _end(self, state: StepState, event: e.StepEnd, time: float, status: StepStatus, clears: bool) -> None:
         state.result = [item.result for item in state.children] if event.collected else event.output
+        if event.report or event.message != state.error:  # otherwise it is the same failure, told again
+            state.traceback = event.report.traceback if event.report else ""
         state.error = (event.message or status) if status in ("failed", "cancelled") else None
         state.cause = event.cause if isinstance(event, e.Failed) else ""
         state.ended, state.summary = time, ""

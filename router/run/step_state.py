@@ -96,6 +96,7 @@ class StepState:
     ended: float | None = None
     result: Any = None  # with `error`, outlives a reset, for the steps that repair or repeat this one
     error: str | None = None
+    traceback: str = ""  # of `error`
     cause: Cause = ""
     summary: str = ""
     inexact: dict[str, Inexact] = field(default_factory=dict)  # the fields of `result` that are not whole

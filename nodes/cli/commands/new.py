@@ -1,4 +1,4 @@
-"""Write a new agent's file."""
+"""Write a new agent's file, and a test for it."""
 
 from string import Template
 
@@ -21,9 +21,11 @@ def new(name: str, yaml: bool) -> None:
     agent_node(name)  # checks the name
     if name in Dataflow.of(project_dir()).nodes:
         raise InputError(f"The dataflow already has a node '{name}'. Choose another name.")
-    suffix = "yaml" if yaml else "py"
-    target = agents_folder() / f"{name}.{suffix}"
-    if not create_file(target, Template(read_text(SCAFFOLD / f"agent.{suffix}.in")).substitute(name=name)):
-        raise InputError(f"{target} already exists.")
-    put(f"Wrote {target}")
-    note(f"Edit it, then: switchboard add {target}")
+    forms = ["agent.yaml"] if yaml else ["agent.py", "test_agent.py"]
+    targets = [agents_folder() / form.replace("agent", name) for form in forms]
+    if taken := next((target for target in targets if target.exists()), None):
+        raise InputError(f"{taken} already exists.")
+    for form, target in zip(forms, targets, strict=True):
+        create_file(target, Template(read_text(SCAFFOLD / f"{form}.in")).substitute(name=name))
+        put(f"Wrote {target}")
+    note(f"Edit it, then: switchboard add {targets[0]}")

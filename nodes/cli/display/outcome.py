@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 _EXIT_CODES = {"succeeded": 0, "waiting": 3}
+_TRACEBACKS = 3
 
 
 def conclude(api: Api, run: "RunView", as_json: bool) -> int:
@@ -32,7 +33,7 @@ def outcome(api: Api | None, run: "RunView") -> str:
     tokens = f", {spent(run)}" if run["tokens"] else ""
     status = run["status"] if run["ended"] else f"is {run['status']}"
     end = f": {run['error']}" if run["error"] else "."
-    lines = [f"Run {id} {status}{took}{tokens}{end}", run["hint"]]
+    lines = [*_tracebacks(run), f"Run {id} {status}{took}{tokens}{end}", run["hint"]]
     for step, wait in waiting(run):
         target = f"{id} {step['id']}"
         change = change_of(api, run, step, wait)
@@ -43,3 +44,9 @@ def outcome(api: Api | None, run: "RunView") -> str:
             commands = f"`switchboard approve {target}{version}` or `switchboard reject {target}`"
         lines += [describe_change(step, wait, change), f"Answer with {commands}."]
     return "\n".join(filter(None, lines))
+
+
+def _tracebacks(run: "RunView") -> list[str]:
+    """Of the last steps that failed, since the items of a loop may all fail alike."""
+    steps = {text: step["id"] for step in run["steps"] if (text := step["traceback"])}
+    return [f"In step {id}:\n{text}" for text, id in list(steps.items())[-_TRACEBACKS:]]

@@ -1,0 +1,1 @@
+"""Running one action with no dataflow, for tests and for `switchboard call`."""
