@@ -57,7 +57,7 @@ class Skills:
 
                 server = parse_section(mcp.Server, skill.mcp, (*place, "mcp"))
                 self.remote.append(
-                    (place, skill, self.servers.setdefault(repr(server), mcp.Connection(server)))
+                    (place, skill, self.servers.setdefault(repr(server), mcp.Connection(server, file.name)))
                 )
             else:
                 handler = (_command if skill.command else _function)(skill, file, place)

@@ -26,7 +26,7 @@ class Mcp(Driver):
     def __init__(self, file: AgentFile) -> None:
         super().__init__(file)
         self.config = self.settings(McpSettings)
-        self.connection = Connection(self.config)
+        self.connection = Connection(self.config, file.name)
 
     async def health(self) -> None:
         await self.connection.health()

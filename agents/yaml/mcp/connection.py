@@ -23,8 +23,8 @@ _PATH = re.compile(r"[^\0\n]{1,4096}")
 
 
 class Connection(Session):
-    def __init__(self, server: Server) -> None:
-        super().__init__(server)
+    def __init__(self, server: Server, agent: str) -> None:
+        super().__init__(server, agent)
         self.turn = asyncio.Lock()
         self.left_out: dict[str, str] = {}  # the broken tools that were asked for, and why
         self.told_run = ""  # the last run that heard of them

@@ -10,6 +10,7 @@ from typing import IO, Any, Self
 
 import httpx2
 from mcp import Client, MCPError, SessionNotFoundError, StdioServerParameters, stdio_client
+from mcp.client.oauth import OAuthError, OAuthUnavailableError
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import (
     CONNECTION_CLOSED,
@@ -26,6 +27,7 @@ from switchboard.agents.yaml.remote import Headers, Url, is_remote, origin
 from switchboard.common import limits
 from switchboard.common.config.agent_file import Command, Section
 from switchboard.common.errors import SwitchboardError, describe
+from switchboard.common.logins import advice, has_own_key, login_at
 from switchboard.common.network import async_client
 from switchboard.common.paths import project_dir
 from switchboard.common.process.guard import guarded
@@ -45,6 +47,7 @@ class Server(Section):
     cwd: str = "."
     url: Url = ""
     headers: Headers = Field(default_factory=dict)
+    scopes: list[str] = Field(default_factory=list)  # of a login; by default those that the server suggests
     parallel_writes: bool = False  # the server is safe with several changes at once
 
     @model_validator(mode="after")
@@ -57,8 +60,9 @@ class Server(Section):
 class Session:
     """One session, held by a task of its own, since the SDK must leave it in the task that entered it."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, agent: str) -> None:
         self.server = server
+        self.agent = agent
         self.name = f"the MCP server {origin(server.url) if server.url else server.command[0]}"
         self.tools: list[Tool] = []
         self.schemas = SchemaCheck()
@@ -126,18 +130,27 @@ class Session:
                     self.settled.set()
                     await asyncio.Future()
             except Exception as error:
-                size = os.fstat(log.fileno()).st_size
-                said = os.pread(log.fileno(), 600, max(0, size - 600)).decode(errors="replace")
-                self.failure = f"{describe(error)} {one_line(said, 600)}".strip()
+                self.failure = self.explain(error, log)
             finally:
                 self.client = None
                 self.settled.set()
+
+    def explain(self, error: BaseException, log: IO[str]) -> str:
+        if isinstance(error, BaseExceptionGroup):
+            return self.explain(error.exceptions[0], log)
+        if isinstance(error, OAuthError):
+            return advice(error, self.agent)
+        size = os.fstat(log.fileno()).st_size
+        said = os.pread(log.fileno(), 600, max(0, size - 600)).decode(errors="replace")
+        return f"{describe(error)} {one_line(said, 600)}".strip()
 
     async def transport(self, stack: AsyncExitStack, log: IO[str]) -> Any:
         server = self.server
         if server.url:
             timeout = httpx2.Timeout(None, connect=_ANSWER_SECONDS)
             http = async_client(headers=server.headers, timeout=timeout)
+            if not has_own_key(server.url, server.headers):
+                http.auth = login_at(server.url, self.agent, server.scopes)
 
             async def note(response: httpx2.Response) -> None:  # the SDK's error leaves the status out
                 if response.is_error and not self.client:
@@ -162,6 +175,10 @@ class Session:
         except MCPError as error:
             self.list_at = 0
             raise StepError(f"{self.name} failed: {error}") from None
+        except OAuthError as error:
+            self.list_at = 0
+            message = f"{self.name} failed: {advice(error, self.agent)}"
+            raise StepError(message, retryable=isinstance(error, OAuthUnavailableError)) from None
 
     async def send(self, name: str, arguments: dict[str, Any], ctx: Context) -> CallToolResult:
         """Closes a session that turns out to be gone, so that the next call opens another."""

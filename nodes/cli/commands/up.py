@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import time
 import webbrowser
 from contextlib import nullcontext
@@ -17,7 +16,7 @@ from switchboard.nodes.cli.display.team import tell_unavailable, workbench_link
 from switchboard.nodes.dataflow.api import route
 from switchboard.nodes.dataflow.launcher import Launcher
 from switchboard.nodes.dataflow.log import LOG
-from switchboard.nodes.dataflow.terminal import note
+from switchboard.nodes.dataflow.terminal import has_screen, note
 
 _NODE_LINE = re.compile(
     r"^(?:\S+ (?:STDOUT|ERROR|INFO(?= status-node: [0-9])) (?:status-node: )?|(?=\S+ \S+ \S+ \[))(.*)$",
@@ -36,7 +35,7 @@ def up(detach: bool, no_open: bool) -> None:
             tell_unavailable(launcher.api.get(route("status"))["agents"])
             link = workbench_link(launcher)
             put(f"Workbench: {link}")
-            if interactive() and not no_open and _has_screen():
+            if interactive() and not no_open and has_screen():
                 webbrowser.open(link)
             if not detach:
                 note("Ready. Ctrl-C stops it.")
@@ -44,11 +43,6 @@ def up(detach: bool, no_open: bool) -> None:
         except KeyboardInterrupt:
             launcher.down()
             note("\nStopped.")
-
-
-def _has_screen() -> bool:
-    """Without one, `webbrowser` would take over the terminal with a text browser."""
-    return sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
 
 
 def _print_log(launcher: Launcher) -> None:

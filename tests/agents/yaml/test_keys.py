@@ -47,7 +47,7 @@ def test_a_file_server_asks_about_what_file_op_would(tmp_path, monkeypatch, read
 
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".env").touch()
-    connection = Connection(Server(command="files"))
+    connection = Connection(Server(command="files"), "files")
     connection.call = call
     hints = ToolAnnotations(read_only_hint=read_only, open_world_hint=False)
     handler = connection.handler(Tool(name="tool", input_schema={}, annotations=hints))

@@ -50,14 +50,15 @@ class Hosted:
 
 
 @pytest.fixture
-def hosted(site):
+def hosted(site, tmp_path, monkeypatch):
+    monkeypatch.setenv("SWITCHBOARD_PROJECT", str(tmp_path))
     site["/"] = hosted = Hosted()
     return hosted
 
 
 def within(url, work):
     async def run():
-        session = Session(Server(url=url))
+        session = Session(Server(url=url), "hosted")
         try:
             await session.health()
             return await work(session)
@@ -116,7 +117,9 @@ def test_new_tools_are_found_when_announced_or_after_a_while(site, hosted, annou
 
 def test_a_server_of_the_newest_protocol_keeps_its_session_while_it_lives():
     async def run():
-        session = Session(Server(command=[sys.executable, str(Path(__file__).with_name("toy_server.py"))]))
+        session = Session(
+            Server(command=[sys.executable, str(Path(__file__).with_name("toy_server.py"))]), "toy"
+        )
         await session.health()
         first = session.client
         await check_often(session)

@@ -255,7 +255,7 @@ def test_each_result_is_read_once(misled, monkeypatch):
 def test_an_mcp_tool_that_reaches_out_is_held_to_the_rule(misled, is_open, input, asks):
     schema = {"type": "object", "properties": {name: {"type": "string"} for name in input}}
     hints = ToolAnnotations(read_only_hint=True, open_world_hint=is_open)
-    handler = Connection(Server(command="x")).handler(
+    handler = Connection(Server(command="x"), "x").handler(
         Tool(name="get", input_schema=schema, annotations=hints)
     )
     misled.catalog.add(NodeDescriptor(id="tools", actions=[handler.action]))
