@@ -49,9 +49,13 @@ class Hosted:
         return Answer(reply, type="application/json", headers={"mcp-session-id": self.session})
 
 
-@pytest.fixture
-def hosted(site, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def own_logins(tmp_path, monkeypatch):
     monkeypatch.setenv("SWITCHBOARD_PROJECT", str(tmp_path))
+
+
+@pytest.fixture
+def hosted(site):
     site["/"] = hosted = Hosted()
     return hosted
 
