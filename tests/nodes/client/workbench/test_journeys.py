@@ -175,7 +175,7 @@ def test_the_timeline_marks_the_critical_path_and_a_run_can_be_cancelled(page, p
     click(page, "Cancel run")
     expect_status(page, "Cancelled")
     page.get_by_role("tab", name="Graph").focus()
-    for key in ("ArrowRight", "Enter"):
+    for key in ("ArrowRight", "ArrowRight", "Enter"):
         page.keyboard.press(key)
     expect(page.locator(".lane:has(.critical) .name")).to_have_text(["first", "slow"])
     for key in ("Tab", "End", "Enter"):
@@ -289,10 +289,11 @@ def test_a_fork_starts_from_an_item_inside_a_sub_pipeline(page, project):
     assert sorted((project.dir / "said").read_text().split()) == ["a", "b", "c"]
 
 
-def test_a_fork_from_a_tool_call_offers_no_edit_and_makes_the_call_again(page, project):
+def test_a_crash_shows_its_traceback_and_a_fork_from_its_tool_call_offers_no_edit(page, project):
     project.write("sized.txt", "")
     run = project.run([{"id": "size", "agent": "form", "input": {"op": "size", "path": "sized.txt"}}])
     page.goto(f"/#/runs/{run['id']}?step=size")
+    expect(page.get_by_label("Traceback")).to_contain_text("return 1 / len(")
     project.write("sized.txt", "four")
     page.locator(".step .step-row").click()
     click(page, "Fork…")

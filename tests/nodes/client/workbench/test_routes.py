@@ -121,6 +121,8 @@ def test_the_openapi_description_matches_every_call(project, model):
     call("get", "/api/runs/{run}/files/{sha256}", run=holder, sha256=file["$file"])
     call("post", "/api/runs/{run}/approve", run=run["id"], query=wait)
     call("post", "/api/runs/{run}/feedback", {"text": "Be exact"}, run=run["id"])
+    call("get", "/api/runs/{run}/changes", run=run["id"])
+    call("post", "/api/runs/{run}/undo", run=run["id"])
 
     gates = [{"id": name, "run": "echo hi", "approve": True} for name in "abc"]
     id = project.run([*gates, {"id": "d", "question": "?"}, {"id": "e", "question": "?"}])["id"]
@@ -141,7 +143,8 @@ def test_the_openapi_description_matches_every_call(project, model):
 
     call("put", "/api/pipelines/file", {"path": "spec.yaml", "source": SOURCE})
     call("get", "/api/pipelines/file", query={"path": "spec.yaml"})
-    call("post", "/api/pipelines/check", {"source": SOURCE, "params": {"who": "x"}})
+    for name in ("check", "dry-run"):
+        call("post", f"/api/pipelines/{name}", {"source": SOURCE, "params": {"who": "x"}})
     for params in ({}, {"who": "x"}):
         call("post", "/api/pipelines/review", {"source": SOURCE, "params": params})
     project.write("hook.yaml", "on: {webhook: {secret: made-up-9f3k2}}\nsteps: [{run: date}]")

@@ -74,7 +74,7 @@ export function stepPanel({ step, steps, choose, live }) {
     links(step.pipeline ? "Its steps" : "Items and tool calls", (other) => other.parent === step.id),
     step.item !== null && part("Item", inputView(step.item)),
     part(step.pipeline ? "Parameters" : "Input", files(step.input), inputView(step.input)),
-    step.traceback && part("Traceback", logView(step.traceback)),
+    step.traceback && part("Traceback", logView(step.traceback, "Traceback")),
     output && part("Output", logView(output)),
     step.result != null &&
       part("Result", files(step.result), resultView(step.result, step.status === "failed")),

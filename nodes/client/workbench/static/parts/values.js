@@ -62,12 +62,12 @@ export const inputView = (value) => fields(value, {});
 export const resultView = (value, fromEnd = false) =>
   fields(value, { draw: inColour, fromEnd, keep: (item) => item !== "" && item !== null });
 
-export const logView = (text) =>
+export const logView = (text, label = "Output") =>
   folded({
     text,
     draw: inColour,
     fromEnd: true,
-    props: { class: "log", role: "log", "aria-label": "Output" },
+    props: { class: "log", role: "log", "aria-label": label },
   });
 
 export const errorView = (text) => folded({ text, draw: inColour, fromEnd: true, props: { class: "error" } });
