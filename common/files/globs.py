@@ -15,6 +15,8 @@ from switchboard.common import limits
 from switchboard.common.errors import InputError
 
 _ALTERNATIVES = 1000  # that the braces of one pattern spell out
+_MEANINGFUL = re.compile(r"[\\*?\[\]{},~!^-]|(?<=\.)\.")
+_NOT_LITERAL = re.compile(r"[*?\[{]|\A~")
 _ESCAPED = re.compile(r"\\(.)", re.DOTALL)
 
 Parts = tuple[str, ...]  # a pattern between its slashes; a last part of "" asks for a folder
@@ -22,13 +24,12 @@ Parts = tuple[str, ...]  # a pattern between its slashes; a last part of "" asks
 
 def escape(text: str) -> str:
     """A piece of a pattern that matches only this text, also between braces."""
-    return re.sub(r"[\\*?\[\]{},~!^-]|(?<=\.)\.", r"\\\g<0>", text)
+    return _MEANINGFUL.sub(lambda match: f"\\{match[0]}", text)
 
 
 def literal(pattern: str) -> str | None:
     """The one path that a pattern spells out, if it has no wildcard, no braces and no `~`."""
-    is_special = re.search(r"[*?\[{]|\A~", _ESCAPED.sub("_", pattern))
-    return None if is_special else _unescaped(pattern)
+    return None if _NOT_LITERAL.search(_ESCAPED.sub("_", pattern)) else _unescaped(pattern)
 
 
 def matches(pattern: str, path: str) -> bool:
@@ -189,4 +190,4 @@ def _has_wildcard(part: str) -> bool:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPED.sub(r"\1", text)
+    return _ESCAPED.sub(r"\1", text) if "\\" in text else text

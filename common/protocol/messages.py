@@ -244,8 +244,8 @@ Digests = dict[str, str]  # by what each is of, in words for a person
 class Stamp(Row):
     """All that a step's success rested on."""
 
-    slot: str  # names the step across runs
-    given: Digests  # by the router
+    slot: str = ""  # names the step across runs
+    given: Digests = Field(default_factory=dict)  # by the router
     code: Digests = Field(default_factory=dict)  # by path
     setup: Digests = Field(default_factory=dict)  # the rest of what only the agent knows
     sources: Digests = Field(default_factory=dict)  # by path
@@ -257,8 +257,8 @@ class Stamp(Row):
 class Tracked(Row):
     """A step's `sources` and `outputs`, as globs, with what its agent needs to stamp it."""
 
-    slot: str
-    given: Digests
+    slot: str = ""
+    given: Digests = Field(default_factory=dict)
     salt: str  # of every digest, so that none lets a secret be guessed
     sources: list[str]
     outputs: list[str]
@@ -334,7 +334,7 @@ class Preview(Row):
 # A `model_call` has a PackedCall as its input, and is answered by one with the same `ref` once it is kept.
 # A `preview` has a step's input and context, and is answered by one with the same `ref` and a Preview.
 # One without a `ref` stands in place of a step's result: the step is no longer the change that was approved.
-# A `check` has a list of Tracked as its input, and is answered by one with the same `ref` and their Findings.
+# A `check` has rows of Tracked as its input, and is answered by one with the same `ref` and their Findings.
 Kind = Literal[
     "step",
     "result",

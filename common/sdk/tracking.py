@@ -21,7 +21,7 @@ class Tracking:
         self._threads = threads
 
     async def check(self, message: FlowMessage) -> list[Finding]:
-        steps = [Tracked.model_validate(each) for each in message.input]
+        steps = [Tracked.model_validate_json(each) for each in message.input]
         around = self._around(Context(message, self._channel), steps[0])
         return await self._in_thread(lambda: [stamps.check(step, around) for step in steps])
 

@@ -19,8 +19,8 @@ _OF_SLOTS = "FROM json_each(?) AS slots CROSS JOIN successes ON slot = slots.val
 
 class Success(NamedTuple):
     run: str
-    seq: int
     stamp: Stamp
+    text: str  # the stamp as it is stored
 
 
 class Successes:
@@ -33,18 +33,18 @@ class Successes:
 
     def keep(self, run: str, seq: int, stamp: Stamp) -> None:
         sql = "INSERT OR REPLACE INTO successes VALUES (?, ?, ?, ?)"
-        self._journal.write(sql, stamp.slot, run, seq, stamp.row())
+        self._journal.write(sql, stamp.slot, run, seq, stamp.row(brief=True))
 
     def forget(self, slot: str) -> None:
         self._journal.write("DELETE FROM successes WHERE slot = ?", slot)
 
     def last(self, slots: list[str]) -> dict[str, Success]:
-        rows = self._journal.query(f"SELECT slot, run, seq, stamp {_OF_SLOTS}", to_json(slots).decode())
-        return {slot: Success(run, seq, Stamp.model_validate_json(stamp)) for slot, run, seq, stamp in rows}
+        rows = self._journal.query(f"SELECT slot, run, stamp {_OF_SLOTS}", to_json(slots).decode())
+        return {slot: Success(run, Stamp.model_validate_json(text), text) for slot, run, text in rows}
 
-    def results(self, stamps: list[Stamp]) -> dict[str, e.Completed]:
+    def results(self, successes: list[Success]) -> dict[str, e.Completed]:
         """By slot, with their secrets. A success that has since been forgotten or replaced is left out."""
-        wanted = {stamp.slot: stamp.row() for stamp in stamps}
+        wanted = {each.stamp.slot: each.text for each in successes}
         sql = f"""SELECT slot, stamp, runs.id, row, outputs.value {_OF_SLOTS}
             CROSS JOIN runs ON runs.id = successes.run
             CROSS JOIN events ON events.run = number AND events.seq = successes.seq

@@ -13,7 +13,7 @@ from switchboard.common import limits
 from switchboard.common.errors import InputError
 from switchboard.common.files.store import Store
 from switchboard.common.protocol import events as e
-from switchboard.common.protocol.messages import Finding, FlowMessage, Report, Stamp, Tracked
+from switchboard.common.protocol.messages import Finding, FlowMessage, Tracked
 from switchboard.common.secrets.markers import check_not_lost
 from switchboard.common.values.digests import difference
 from switchboard.common.values.references import hashes_in
@@ -26,9 +26,10 @@ from switchboard.router.run.step_state import StepState
 from switchboard.router.run.upstream import UNKNOWN, Upstream
 
 _BATCH = 100
-_BATCHES_AT_ONCE = 4
+_BATCHES_AT_ONCE = 3
 _AGAIN_SECONDS = 2  # the agent may have restarted; it ignores a question that it is working on
 _PATIENCE_SECONDS = 3600
+_ROUTERS_OWN = ("slot", "given", "called")  # of a stamp
 _FINDINGS = TypeAdapter(list[Finding])
 
 Taker = Callable[[StepState, Verdict], None]
@@ -39,6 +40,12 @@ class _Case(NamedTuple):
     resolved: inputs.Resolved
     told: dict[str, Any]
     tracked: Tracked
+
+
+class _Question(NamedTuple):
+    case: _Case
+    last: Success
+    row: str  # of a Tracked
 
 
 class Inquiry(NamedTuple):
@@ -77,23 +84,19 @@ class Checks:
     async def _judge(self, inquiry: Inquiry, states: list[StepState]) -> None:
         cases = list(_cases(inquiry, states))
         lasts = self._successes.last([case.tracked.slot for case in cases])
-        open_cases = []
+        questions = []
         for case in cases:
             last = lasts.get(case.tracked.slot)
             if why := self._why_stale(inquiry, case, last):
                 inquiry.take(case.state, Verdict(why))
             elif last:
-                case.tracked.last = last.stamp
-                case.tracked.input = (
-                    case.resolved.sent if case.resolved.capability.agent.uses_environment else None
-                )
-                open_cases.append(case)
-        for part in _within_a_message(open_cases):
-            findings = await self._ask(inquiry.run, part)
-            fresh = [case for case, finding in zip(part, findings, strict=True) if not finding.why]
-            results = self._successes.results([case.tracked.last for case in fresh if case.tracked.last])
-            for case, finding in zip(part, findings, strict=True):
-                inquiry.take(case.state, _verdict(case, finding, results.get(case.tracked.slot), lasts))
+                questions.append(_question(case, last))
+        for part in _within_a_message(questions):
+            answered = list(zip(part, await self._ask(inquiry.run, part), strict=True))
+            results = self._successes.results([each.last for each, finding in answered if not finding.why])
+            for question, finding in answered:
+                stored = results.get(question.case.tracked.slot)
+                inquiry.take(question.case.state, _verdict(question, finding, stored))
 
     def _why_stale(self, inquiry: Inquiry, case: _Case, last: Success | None) -> str:
         run, state = inquiry.run, case.state
@@ -113,12 +116,14 @@ class Checks:
                 return f"the agent {name}, which it called, changed"
         return difference(before, given)
 
-    async def _ask(self, run: Run, cases: list[_Case]) -> list[Finding]:
-        agent, ref = cases[0].state.step.agent, secrets.token_hex(8)
+    async def _ask(self, run: Run, questions: list[_Question]) -> list[Finding]:
+        first = questions[0].case
+        agent, ref = first.state.step.agent, secrets.token_hex(8)
         answer = self._asked[ref] = asyncio.get_running_loop().create_future()
-        fields = {"input": [case.tracked for case in cases], "context": cases[0].told["context"]}
+        fields = {"input": [each.row for each in questions], "context": first.told["context"]}
         deadline, agents = time.monotonic() + _PATIENCE_SECONDS, self._dispatcher.catalog.agents
-        while not answer.done() and run.ended is None and time.monotonic() < deadline:
+        fits = not limits.oversize(questions[0].row * 2)  # as text within JSON, it may double
+        while fits and not answer.done() and run.ended is None and time.monotonic() < deadline:
             if agent not in agents or agents[agent].error:
                 break
             self._dispatcher.tell(agent, (run.id, "", 0), "check", ref=ref, node_id=agent, **fields)
@@ -129,11 +134,9 @@ class Checks:
             findings = _FINDINGS.validate_python(answer.result().result) if answer.done() else []
         except ValidationError:
             findings = []
-        return (
-            findings
-            if len(findings) == len(cases)
-            else [Finding(why=f"{agent} did not check it")] * len(cases)
-        )
+        if len(findings) != len(questions):
+            return [Finding(why=f"{agent} did not check it")] * len(questions)
+        return findings
 
 
 def _cases(inquiry: Inquiry, states: list[StepState]) -> Iterator[_Case]:
@@ -149,29 +152,44 @@ def _cases(inquiry: Inquiry, states: list[StepState]) -> Iterator[_Case]:
             yield _Case(state, resolved, told, tracked)
 
 
-def _within_a_message(cases: list[_Case]) -> Iterator[list[_Case]]:
-    if len(cases) > 1 and len(to_json([case.tracked for case in cases])) > limits.MESSAGE_BYTES // 4:
-        yield from _within_a_message(cases[: len(cases) // 2])
-        yield from _within_a_message(cases[len(cases) // 2 :])
-    elif cases:
-        yield cases
+def _question(case: _Case, last: Success) -> _Question:
+    """Without what the router has compared itself."""
+    tracked, resolved = case.tracked, case.resolved
+    asked = {
+        "salt": tracked.salt,
+        "sources": tracked.sources,
+        "outputs": tracked.outputs,
+        "input": resolved.sent if resolved.capability.agent.uses_environment else None,
+        "last": {
+            name: value for name, value in vars(last.stamp).items() if value and name not in _ROUTERS_OWN
+        },
+    }
+    return _Question(case, last, to_json(asked).decode())
 
 
-def _verdict(case: _Case, finding: Finding, stored: e.Completed | None, lasts: dict[str, Success]) -> Verdict:
+def _within_a_message(questions: list[_Question]) -> Iterator[list[_Question]]:
+    if len(questions) > 1 and sum(len(each.row) for each in questions) > limits.MESSAGE_BYTES // 8:
+        yield from _within_a_message(questions[: len(questions) // 2])
+        yield from _within_a_message(questions[len(questions) // 2 :])
+    elif questions:
+        yield questions
+
+
+def _verdict(question: _Question, finding: Finding, stored: e.Completed | None) -> Verdict:
     if finding.why or stored is None:
         return Verdict(finding.why or "another run has just started it")
-    last, row = lasts[case.tracked.slot], to_json(stored.output).decode()
+    case, last, row = question.case, question.last, to_json(stored.output).decode()
     try:
         check_not_lost(row)
     except InputError:
         return Verdict("its result held a secret that has changed")
-    if not all(Store(last.run).holds(sha256) for sha256 in hashes_in(row)):
+    files = hashes_in(row)
+    if not all(Store(last.run).holds(sha256) for sha256 in files):
         return Verdict("a file in its result is gone")
-    stamp: Stamp = last.stamp.model_copy(update={"hashes": finding.hashes or last.stamp.hashes})
-    report = stored.report or Report()
-    unspent = Report(
-        **{name: getattr(report, name) for name in report.model_fields_set - {"usage", "counted"}}
-    )
+    if finding.hashes:
+        last.stamp.hashes = finding.hashes
+    if (report := stored.report) and report.usage:
+        report.usage = report.counted = None
     shown = inputs.shortened(case.resolved.shown, to_json(case.resolved.shown).decode())
     is_certain = UNKNOWN not in case.tracked.given.values()
-    return Verdict("", stored.output, unspent, shown, stamp, last.run, hashes_in(row), is_certain)
+    return Verdict("", stored.output, report, shown, last.stamp, last.run, files, is_certain)

@@ -20,8 +20,10 @@ _DEFAULT = re.compile(r"\s*default\s*(?::(?P<plain>.*)|\((?P<called>.*)\))", re.
 _STEP_FIELDS = ("result", "output", "error", "summary", "decisions", "artifacts", "status")
 _PIPELINE_FIELDS = ("failed_steps", "last_failed.summary")
 _PATH_FIELDS = ("name", "stem", "suffix", "parent")
+_SHORT_CHARS = 4000
 _TAIL = re.compile(r"tail(?::\s*([0-9]{1,9}))?")
 _TAIL_CHARS = 2000
+_as_path = lru_cache(maxsize=16)(PurePosixPath)
 
 
 class Reference(NamedTuple):
@@ -43,7 +45,14 @@ def split(text: str) -> Sequence[str | Reference]:
     """Text and references in turn, starting and ending with text."""
     if "{{" not in text:
         return (text,)
-    return [_reference(part) if index % 2 else part for index, part in enumerate(_REFERENCE.split(text))]
+    return _split_short(text) if len(text) < _SHORT_CHARS else _split(text)
+
+
+def _split(text: str) -> tuple[str | Reference, ...]:
+    return tuple(_reference(part) if index % 2 else part for index, part in enumerate(_REFERENCE.split(text)))
+
+
+_split_short = lru_cache(maxsize=256)(_split)  # each item of a step has the same texts
 
 
 @lru_cache(maxsize=4096)
@@ -156,7 +165,7 @@ def descend(
     """Follows a path into a value. Text that holds JSON can be entered, and a file's path taken apart."""
     for key in path:
         if isinstance(value, str) and reference.kind == "item" and key in _PATH_FIELDS:
-            value = str(getattr(PurePosixPath(value), key))
+            value = _part_of_path(value, key)
             continue
         if isinstance(value, str):
             try:
@@ -179,6 +188,13 @@ def descend(
             )
             raise NoSuchPart(f"{reference.text}: there is no '{key}'. {hint}")
     return value
+
+
+def _part_of_path(path: str, field: str) -> str:
+    name = path.rpartition("/")[2]
+    if field == "name" and name not in ("", "."):  # the usual case, and several times for each item
+        return name
+    return str(getattr(_as_path(path), field))
 
 
 def tail_size(path: Sequence[str]) -> int | None:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from pathlib import PurePosixPath
 from typing import Any
 
 from switchboard.common.files import globs
@@ -29,10 +28,12 @@ class Upstream:
         self._by_item: dict[StepState, dict[str, str]] = {}
 
     def digests(self, state: StepState, sources: list[str]) -> Digests:
+        if not (before := self._before(state)):
+            return {}
         item = next((each.item for each in state.lineage() if each.item), None)
         places = {place for source in sources for place in _places(source)} if item else set()
         found: Digests = {}
-        for earlier in self._before(state):
+        for earlier in before:
             label = f"the work of {earlier.own_name}"
             digest = self._share(earlier, item[1], places) if item else self._work_of(earlier)
             found[label] = _joined([found[label], digest]) if label in found else digest
@@ -151,8 +152,9 @@ def _place(pattern: str) -> str:
 
 def _places(source: str) -> list[str]:
     """A source, and the folders that it is in."""
-    path = PurePosixPath(_place(source))
-    return [str(path), *map(str, path.parents)]
+    parts = _place(source).split("/")
+    top = "." if parts[0] else "/"
+    return [top, *("/".join(parts[: count + 1]) or top for count in range(len(parts)))]
 
 
 def _is_among(output: str, places: set[str]) -> bool:
