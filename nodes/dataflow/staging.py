@@ -5,6 +5,7 @@ of its commands first changes to the project's.
 """
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Container
@@ -23,6 +24,7 @@ from switchboard.nodes.dataflow.wiring import FILE, Dataflow, Node, agent_node
 
 _SECONDS = {"restart_delay", "max_restart_delay", "restart_window", "health_check_timeout", "startup_timeout"}
 _ENTER = "in-project.sh"
+_GREETING = re.compile(r"router/init|[^/]+/register_.+")
 
 
 def stage(project: Path, broken: dict[str, str], hung: Container[str], seat: str) -> Path:
@@ -47,6 +49,7 @@ def stage(project: Path, broken: dict[str, str], hung: Container[str], seat: str
         wiring = {key: dataflow.nodes[id][key] for key in ("inputs", "outputs")}
         dataflow.nodes[id] = agent_node(id, "--unavailable", error) | wiring
     if in_place:
+        (project / "out").mkdir(0o700, exist_ok=True)  # dora's logs, under the id that admits a node
         return project / FILE  # dora finds modules and operators beside the file
     folder = state_dir(project) / "dora"
     shutil.rmtree(folder / "out", ignore_errors=True)
@@ -63,6 +66,8 @@ def _moved(node: Node, project: Path) -> Node:
     for key in node.keys() & _SECONDS:  # our reader leaves a number such as 0.50 as text
         with suppress(ValueError, TypeError):
             node[key] = float(node[key])
+    if inputs := node.get("inputs"):
+        node["inputs"] = {name: _through_daemon(input) for name, input in inputs.items()}
     path = os.path.expandvars(str(node.get("path", "")))
     if node.keys() & {"git", "hub"} or path in ("dynamic", "shell") or "://" in path:
         return node
@@ -75,3 +80,10 @@ def _moved(node: Node, project: Path) -> Node:
     if lines := [line for line in str(node.get("build") or "").splitlines() if line.strip()]:
         moved["build"] = "\n".join(f"/bin/sh {_ENTER} {line}" for line in lines)
     return moved
+
+
+def _through_daemon(input: object) -> object:
+    """Or its sender would first try zenoh, which is closed, for half a second."""
+    if isinstance(input, str) and _GREETING.fullmatch(input):
+        return {"source": input, "queue_policy": "backpressure"}
+    return input
