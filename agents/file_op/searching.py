@@ -12,7 +12,7 @@ from switchboard.agents.file_op.query import Match, Query
 from switchboard.agents.file_op.ranking import Line, Ranking
 from switchboard.agents.file_op.reading import open_text
 from switchboard.agents.file_op.walk import FILES, Found, shown, walk
-from switchboard.agents.shared.workspace import has_private_name, is_private, locate, settings_files
+from switchboard.agents.shared.workspace import KeyFiles, has_private_name, is_private, locate
 from switchboard.documents import HEAD_BYTES, Document, DocumentReader, is_document
 from switchboard.files import explained, textfile
 from switchboard.text import redact
@@ -32,7 +32,7 @@ class Search:
         self.ranking = Ranking(limit)
         self.documents = documents
         self.for_model = ctx.author == "model"
-        self.settings = settings_files(self.root) if self.for_model else set()
+        self.keys = KeyFiles(self.root)
         self.unsearched: list[tuple[str, str]] = []
         self.searched = self.private = 0
         self.turns: Counter[Match] = Counter()  # in the file at hand
@@ -61,7 +61,7 @@ class Search:
         """`path` is a file, a folder or a glob."""
         start, glob = self._split(path)
         target = locate(self.root, start)
-        if self.for_model and is_private(self.root, start, target):
+        if self.for_model and is_private(self.root, start, target, self.keys):
             raise InputError(f"{start} may hold keys, so it is not searched. `read` asks the user first.")
         if not target.is_dir():
             with explained(start):
@@ -103,8 +103,7 @@ class Search:
         self.unsearched.append((name, f"{error.strerror}."))
 
     def _search_file(self, name: str, file: BinaryIO) -> None:
-        status = os.fstat(file.fileno())
-        if (status.st_dev, status.st_ino) in self.settings:
+        if self.for_model and os.fstat(file.fileno()) in self.keys:
             self.private += 1
             return
         self.turns.clear()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from switchboard import Context, InputError, Risk
-from switchboard.agents.shared.workspace import SKILL_FOLDERS, is_private, skill_files
+from switchboard.agents.shared.workspace import SKILL_FOLDERS, KeyFiles, is_private, skill_files
 from switchboard.config import project_dir
 from switchboard.files import parse_yaml
 from switchboard.text import read_text
@@ -40,6 +40,7 @@ class Guards:
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = workspace
+        self._keys = KeyFiles(workspace)
         folders = {workspace, project_dir()}
         skills = [file for folder in folders for file in skill_files(folder)]
         hidden = [folder / name for folder in folders for name in SKILL_FOLDERS if name.startswith(".")]
@@ -59,9 +60,9 @@ class Guards:
     def why(self, path: str, target: Path) -> str | None:
         """What makes `path`, which leads to `target`, more than an ordinary file."""
         if _INERT.fullmatch(target.name) and Path(path).name == target.name:
-            private = is_private(self._workspace, os.path.dirname(path), target.parent)
+            private = is_private(self._workspace, os.path.dirname(path), target.parent, self._keys)
         else:
-            private = is_private(self._workspace, path, target)
+            private = is_private(self._workspace, path, target, self._keys)
         if private:
             return "a hidden or configuration file"
         if self._instructs(path, target):

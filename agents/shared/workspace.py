@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from switchboard import InputError
@@ -35,22 +37,42 @@ def locate(workspace: Path, path: str, follow: bool = True) -> Path:
     return target
 
 
-def is_private(workspace: Path, path: str, target: Path) -> bool:
-    """Whether a file may hold keys, by the name given or by the one that it really has."""
+class KeyFiles:
+    """Knows the files that may hold keys under any name, by their device and inode."""
+
+    def __init__(self, workspace: Path) -> None:
+        self._workspace = workspace
+        files = (folder / name for folder in (workspace, project_dir()) for name in ("config.toml", ".env"))
+        self._settings = _identities(files)
+
+    def __contains__(self, status: os.stat_result) -> bool:
+        identity = status.st_dev, status.st_ino
+        has_other_names = stat.S_ISREG(status.st_mode) and status.st_nlink > 1
+        return identity in self._settings or (has_other_names and identity in self._nested)
+
+    @cached_property
+    def _nested(self) -> set[tuple[int, int]]:
+        """Finding them takes a walk through the workspace."""
+        from switchboard.sandbox import hidden_in
+
+        root = self._workspace.resolve()
+        return _identities(root / path for path in hidden_in(root))
+
+
+def is_private(workspace: Path, path: str, target: Path, keys: KeyFiles | None = None) -> bool:
+    """Whether a file may hold keys, by the name given or by any that it really has."""
     names = os.path.relpath(workspace / path, workspace), str(target.relative_to(workspace.resolve()))
     if any(has_private_name(part) for name in names for part in _SKILLS.sub("", name).split("/")):
         return True
-    return _identity(target) in settings_files(workspace)
+    try:
+        status = target.stat()
+    except OSError:
+        return False
+    return status in (keys or KeyFiles(workspace))
 
 
 def has_private_name(name: str) -> bool:
     return name != "." and bool(_PRIVATE.fullmatch(name))
-
-
-def settings_files(workspace: Path) -> set[tuple[int, int]]:
-    """The device and inode of each, by which it is known under any name."""
-    files = (folder / name for folder in (workspace, project_dir()) for name in ("config.toml", ".env"))
-    return set(filter(None, map(_identity, files)))
 
 
 def skill_files(folder: Path) -> Iterator[Path]:
@@ -60,8 +82,10 @@ def skill_files(folder: Path) -> Iterator[Path]:
             yield from sorted(folder.glob(f"{skills}/*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"))
 
 
-def _identity(file: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = file.stat()
-        return status.st_dev, status.st_ino
-    return None
+def _identities(files: Iterable[Path]) -> set[tuple[int, int]]:
+    found = set()
+    for file in files:
+        with suppress(OSError):
+            status = file.stat()
+            found.add((status.st_dev, status.st_ino))
+    return found

@@ -2,6 +2,7 @@
 
 from switchboard.common.errors import NoSandboxError
 from switchboard.common.process.sandbox.copy import Copy, why_no_sandbox
+from switchboard.common.process.sandbox.hidden import hidden_in
 from switchboard.common.process.sandbox.layer import is_cache
 
-__all__ = ["Copy", "NoSandboxError", "is_cache", "why_no_sandbox"]
+__all__ = ["Copy", "NoSandboxError", "hidden_in", "is_cache", "why_no_sandbox"]

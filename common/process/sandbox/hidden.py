@@ -118,6 +118,11 @@ class Survey:
         return found
 
 
+def hidden_in(workspace: Path) -> set[str]:
+    """The paths in a workspace that may hold keys, by their own name or by another that they have."""
+    return Survey(workspace, homes=(), tools=()).hidden
+
+
 def secrets_in(tool: Path) -> list[Path]:
     """At its top. The rest of an installation is not the user's."""
     with suppress(OSError):

@@ -179,6 +179,19 @@ def test_a_model_asks_before_it_reads_what_may_hold_keys(work, path):
     assert Step(agent, work, rejection="rejected")(op="read", path=path) == "text"
 
 
+def test_a_hard_link_is_as_private_as_its_other_name_at_any_depth(work):
+    (work / "app").mkdir()
+    for name, twin in (("app/.env", "twin"), ("app/notes", "plain")):
+        (work / name).write_text("text")
+        (work / twin).hardlink_to(work / name)
+    model = Step(agent, work, author="model", rejection="rejected")
+    for input in ({"op": "read"}, {"op": "append", "content": "more"}):
+        with pytest.raises(StepError, match="rejected"):
+            model(path="twin", **input)
+    assert model(op="read", path="plain") == "text"
+    assert {hit["path"] for hit in model(op="search", query="text")} == {"app/notes", "plain"}
+
+
 @pytest.mark.parametrize(
     "input, cause",
     [
