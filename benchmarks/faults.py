@@ -1,10 +1,12 @@
 """Kills random nodes with signal 9 during runs whose steps append to a ledger, and audits the outcome.
 
-Beside them, a model's commands run in the sandbox, wait for approval, and are applied.
+Beside them, a model's commands run in the sandbox, wait for approval, and are applied, and requests in words
+take several turns of such commands.
 """
 
 import json
 import random
+import re
 import threading
 import time
 from collections import Counter
@@ -17,10 +19,13 @@ from benchmarks.stage import AGENT, folder, table
 from switchboard.nodes.dataflow.api import route
 from switchboard.router.journal.reader import History
 from tests.project import eventually
+from tests.scripted_model import ScriptedModel, plan, step
 
 SEED = 4
 CALLERS = 8
 APPROVERS = 2
+ASKERS = 2
+TURNS = 3  # of one request, each with a command
 FILES = 20  # that one sandboxed command writes
 
 
@@ -32,7 +37,13 @@ def main(quick):
 
 def storm(project, kills, runs, seed=SEED):
     """Runs keep coming until both counts are reached. Raises AssertionError if a promise is broken."""
-    project.up(["shell"], [AGENT])
+    with ScriptedModel() as model:
+        model.on("plan", _next_turn).on("answer", _next_turn)
+        project.up(["shell"], [AGENT], model)
+        return _storm(project, kills, runs, seed)
+
+
+def _storm(project, kills, runs, seed):
     ledger, calm, killed = project.write("ledger", ""), threading.Event(), Counter()
 
     def call(caller):
@@ -44,16 +55,17 @@ def storm(project, kills, runs, seed=SEED):
             accepted[run["id"]] = name
         return accepted
 
-    def approve(approver):
+    def repeat(work, worker):
         ended = {}
         while not calm.is_set():
-            name = f"{approver}-{len(ended)}"
-            ended[name] = _approved_command(project, name)
+            name = f"{worker}-{len(ended)}"
+            ended[name] = work(project, name)
         return ended
 
-    with ThreadPoolExecutor(CALLERS + APPROVERS) as pool:
+    with ThreadPoolExecutor(CALLERS + APPROVERS + ASKERS) as pool:
         callers = [pool.submit(call, caller) for caller in range(CALLERS)]
-        approvers = [pool.submit(approve, approver) for approver in range(APPROVERS)]
+        approvers = [pool.submit(repeat, _approved_command, approver) for approver in range(APPROVERS)]
+        askers = [pool.submit(repeat, _request, asker) for asker in range(ASKERS)]
         try:
             dice, nodes, dead = random.Random(seed), sorted(project.pids()), set()
             while killed.total() < kills:
@@ -68,9 +80,12 @@ def storm(project, kills, runs, seed=SEED):
             calm.set()
         accepted = {id: name for caller in callers for id, name in caller.result().items()}
         sandboxed = {name: run for approver in approvers for name, run in approver.result().items()}
+        asked = {name: run for asker in askers for name, run in asker.result().items()}
     _audit_copies(project, sandboxed)
-    counts = _audit(project, accepted, ledger, {run["id"] for run in sandboxed.values()})
-    return {"Kills": killed.total(), "Of the router": killed["router"], **counts, "Sandboxed": len(sandboxed)}
+    _audit_turns(project, asked)
+    counts = _audit(project, accepted, ledger, {run["id"] for run in (*sandboxed.values(), *asked.values())})
+    counts |= {"Sandboxed": len(sandboxed), "Requests": len(asked)}
+    return {"Kills": killed.total(), "Of the router": killed["router"], **counts}
 
 
 def _approved_command(project, name):
@@ -89,6 +104,28 @@ def _audit_copies(project, sandboxed):
         assert run["status"] == "succeeded", run
         written = [file.read_text() for file in (project.dir / "copies" / name).iterdir()]
         assert written == [run["answer"]["stdout"]] * FILES, (written, run)
+
+
+def _request(project, name):
+    run = project.launcher.api.post(route("runs"), query=f"Count in turns/{name}", allow=["write"])
+    return project.settle(run["id"])
+
+
+def _next_turn(request):
+    """Goes by the results that it is shown, so a turn that is lost or doubled shows in the file."""
+    file = re.search(r"Count in (turns/[\d-]+)", request.text)[1]
+    done = max(map(int, re.findall(r"counted=(\d+)", request.text)), default=0)
+    if done == TURNS:
+        return "Counted."
+    command = f"mkdir -p turns; echo {done + 1} >> {file}; printf counted=%s {done + 1}"
+    return plan(step("shell", command=command))
+
+
+def _audit_turns(project, asked):
+    for name, run in asked.items():
+        assert (run["status"], run["answer"]) == ("succeeded", "Counted."), run
+        counted = (project.dir / "turns" / name).read_text().split()
+        assert counted == [str(turn + 1) for turn in range(TURNS)], (counted, run)
 
 
 def _steps(ledger, name):
@@ -113,11 +150,13 @@ def _audit(project, accepted, ledger, others):
     assert max(lines.values()) == 1, f"done twice: {lines.most_common(3)}"
     for name, run in ended.items():
         assert run["status"] in ("succeeded", "waiting"), run
-        for step in (step for step in run["steps"] if step["id"] != "look"):
-            if step["status"] == "waiting":
-                assert step["wait"]["kind"] == "unknown", run
+        for each in run["steps"]:
+            if each["id"] == "look":
+                continue
+            if each["status"] == "waiting":
+                assert each["wait"]["kind"] == "unknown", run
             else:
-                assert lines[f"{name}/{step['id']}"] == (step["status"] == "succeeded"), run
+                assert lines[f"{name}/{each['id']}"] == (each["status"] == "succeeded"), run
     last = History(project.dir).last_offset()
     eventually(lambda: recorded(project)[-1] == last)
     offsets = recorded(project)

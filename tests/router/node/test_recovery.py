@@ -166,7 +166,7 @@ def test_the_next_start_resumes_what_a_killed_dataflow_left_and_a_one_off_does_n
 def test_random_kills_lose_no_run_and_repeat_no_side_effect(project):
     counts = storm(project, kills=8, runs=80, seed=1)
     assert counts["Succeeded"] + counts["Waiting, outcome unknown"] == counts["Runs"] >= 80
-    assert counts["Sandboxed"]
+    assert counts["Sandboxed"] and counts["Requests"]
 
 
 def test_an_idle_dataflow_is_not_taken_for_a_finished_one(project):
