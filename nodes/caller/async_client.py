@@ -72,6 +72,8 @@ class AsyncClient:
     reply = _awaitable(Client.reply)
     cancel = _awaitable(Client.cancel)
     retry = _awaitable(Client.retry)
+    changes = _awaitable(Client.changes)
+    undo = _awaitable(Client.undo)
 
     async def events(self, run: Run[Any] | str, after: int = 0) -> AsyncGenerator[WorkflowLog, None]:
         """As `Client.events`."""

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypedDict, Unpack
 
 from pydantic import PydanticUserError, TypeAdapter
 
@@ -20,6 +20,9 @@ from switchboard.nodes.caller.outcomes import Run, T, complete
 from switchboard.nodes.dataflow.api import Api, new_key, route
 from switchboard.nodes.dataflow.interruption import Interrupted
 from switchboard.nodes.dataflow.waits import PATIENCE_SECONDS
+
+if TYPE_CHECKING:
+    from switchboard.common.undo import RunChanges, Undone
 
 Pipeline = str | os.PathLike[str] | Mapping[str, Any]
 _POLL_SECONDS = 30
@@ -188,6 +191,16 @@ class Client:
         body = _pipeline(pipeline, params, files) | {"input": _data(input, files)}
         body |= {"step": step, "stage": stage, "mode": mode, "fork": fork}
         return self._command(run, None, "retry", body, wait)
+
+    def changes(self, run: Run[Any] | str) -> "RunChanges":
+        """What the run did to each file, with the `version` for its undo. "last" is the newest run."""
+        changes: RunChanges = self._connection.open().get(route("runs", _id(run), "changes"))
+        return changes
+
+    def undo(self, run: Run[Any] | str, *, version: str | None = None) -> "Undone":
+        """Puts back the files that the run changed. Those that have changed since are in `refused`."""
+        undone: Undone = self._connection.open().post(route("runs", _id(run), "undo"), version=version)
+        return undone
 
     def _start(
         self, work: dict[str, Any], files: Outgoing, options: Options, returns: type[T] | None, wait: bool

@@ -76,6 +76,12 @@ def complete_run(_context: click.Context, _param: click.Parameter, start: str) -
 run = click.argument(
     "run", type=Identifier(), shell_complete=complete_run, help="a run's id, or a unique start of it"
 )
+run_or_last = click.argument(
+    "run",
+    type=Identifier(),
+    shell_complete=complete_run,
+    help="a run's id, a unique start of it, or `last` for the newest run",
+)
 step = click.argument("step", type=Identifier(), required=False, help="the step; by default, all that wait")
 request = click.argument(
     "request", nargs=-1, required=True, help="what you want, in words; - reads standard input"

@@ -108,6 +108,14 @@ class History:
             raise InputError(f"Several runs start with '{name}'. Give more of the id.")
         return ids[0]
 
+    def find_or_last(self, name: str) -> str:
+        """As `find`, and `last` is the newest run that is no preview."""
+        if name != "last":
+            return self.find(name)
+        for (id,) in list(self._found("id", _EVERY_RUN, "AND NOT preview ORDER BY number DESC LIMIT 1")):
+            return str(id)
+        raise InputError("Nothing has run in this project yet.", status=404)
+
     def requests(self, limit: int) -> list[str]:
         """The words of the latest requests, newest first."""
         sql = f"SELECT json_extract(row, '$.input') {_REQUESTS} ORDER BY number DESC LIMIT ?"

@@ -29,7 +29,7 @@ _DIFF_SECONDS = 5  # reading the journal should not wait long for a dataflow tha
 
 
 @command("3f9c --pipeline > again.yaml")
-@options.run
+@options.run_or_last
 @options.as_json
 @click.option("--pipeline", is_flag=True, help="print its steps as a pipeline file")
 @click.option("--calls", is_flag=True, help="print its model calls, with their messages and cost")
@@ -40,6 +40,7 @@ def show(run: str, as_json: bool, pipeline: bool, calls: bool, save: str | None)
     if save is not None and (pipeline or calls or as_json):
         raise click.UsageError("give --save alone")
     history = History(project_dir())
+    run = history.find_or_last(run)
     if save is not None:
         _save(history.run(run), Path(save))
     elif pipeline:

@@ -17,12 +17,7 @@ if TYPE_CHECKING:
 
 
 @command("last")
-@click.argument(
-    "run",
-    type=options.Identifier(),
-    shell_complete=options.complete_run,
-    help="a run's id, a unique start of it, or `last` for the newest run",
-)
+@options.run_or_last
 @click.option("--dry-run", is_flag=True, help="only show the run's changes")
 @click.option("-y", "--yes", is_flag=True, help="do not ask; without a terminal, it never does")
 @options.as_json

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from switchboard import Client, InputError
 from tests.project import Project, eventually
 from tests.trees import LARGE, snapshot
 
@@ -67,6 +68,7 @@ def test_undo_puts_back_what_a_failed_run_changed_and_names_what_it_cannot(proje
     assert "-one\n+uno\n+two\n" in undone.stdout and "Step check (shell) cannot be undone" in undone.stdout
     assert "already undone" in project.cli("undo", run["id"]).stdout
     assert statuses(project, run).count("undone") == 1
+    assert json.loads(project.cli("show", "last", "--json").stdout)["id"] == run["id"]
 
     project.http.post(f"/api/runs/{run['id']}/retry", params={"wait": 60}).raise_for_status()
     assert (work / "notes").read_bytes() == b"uno\r\ntwo\r\n" and (work / "new/b").exists()
@@ -88,6 +90,18 @@ def test_an_undo_is_bound_to_what_was_shown(project, work):
     undone = project.cli("undo", "last", "--json")
     assert undone.returncode == 1 and json.loads(undone.stdout)["restored"] == ["other"]
     assert os.listdir(work) == ["notes"] and (work / "notes").read_text() == "mine"
+
+
+def test_a_program_sees_the_changes_and_undoes_them(project, work):
+    first = snapshot(work)
+    with Client(project.dir) as client:
+        run = client.run({"steps": [file_op("add", "append", "notes", content="two\n")]}, workspace=work)
+        shown = client.changes(run)
+        assert "+two" in shown["files"][0]["diff"]
+        with pytest.raises(InputError, match="no longer as they were shown"):
+            client.undo(run, version="older")
+        assert client.undo("last", version=shown["version"])["restored"] == ["notes"]
+    assert snapshot(work) == first
 
 
 def test_a_run_is_undone_only_once_it_has_ended(project, work):
