@@ -6,24 +6,20 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from switchboard.common.errors import InputError
 from switchboard.common.files.changes.ledger import Ledger
 from switchboard.common.protocol.commands import UndoBody, digest
 from switchboard.common.undo import RunChanges, Undone, changes_of
 from switchboard.nodes.client.operations import Operations
 from switchboard.nodes.client.routes import Key, api, reply_with, service_of
-from switchboard.router.journal.reader import History
 
 change_routes = Operations(api.prefix)
-
-_PREVIEWS = 1000  # that `last` looks past
 
 
 @change_routes.get("/runs/{run}/changes", response_model=RunChanges)
 async def run_changes(request: Request, run: str) -> Response:
     """The run's net change to each file, and what an undo would do. `last` is the newest run."""
     service = service_of(request)
-    id = _find(service.history, run)
+    id = service.history.find_or_last(run)
     logs = service.history.events(id)
     return reply_with(await asyncio.to_thread(changes_of, Ledger(service.project), id, logs))
 
@@ -32,14 +28,5 @@ async def run_changes(request: Request, run: str) -> Response:
 async def undo(request: Request, run: str, body: UndoBody | None = None, key: Key = "") -> Any:
     """Puts back each file that the run changed, unless it has changed since."""
     service, version = service_of(request), body.version if body else None
-    id = _find(service.history, run)
+    id = service.history.find_or_last(run)
     return await service.command("undo", id=key and digest(key), run=id, version=version)
-
-
-def _find(history: History, name: str) -> str:
-    if name != "last":
-        return history.find(name)
-    for run in history.runs(limit=_PREVIEWS):
-        if not run["preview"]:
-            return run["id"]
-    raise InputError("Nothing has run in this project yet.", status=404)
