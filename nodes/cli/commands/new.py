@@ -1,5 +1,6 @@
 """Write a new agent's file, and a test for it."""
 
+import sys
 from string import Template
 
 import click
@@ -10,7 +11,7 @@ from switchboard.common.text import read_text
 from switchboard.nodes.cli.command import command
 from switchboard.nodes.cli.display.output import put
 from switchboard.nodes.cli.team import SCAFFOLD, agents_folder, create_file
-from switchboard.nodes.dataflow.terminal import note
+from switchboard.nodes.dataflow.terminal import note, tell
 from switchboard.nodes.dataflow.wiring import Dataflow, agent_node
 
 
@@ -28,4 +29,6 @@ def new(name: str, yaml: bool) -> None:
     for form, target in zip(forms, targets, strict=True):
         create_file(target, Template(read_text(SCAFFOLD / f"{form}.in")).substitute(name=name))
         put(f"Wrote {target}")
+    if not yaml and name in sys.stdlib_module_names:
+        tell(f"pytest would take this file for Python's `{name}`. Run it with --import-mode=importlib.")
     note(f"Edit it, then: switchboard add {targets[0]}")

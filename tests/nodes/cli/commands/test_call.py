@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from tests.terminal import Terminal
+
 KEY = "sk-made-up-0123456789abcdef"
 AGENT = """
 import os
@@ -28,7 +30,7 @@ async def chat(context: Context) -> str:
     return reply.text
 
 @agent.action
-def pause(word: str) -> str:
+async def pause(word: str) -> str:
     breakpoint()
     return word
 
@@ -67,9 +69,12 @@ def test_the_configured_model_and_the_person_answer(call, model):
     assert "switchboard up --detach" in call("chat", input="tea\n").stderr
 
 
-def test_a_breakpoint_stops_in_the_action(call):
-    done = call("pause", "--set", "word=tea", input="p word * 2\ncontinue\n")
-    assert "'teatea'" in done.stdout and done.stdout.endswith("tea\n") and done.returncode == 0
+def test_a_breakpoint_stops_in_the_action(call, project):
+    terminal = Terminal(project, "call", "tools.py", "pause", "--set", f"word=tea {KEY}")
+    terminal.expect("(Pdb) ", then="p word[:3] * 2")
+    terminal.expect("'teatea'", then="continue")
+    terminal.expect("tea ")
+    assert KEY not in terminal.expect("\n") and terminal.exit_code() == 0
 
 
 def test_an_exception_shows_the_authors_line_and_no_secret(call):
