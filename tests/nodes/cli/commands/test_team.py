@@ -130,7 +130,7 @@ def test_from_a_subfolder_the_team_is_the_projects_and_init_starts_another(proje
     def cli(*args):
         return subprocess.check_output([SWITCHBOARD, *args], cwd=folder, env=project.env, text=True)
 
-    assert cli("new", "greeter") == "Wrote ../agents/greeter.py\n"
+    assert cli("new", "greeter") == "Wrote ../agents/greeter.py\nWrote ../agents/test_greeter.py\n"
     cli("add", "../agents/greeter.py", "--requirements", "needs.txt")
     node = Dataflow.of(project.dir).nodes["greeter"]
     assert node["args"] == "agents/greeter.py" and node["build"].endswith("-r ./sub/needs.txt")
