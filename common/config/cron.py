@@ -22,7 +22,7 @@ _NAMED = {
 def today(timezone: str = "") -> str:
     """The date in a time zone or, if there is none of that name, on this machine."""
     try:
-        zone = ZoneInfo(timezone)
+        zone = ZoneInfo(timezone) if timezone else None
     except (KeyError, ValueError, OSError):
         zone = None
     return datetime.now(zone).date().isoformat()

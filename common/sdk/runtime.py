@@ -115,11 +115,12 @@ class Runtime:
         learn_configured_secrets()
         watch = asyncio.create_task(self.watch(setup, check))
         while True:
+            is_asked = False
             for event in await self.link.receive():
                 if event.type == "STOP":
                     return await self.stop(watch)
                 if event.type == "INPUT" and event.id == "init":
-                    self.register()
+                    is_asked = True
                 elif event.type == "INPUT" and event.id in self.agent.listeners:
                     self.agent.listeners[event.id](event.rows)
                 elif event.type == "INPUT" and event.is_binary:
@@ -127,6 +128,8 @@ class Runtime:
                 elif event.type == "INPUT":
                     for row in event.rows:
                         self.handle(row)
+            if is_asked:  # last, so that a new router hears of all that its predecessor sent
+                self.register()
 
     async def stop(self, watch: asyncio.Task[None]) -> None:
         """Lets actions clean up. Their results are not sent: to the router, these steps were interrupted."""

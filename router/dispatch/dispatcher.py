@@ -79,10 +79,18 @@ class Dispatcher:
         """A message that takes no slot."""
         min(self._registry.serving[agent], key=lambda worker: bool(worker.error)).tell(key, kind, **fields)
 
-    def take_rows(self) -> Iterator[tuple[str, list[str]]]:
-        """All that there is to send, by node."""
+    def take_early_rows(self) -> Iterator[tuple[str, list[str]]]:
+        """What may be sent before the turn's commit, by node."""
         for worker in self._registry.workers.values():
-            if worker.outbox or worker.acks:
+            if worker.outbox and not worker.awaits_commit:
+                yield worker.node, worker.take_rows()
+
+    def take_rows(self, flush: bool) -> Iterator[tuple[str, list[str]]]:
+        """The rest, after the commit. Without `flush`, acknowledgements wait for a row to go with."""
+        for worker in self._registry.workers.values():
+            if worker.taken or worker.awaits_commit:
+                worker.note_commit()
+            if worker.outbox or (flush and worker.acks):
                 yield worker.node, worker.take_rows()
 
     def _serve(self, agent: str, queue: Queue) -> None:
@@ -100,7 +108,8 @@ class Dispatcher:
                 self.has_more = True
                 return
             scheduler, state = _next_in_turn(queue)
-            if (row := scheduler.start(state, worker.node, worker.descriptor.incarnation)) is not None:
+            skipped = worker.strays_of(scheduler.run.id, state) if worker.strays else 0
+            if row := scheduler.start(state, worker.node, worker.descriptor.incarnation, skipped):
                 worker.send(self._launch(scheduler, state, worker), row)
 
     def _launch(self, scheduler: Scheduler, state: StepState, worker: Worker) -> Flight:
@@ -200,7 +209,8 @@ class Dispatcher:
         for flight in list(worker.flights.values()):
             if flight.key in worker.flights:
                 self._reconcile(flight, is_held=flight.key in holding)
-        for key in holding - worker.flights.keys():
+        worker.strays = holding - worker.flights.keys()
+        for key in worker.strays:
             worker.tell(key, "cancel", error="The step has ended.")
 
     def gone(self, worker: Worker, error: str | None = None) -> None:

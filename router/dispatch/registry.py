@@ -108,4 +108,4 @@ class Registry:
             if descriptor != self.catalog.agents.get(agent):
                 self.catalog.add(descriptor)
         for agent in self.catalog.agents.keys() - self.serving.keys():
-            del self.catalog.agents[agent], self.catalog.actions[agent]
+            self.catalog.remove(agent)

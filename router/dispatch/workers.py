@@ -62,7 +62,10 @@ class Worker:
     busy: int = 0
     outbox: list[str] = field(default_factory=list)
     echoes: bool = False  # it is known to send `prev_result` back
-    acks: list[Key] = field(default_factory=list)
+    awaits_commit: bool = False  # the outbox has a row that may not go before the journal holds its cause
+    taken: set[Key] = field(default_factory=set)  # results that the next commit holds
+    acks: list[Key] = field(default_factory=list)  # those that are committed, until the agent is told
+    strays: set[Key] = field(default_factory=set)  # attempts that it holds, and no run knows of
     earlier: WeakKeyDictionary[Scheduler, deque[Echo]] = field(default_factory=WeakKeyDictionary)
     overdue: list[Key] = field(default_factory=list)  # abandoned by an earlier router, and not heard of since
     should_answer: bool = False  # it has registered before, and has not been restarted for its silence
@@ -74,6 +77,9 @@ class Worker:
         return (self.descriptor.concurrency if self.descriptor.control else 1) - self.busy
 
     def send(self, flight: Flight, row: str) -> None:
+        # A loop makes its items anew, and the agent must let go of an earlier one before it takes the next.
+        if not (self.descriptor.control and flight.state.needs_no_record) or flight.key in self.taken:
+            self.awaits_commit = True
         if self.descriptor.control:
             self.outbox.append(addressed(row, self.descriptor.incarnation))
         else:
@@ -86,18 +92,31 @@ class Worker:
         self.remember(flight.scheduler, sent)
 
     def tell(self, key: Key, kind: Kind, **fields: Any) -> None:
+        self.awaits_commit = True
         self.outbox.append(
             control_row(workflow_id=key[0], step_id=key[1], attempt=key[2], kind=kind, **fields)
         )
 
     def acknowledge(self, key: Key) -> None:
         if self.descriptor.control:
-            self.acks.append(key)
+            self.taken.add(key)
+
+    def note_commit(self) -> None:
+        self.acks += self.taken
+        self.taken.clear()
+        self.awaits_commit = False
+
+    def strays_of(self, run: str, state: StepState) -> int:
+        """How many numbers after a step's latest attempt are in use here."""
+        count = 0
+        while (run, state.step.id, state.attempts + count + 1) in self.strays:
+            count += 1
+        return count
 
     def take_rows(self) -> list[str]:
         """All that there is to send. The acknowledgements share one row."""
         if self.acks:
-            self.outbox.append(flow_row(workflow_id="", kind="ack", input=self.acks))
+            self.outbox.insert(0, flow_row(workflow_id="", kind="ack", input=self.acks))
         rows, self.outbox, self.acks = self.outbox, [], []
         return rows
 

@@ -32,7 +32,7 @@ def first_plan(command: c.Start | c.DryRun, catalog: Catalog, history: History) 
     if command.plan is not None:
         spec, steps = _previewed(history.exact(command.plan), command, catalog)
     elif command.query is None:
-        folder = Path(workspace_path(_workspace(command) if command.workspace else "."))
+        folder = workspace_path(_workspace(command) if command.workspace else ".")
         spec, steps = load.load(command, catalog, command.author, workspace=folder)
     elif not command.query.strip():
         raise InputError("query: the request is empty.")
@@ -122,7 +122,7 @@ def edited_plan(command: c.Retry, run: Run, catalog: Catalog) -> tuple[RunSpec, 
             raise InputError("params: give the pipeline too, to retry with other values.")
         return None
     before = run.spec
-    spec, steps = load.load(command, catalog, "person", before, Path(workspace_path(before.workspace)))
+    spec, steps = load.load(command, catalog, "person", before, workspace_path(before.workspace))
     # The file decides the fields that loading it sets. All others belong to the run and its caller.
     changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {
         "plan_only": False,

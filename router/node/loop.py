@@ -1,4 +1,7 @@
-"""The router's turn: advance the runs, commit their events, and only then send anything."""
+"""The router's turn: advance the runs, commit their events, and then send what follows from them.
+
+Only a step that needs no record is sent first, so that its agent works during the commit.
+"""
 
 import asyncio
 import time
@@ -37,17 +40,19 @@ class Loop:
             self.turn()
             await asyncio.sleep(0)  # a turn may ask for another, and dora's events must get in between
 
-    def turn(self) -> None:
-        """While the journal cannot be written, nothing is sent, so nothing happens that it does not hold."""
+    def turn(self, flush: bool = False) -> None:
+        """While the journal cannot be written, the runs stand still, and nothing more is sent."""
         self._wake.clear()
         if not self._journal.fault or self._journal.try_commit():
             self._runs.advance()
+            for node, rows in self._dispatcher.take_early_rows():
+                self._link.send(node, rows)
             self._journal.try_commit()
         if fault := self._journal.fault:
             if self._journal.is_damaged:
                 self._replies.break_promises(fault)
             return self._replies.send(committed=False)
-        for node, rows in self._dispatcher.take_rows():
+        for node, rows in self._dispatcher.take_rows(flush):
             self._link.send(node, rows)
         self._replies.broadcast(self._journal.take_committed())
         for run in self._runs.take_settled():
@@ -65,7 +70,7 @@ class Loop:
             return self.turn()
         self._dispatcher.heed_deadlines()
         self._runs.heed_time_budgets()
-        self.turn()
+        self.turn(flush=True)
         is_idle = self._offset_at_tick == self._journal.offset
         self._offset_at_tick = self._journal.offset
         self._mirrors.write_due(is_idle)
@@ -74,6 +79,6 @@ class Loop:
 
     def flush(self) -> None:
         """Does at once what would wait for an idle moment."""
-        self.turn()
+        self.turn(flush=True)
         self._replies.send_events()
         self._mirrors.write_all()

@@ -13,6 +13,7 @@ from switchboard.common.text import clip, one_line
 from switchboard.common.values import coercion
 from switchboard.common.values.references import for_model
 from switchboard.common.values.validation import validator_for
+from switchboard.router.plan.kept import KeptPlans
 from switchboard.router.plan.templates import may_refer, references
 
 
@@ -103,6 +104,7 @@ class Catalog:
     def __init__(self) -> None:
         self.agents: dict[str, NodeDescriptor] = {}
         self.actions: dict[str, dict[str, Capability]] = {}
+        self.plans = KeptPlans()  # that were checked against the agents as they are now
 
     def add(self, agent: NodeDescriptor) -> None:
         """An agent without actions has one, named after itself. It is unavailable if none can work."""
@@ -115,6 +117,11 @@ class Catalog:
         if len(working) == 1 and len(shown) > 1:
             working[0].is_last_left = True
         self.agents[agent.id] = agent
+        self.plans = KeptPlans()
+
+    def remove(self, id: str) -> None:
+        del self.agents[id], self.actions[id]
+        self.plans = KeptPlans()
 
     def available(self) -> list[NodeDescriptor]:
         return [agent for agent in self.agents.values() if not agent.error]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from switchboard.common import limits
 from switchboard.common.config.cron import today
@@ -57,17 +58,24 @@ def load(
     catalog: Catalog,
     author: Author,
     earlier: RunSpec | None = None,
-    workspace: Path | None = None,
+    workspace: Path | str = "",
 ) -> tuple[RunSpec, list[Step]]:
     """`earlier` is the run that this pipeline retries."""
-    workspace = workspace or project_dir()
+    origin = to_json([author, body.file, body.params, body.source, body.pipeline])
+    if earlier is None and (kept := catalog.plans.get(origin)):
+        return kept
+    workspace = Path(workspace) if workspace else project_dir()
     loader = _Loader(body, catalog, author, NestedFiles(workspace, author, body.versions))
     if body.source is None:
-        return loader.load(body.pipeline, earlier)
-    if body.pipeline is not None:
+        plan = loader.load(body.pipeline, earlier)
+    elif body.pipeline is not None:
         raise InputError("Give `pipeline` or `source`, not both.")
-    with _document(body.source, body.file or "pipeline") as data:
-        return loader.load(data, earlier)
+    else:
+        with _document(body.source, body.file or "pipeline") as data:
+            plan = loader.load(data, earlier)
+    if earlier is None and loader.is_self_contained:
+        catalog.plans.keep(origin, plan)
+    return plan
 
 
 @contextmanager
@@ -106,6 +114,11 @@ class _Loader:
         self.steps: dict[str, Step] = {}
         self.places: dict[str, Place] = {}
         self.written: dict[str, StepFile] = {}
+
+    @property
+    def is_self_contained(self) -> bool:
+        """False if loading has read other files, a webhook's secret or the date."""
+        return not (self.nested.loaded or self.file.on or self.file.schedule)
 
     def load(self, data: Any, earlier: RunSpec | None) -> tuple[RunSpec, list[Step]]:
         file = self.file = _parse(data)

@@ -183,11 +183,14 @@ class Scheduler:
 
     # From the dispatcher.
 
-    def start(self, state: StepState, worker: str, incarnation: str) -> str | None:
-        """Gives a queued step to a worker that has a free slot. Returns the row to send, if it still runs."""
+    def start(self, state: StepState, worker: str, incarnation: str, skipped: int = 0) -> str | None:
+        """Gives a queued step to a worker that has a free slot. Returns the row to send, if it still runs.
+
+        `skipped` counts the attempts that the worker got from an earlier router, and the journal lacks.
+        """
         if not self._release(state, self._queued):
             return None
-        attempt = state.attempts + 1
+        attempt = state.attempts + skipped + 1
         try:
             if (resolved := self._approved_input(state)) is None:
                 return None

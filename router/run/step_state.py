@@ -174,6 +174,15 @@ class StepState:
         return self.attempts > 0 and (self.risk != "read" or any(each.has_effects for each in self.children))
 
     @property
+    def needs_no_record(self) -> bool:
+        """Whether its attempt could begin, be forgotten in a crash and begin again, with no harm done.
+
+        What a model chose counts towards its run's exposure, and a copy or a stamp outlasts its attempt.
+        """
+        leaves_traces = self.is_atomic or self.approved or self.step.is_incremental
+        return self.risk == "read" and self.step.author == "person" and not leaves_traces
+
+    @property
     def is_with_agent(self) -> bool:
         """Whether an agent holds it: at work, or waiting for the answer to a request of its own."""
         if self.step.works_through_children:

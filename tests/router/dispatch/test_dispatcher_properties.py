@@ -70,6 +70,10 @@ def router_dies(world, rng):
     world.restart_router()
 
 
+def router_dies_before_a_commit(world, _rng):
+    world.dies_before_commit = True
+
+
 def person_answers(world, rng):
     if waits := world.waits():
         world.answer(*rng.choice(waits), agrees=rng.random() < 0.8)
@@ -84,10 +88,11 @@ USUAL = {start_run: 3, agent_reads: 50, agent_acts: 20, router_receives: 30, per
 TROUBLES = {
     "none": {},
     "router dies": {router_dies: 4},
+    "router dies before a commit": {router_dies_before_a_commit: 8},
     "agent dies": {agent_dies: 4},
     "timeouts": {time_passes: 10},
     "cancel": {person_cancels: 2},
-    "all": {router_dies: 3, agent_dies: 2, time_passes: 8, person_cancels: 1},
+    "all": {router_dies: 3, router_dies_before_a_commit: 2, agent_dies: 2, time_passes: 8, person_cancels: 1},
 }
 
 
@@ -101,7 +106,7 @@ def deliver_all(world):
 
 def calm_down(world):
     """From here on all goes well, though nobody answers. Time passes only when nothing else can happen."""
-    idle = 0
+    idle, world.dies_before_commit = 0, False
     while idle < 20:
         before = len(world.began), sum(map(len, world.journal.values()))
         deliver_all(world)
@@ -169,7 +174,7 @@ def play(trouble, seed):
         move(world, rng)
         check_slots(world)
     calm_down(world)
-    if trouble == "router dies":
+    if trouble.startswith("router dies"):
         check_every_attempt_arrives(world)
     waiting = {id for id, _ in world.waits()}
     for id in world.runs:
@@ -275,3 +280,54 @@ def test_a_registration_from_before_the_death_of_both_sides_does_not_repeat_a_wr
     node.restart()
     calm_down(world)
     check_no_write_is_repeated_unasked(world)
+
+
+def controlled_world(*agents):
+    world = World()
+    for agent in agents:
+        world.add(agent, id=agent, control=True, risk="write" if agent == "change" else "read")
+    world.start_router()
+    deliver_all(world)
+    return world
+
+
+def test_a_write_is_never_sent_before_its_commit():
+    world = controlled_world("change")
+    world.dies_before_commit = True
+    world.accept([{"agent": "change"}])
+    assert world.dies_before_commit
+
+
+def test_a_step_that_a_dead_router_sent_unrecorded_does_not_stand_in_for_one_with_another_input():
+    world = controlled_world("change", "look")
+    first, second = world.nodes["change"], world.nodes["look"]
+    id = world.accept([{"id": "a", "agent": "change"}, {"id": "b", "agent": "look", "after": ["a"]}])
+    first.read()
+    first.act(*first.active(), "succeed")
+    world.dies_before_commit = True
+    world.receive(first)
+    second.read()
+    second.act(*second.active(), "succeed")
+    second.outbox.clear()  # it went to no router
+    first.restart()
+    second.read()
+    world.receive(second)  # it registers, and its result is still on its way
+    while first.outbox:
+        world.receive(first)
+    world.answer(*world.waits()[0], agrees=True)
+    for _ in range(len(first.inbox)):
+        first.read()
+    first.act(*first.active(), "succeed")
+    calm_down(world)
+    assert [step["result"] for step in world.view(id)["steps"]] == [[id, "a", 2], [id, "b", 2]]
+
+
+def test_an_item_that_a_loop_makes_anew_runs_again_at_once():
+    world = controlled_world("look")
+    loop = {"condition": "{{step:each.result}} == never", "max": 3}
+    world.accept([{"id": "each", "agent": "look", "for_each": [1], "until": loop}])
+    for _ in range(3):
+        deliver_all(world)
+        world.nodes["look"].act(*world.nodes["look"].active(), "succeed")
+        deliver_all(world)
+    assert len(world.began) == 3

@@ -128,6 +128,7 @@ class World:
         self.cancels = set()
         self.open = {}
         self.excused = set()  # attempts whose result may be lost
+        self.dies_before_commit = False  # the next time that it has sent a step early
 
     def add(self, name, echoes_attempt=True, **descriptor):
         self.nodes[name] = Node(self, name, NodeDescriptor(**descriptor), echoes_attempt)
@@ -147,6 +148,7 @@ class World:
         self.delayed = []
         self.unanswered = defaultdict(set)  # what this router has sent, by node
         self.touched = {}
+        self.uncommitted = []
         self.runs = {id: Scheduler(self.replayed(id), self) for id in self.journal}
         for id in self.open_runs():
             self.dispatcher.adopt(self.runs[id])
@@ -181,6 +183,7 @@ class World:
         id = f"run{len(self.runs)}"
         self.runs[id] = Scheduler(Run(id), self)
         self.runs[id].accept(*load({"steps": steps}))
+        self.commit()
         self.turn()
         return id
 
@@ -211,18 +214,41 @@ class World:
             return
         if message.result:
             self.open.pop(tuple(message.result), None)
+        if not node.descriptor.control:
+            self.dies_before_commit = False  # a plain agent's result would be lost with the router
         worker.acknowledge(key)
         if flight:
             self.dispatcher.finish(flight, message)
 
-    def turn(self):
+    def turn(self, flush=False):
         self.dispatcher.pump()
         while self.touched:
             for id in list(self.touched):
                 self.runs[id].advance()
                 del self.touched[id]
             self.dispatcher.pump()
-        for name, rows in self.dispatcher.take_rows():
+        self.send(early := list(self.dispatcher.take_early_rows()))
+        if early and self.dies_before_commit:
+            return self.die_uncommitted()
+        self.commit()
+        self.send(self.dispatcher.take_rows(flush))
+
+    def commit(self):
+        for id, row in self.uncommitted:
+            self.journal[id].append(row)
+        self.uncommitted = []
+
+    def die_uncommitted(self):
+        self.dies_before_commit = False
+        for id, row in self.uncommitted:
+            log = WorkflowLog.model_validate_json(row)
+            if log.status == "started":
+                self.open.pop(key := (id, log.step_id, log.data["attempt"]), None)
+                self.excused.add(key)
+        self.restart_router()
+
+    def send(self, messages):
+        for name, rows in messages:
             node = self.nodes[name]
             for message in map(FlowMessage.model_validate_json, rows):
                 node.inbox.append(message)
@@ -240,7 +266,7 @@ class World:
         for run, state in delayed:
             self.queue(run, state, 0)
         self.dispatcher.heed_deadlines()
-        self.turn()
+        self.turn(flush=True)
 
     def cancel_run(self, id):
         self.excused |= {key for key in self.open if key[0] == id}
@@ -273,7 +299,7 @@ class World:
         return self.clock
 
     def record(self, run, event, log):
-        self.journal[run.id].append(log_row(log))
+        self.uncommitted.append((run.id, log_row(log)))
         log = WorkflowLog(**log)
         self.revisit(run)
         if log.status == "started":
