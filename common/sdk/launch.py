@@ -59,7 +59,15 @@ def load(node: EntryPoint) -> Any:
     if node.module in _SELF_CONTAINED:
         os.environ.setdefault("DORA_NODE_SHM_POOL_SIZE", str(_SHARED_BYTES))
         import_leanly(node.module)
+        _use_plain_allocator()
     return node.load()
+
+
+def _use_plain_allocator() -> None:
+    """pyarrow's own takes whole 2 MB pages, for arrays that are small and soon gone."""
+    import pyarrow
+
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
 
 
 def import_leanly(*modules: str) -> None:
