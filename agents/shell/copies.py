@@ -163,7 +163,7 @@ def _explained(error: StepError, copy: Copy) -> StepError:
     first, _, rest = str(error).partition("\n")
     paths = copy.touched()
     notes = [f"Its changes to {listed(paths)} were discarded."] if paths else []
-    notes += [_NO_NETWORK] if copy.sought_network else []
+    notes += _absences(copy)
     notes += [hint for sign, hint in _HINTS.items() if sign.lower() in rest.lower()]
     if notes:
         first = " ".join([f"{first.rstrip('.')}.", *notes])
@@ -172,10 +172,17 @@ def _explained(error: StepError, copy: Copy) -> StepError:
 
 def _add_notes(result: ProcessResult, copy: Copy) -> None:
     """For a command that succeeded, and may not have done what it seems to."""
-    notes = [_NO_NETWORK] if copy.sought_network else []
+    notes = _absences(copy)
     if kept := copy.kept_caches():
-        notes.append(f"Caches stay as they were: {listed(kept)}. To remove them, set `outside`.")
+        notes.append(f"Caches stay as they were: {listed(kept)}. To change them, set `outside`.")
     result["stderr"] += "".join(map(_note, notes))
+
+
+def _absences(copy: Copy) -> list[str]:
+    notes = [_NO_NETWORK] if copy.sought_network else []
+    if missed := copy.missed():
+        notes.append(f"The workspace has {listed(missed)}, hidden from commands unless they set `outside`.")
+    return notes
 
 
 def _note(text: str) -> str:

@@ -4,13 +4,17 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from switchboard.common.errors import InputError
+from switchboard.common.files import git
+from switchboard.common.files.changes import caches, repositories
 from switchboard.common.files.changes.change_set import ChangeSet, Source, is_blocked
-from switchboard.common.files.changes.items import Change, file_item, found, is_file, parents, part_of
+from switchboard.common.files.changes.items import Change, Item, file_item, found, is_file, parents, part_of
 from switchboard.common.files.changes.ledger import Ledger
 from switchboard.common.files.changes.showing import Differ
 from switchboard.common.files.store import Store
@@ -51,6 +55,8 @@ class NetChanges:
             for change in record.changes:
                 key = record.root, change.path
                 if not record.step:
+                    if key not in histories:  # a cache, which went with its folder
+                        continue
                     if not record.error or found(histories[key].root, change.path) == change.after:
                         histories[key].status = "undone"
                     continue
@@ -64,7 +70,11 @@ class NetChanges:
         self._net = {id(file): self._added_up(file) for file in self.files}
         for file in self.files:
             self._judge(file)
-        self.reversals = [self._reversal(root) for root in dict.fromkeys(file.root for file in self.files)]
+        self.reversals: list[ChangeSet] = []
+        for root in dict.fromkeys(file.root for file in self.files):
+            own = {each.path for each in histories.values() if each.root == root}
+            self._judge_repositories(root, own)
+            self.reversals.append(self._reversal(root, own))
 
     @property
     def version(self) -> str:
@@ -117,6 +127,8 @@ class NetChanges:
         except OSError as error:
             return file.refuse(f"It cannot be read: {error.strerror}.")
         is_content_kept = net.tail or (net.before and net.before.content in self._sources)
+        if now not in (net.before, net.after) and self._was_only_refreshed(file, net.after, now):
+            net = self._net[id(file)] = net._replace(after=now)
         if now == net.before:
             file.status = "undone"
         elif now != net.after:
@@ -126,14 +138,36 @@ class NetChanges:
         elif net.before and net.before.kind in ("file", "other") and not is_content_kept:
             file.refuse("No copy of it was kept.")
 
-    def _reversal(self, root: Path) -> ChangeSet:
+    def _was_only_refreshed(self, file: FileHistory, left: Item | None, now: Item | None) -> bool:
+        """Git also writes its index when it has only looked."""
+        if not (git.is_index(file.path) and left and is_file(left) and is_file(now)):
+            return False
+        index = file.root / file.path
+        entries = git.staged(index.parent, index) if self._store.holds(left.content) else None
+        return entries is not None and entries == git.staged(index.parent, self._store.path(left.content))
+
+    def _judge_repositories(self, root: Path, own: set[str]) -> None:
+        files = {file.path: file for file in self.files if file.root == root and file.status != "undone"}
+        for repository, paths in repositories.units(files).items():
+            unit = [files[path] for path in paths]
+            changes = (change for file in unit for change in file.changes)
+            is_partial = any(file.status == "refused" for file in unit)
+            if is_partial or repositories.may_be_needed(root, repository, changes, own):
+                for file in unit:
+                    if file.status == "undoable":
+                        file.refuse("Its repository has changed since, and may need it.")
+
+    def _reversal(self, root: Path, own: set[str]) -> ChangeSet:
         files = {file.path: file for file in self.files if file.root == root and file.status == "undoable"}
         left = {path: self._net[id(file)].inverse() for path, file in files.items()}
         for path in reversed(files):  # what a folder holds comes first
-            if is_blocked(root, left[path], left):
+            leftovers = _caches_in(root, left[path], own)
+            if is_blocked(root, left[path], left | leftovers if leftovers else left):
                 has_no_folder = not os.path.isdir(root / path) or not left[path].removes_folder
                 files[path].refuse("Its folder is gone." if has_no_folder else "It holds files that stay.")
                 del left[path]
+            else:
+                left |= leftovers
         for path in list(left):
             if left[path].after and any(each in files and each not in left for each in parents(path)):
                 files[path].refuse("Its folder is gone.")
@@ -141,6 +175,19 @@ class NetChanges:
         reversal = ChangeSet(root, left.values(), self._store)
         reversal.sources = {sha256: partial(self._content, sha256) for sha256 in self._sources}
         return reversal
+
+
+def _caches_in(root: Path, change: Change, own: set[str]) -> dict[str, Change]:
+    """The removal of what tools have since left in a folder that is to go."""
+    removal = ChangeSet(root)
+    if change.removes_folder:
+        with suppress(OSError, InputError):  # the folder then holds files that stay
+            for name in os.listdir(root / change.path):
+                path = f"{change.path}/{name}"
+                if name != caches.SHARED and caches.is_top_of_cache(path) and path not in own:
+                    removal.remove(path)
+            return {each.path: each for each in removal}
+    return {}
 
 
 def _joined(store: Store, pieces: list[str]) -> Iterator[bytes]:

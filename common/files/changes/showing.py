@@ -1,7 +1,8 @@
 """Changes as a person reads them: a diff for text, and words for all else."""
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from switchboard.common.files.changes.items import (
     part_of,
 )
 from switchboard.common.files.diffs import unified_diff
+from switchboard.common.files.git import repository_of
 from switchboard.common.files.kinds import picture_type
 from switchboard.common.files.store import MissingContentError
 from switchboard.common.files.textfile import TextFile, decoded
@@ -27,10 +29,14 @@ Reader = Callable[[str], Iterable[bytes]]  # of content, by its hash
 DIFF_CHARS = 4_000_000
 _LISTED = 200  # of the names in a folder that is deleted
 _NAMED = 10  # of the paths in a message
+_GIT_OBJECT = re.compile(r"\.git/objects/[0-9a-f]{2}/[0-9a-f]{38,62}\Z")
+_CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
+_STRAY_SHARE = 0.05  # of control bytes in a text. Compressed data has twice that.
 _NOUNS = {"file": "file", "other": "file", "folder": "folder", "link": "link", "pipe": "pipe"}
 
 
 def diff(root: Path, changes: list[Change], read: Reader) -> str:
+    changes = sorted(changes, key=lambda change: bool(repository_of(change.path)))  # git's own come last
     renamed = _renames(changes)
     moved = set(renamed.values())
     rest = {change.path: change for change in changes if change.path not in moved}
@@ -43,13 +49,17 @@ def diff(root: Path, changes: list[Change], read: Reader) -> str:
             deleted[change.path] = []
 
     differ, pieces = Differ(read), []
+    objects: Counter[str] = Counter()  # by repository
     for path, change in rest.items():
         if path in renamed:
             pieces.append(f"Renames {shown(renamed[path])} to {shown(path)}.\n")
         elif path in deleted:
             pieces += [_deleted_folder(path, deleted[path]), differ.of(root, change._replace(before=None))]
+        elif change.before is None and is_file(change.after) and _GIT_OBJECT.search(path):
+            objects[repository_of(path)] += 1
         elif not (path in holders and change.before is None and _has_usual_mode(change.after)):
             pieces.append(differ.of(root, change))
+    pieces += [f"Adds git objects to {shown(name)}: {count:,}.\n" for name, count in objects.items()]
     return redact("".join(pieces))
 
 
@@ -152,7 +162,12 @@ def _start_of(root: Path, path: str, item: Item) -> bytes | None:
 
 def _as_text(data: bytes) -> TextFile | None:
     """A stray byte must not hide a script from whoever approves it."""
-    return None if picture_type(data) or data.startswith(b"%PDF-") else decoded(data)
+    if picture_type(data) or data.startswith(b"%PDF-"):
+        return None
+    if text := decoded(data):
+        return text
+    controls = len(data) - len(data.translate(None, _CONTROLS))
+    return decoded(data.replace(b"\0", "␀".encode())) if controls <= _STRAY_SHARE * len(data) else None
 
 
 def _renames(changes: list[Change]) -> dict[str, str]:

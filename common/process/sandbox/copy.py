@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 import time
@@ -59,7 +60,7 @@ class Copy:
         umask: int = -1,
     ) -> int:
         """As `process.spawn.spawn`. Raises NoSandboxError if the program never started."""
-        self._began = time.time_ns()
+        self._began, self._argv = time.time_ns(), argv
         try:
             options = await asyncio.to_thread(self._prepare, cwd.resolve(), env)
         except OSError as error:
@@ -88,14 +89,23 @@ class Copy:
         return ["some files"]
 
     def kept_caches(self) -> list[str]:
-        """After `changes`: those that the command removed, and the workspace keeps."""
+        """After `changes`: those that the command removed or wrote to, and the workspace keeps."""
         return self._layer.kept_caches
+
+    def missed(self) -> list[str]:
+        """The hidden files that the command names, and so has taken for absent."""
+        words = set(re.findall(r"[\w.~#@+-]+", " ".join(self._argv)))
+        return sorted(path for path in self._survey.hidden if os.path.basename(path) in words)
 
     def overtaken(self, changes: ChangeSet) -> list[str]:
         """Those of the paths that changed in the workspace after the command started."""
         gone = (path for path in changes.paths if self._survey.had(path))
         gone = (path for path in gone if not os.path.lexists(self.workspace / path))
         return sorted({*changes.stale(self._began), *gone})
+
+    def _show(self, content: bytes) -> Path:
+        (file := self._folder / f"shown-{len(self._shared)}").write_bytes(content)
+        return self.share(file)
 
     def _prepare(self, cwd: Path, env: Mapping[str, str]) -> list[str]:
         if self.workspace.stat().st_uid != os.getuid():  # a copy could change none of its files
@@ -104,12 +114,12 @@ class Copy:
             raise NoSandboxError(f"{cwd} is outside the workspace")
         view = View(self.workspace, env)
         self._survey = Survey(self.workspace, view.homes, view.tools)
-        work, settings = self._folder / "work", self._folder / "gitconfig"
+        work = self._folder / "work"
         work.mkdir(parents=True)
         self._lock = try_lock(self._folder / "lock")
         self._layer = Layer(self._folder / "upper", self.workspace, self._survey.hidden)
-        settings.write_bytes(git.identity(env))
-        variables = view.environment | {"GIT_CONFIG_GLOBAL": str(self.share(settings))} | self.variables
+        settings = self._show(git.configuration(self.workspace, env, self._show))
+        variables = view.environment | {"GIT_CONFIG_GLOBAL": str(settings)} | self.variables
         mounts = ["--overlay-src", self.workspace, "--overlay", self._layer.folder, work, self.workspace]
         for file, inside in self._shared.items():
             mounts += ["--bind", file, inside]

@@ -18,6 +18,7 @@ SECRET_NAME = re.compile(
     r"(?is)(?!.*\.(example|sample|template|dist)\Z)"
     r"(.*\.(env|key|p12|pfx)|\.env[._-].*|id_(rsa|dsa|ecdsa|ed25519)|\.(envrc|netrc|npmrc|pypirc|condarc)"
     rf"|\.(git-credentials|pgpass|ssh|gnupg|aws|azure|kube)|{re.escape(STATE)})"
+    r"(~|\.(bak|old|orig|save|swp))?"  # an editor's or a person's spare copy
 )
 _MAY_HOLD_KEY = re.compile(r"(?is).*\.pem|config\.toml")  # most are certificates, or another program's
 _WRITTEN_SETTING = re.compile(r"""\b(\w+) *= *["'](?!\$\{|["'])""")

@@ -1,6 +1,7 @@
 """An overlay's upper folder: what hides a workspace's files in it, and what a command has left there."""
 
 import os
+import shutil
 import stat
 import subprocess
 from collections.abc import Collection, Iterator
@@ -8,17 +9,15 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from switchboard.common.errors import StepError
+from switchboard.common.files import git
+from switchboard.common.files.changes import caches
 from switchboard.common.files.changes.change_set import ChangeSet
+from switchboard.common.files.changes.items import is_real_folder
 from switchboard.common.paths import STATE
-from switchboard.common.process.sandbox import git
+from switchboard.common.process.sandbox.git import INDEX, index_without
 
-CACHES = frozenset(
-    [
-        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".import_linter_cache"),
-        *(".hypothesis", ".coverage", ".cache", ".npm", ".eslintcache", ".vite", ".vite-temp"),
-    ]
-)
 _OPAQUE = "user.overlay.opaque"
+_READ_LATER = (caches.SHARED, ".coverage")  # by other commands, which would not know that they are old
 
 
 class _Trace(NamedTuple):
@@ -30,15 +29,11 @@ class _Trace(NamedTuple):
     mode: int
 
 
-def is_cache(path: str) -> bool:
-    return not CACHES.isdisjoint(path.split("/"))
-
-
 class Layer:
     def __init__(self, folder: Path, workspace: Path, hidden: Collection[str]) -> None:
         """Makes the folder, in which each hidden path stands as deleted."""
         self.folder = folder
-        self.kept_caches: list[str] = []  # that the command removed
+        self.kept_caches: list[str] = []  # that the command removed, or may have meant to change
         self._workspace = workspace
         self._hidden = hidden
         self._holders = {str(above): path for path in hidden for above in PurePosixPath(path).parents}
@@ -46,7 +41,14 @@ class Layer:
         for path in hidden:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             os.mknod(folder / path, stat.S_IFCHR)
-        for path in sorted({".", *self._holders}, key=len, reverse=True):
+        folders = {".", *self._holders}
+        self._index = index_without(workspace, frozenset(hidden) - {STATE})
+        if self._index:
+            folders.add(".git")
+            (folder / ".git").mkdir(exist_ok=True)
+            _rewrite(folder / INDEX, self._index.data, self._index.modified_ns)
+            shutil.copymode(workspace / INDEX, folder / INDEX)
+        for path in sorted(folders, key=len, reverse=True):
             status = (workspace / path).stat()
             os.utime(folder / path, ns=(status.st_atime_ns, status.st_mtime_ns))
             os.chmod(folder / path, stat.S_IMODE(status.st_mode))
@@ -58,6 +60,10 @@ class Layer:
             self._check(trace)
             if trace.removes:
                 changes.remove(trace.path)
+            if trace.path == INDEX and self._index and _is_plain_file(self.folder / INDEX):
+                if (self.folder / INDEX).read_bytes() == self._index.data:
+                    continue
+                self._unmark(self._index.skipped)
             if trace.source and not self._only_refreshes_index(trace.path):
                 changes.put(trace.path, trace.source)
         return changes
@@ -82,12 +88,27 @@ class Layer:
                 removes = is_deleted or (is_folder and _OPAQUE in os.listxattr(source))
                 if is_deleted and path in self._hidden:
                     continue
-                if name in CACHES:
-                    self.kept_caches += [path] if is_deleted else []
+                if self._is_discarded(path):
+                    if is_deleted or (name in _READ_LATER and "node_modules/" not in parent):
+                        self.kept_caches.append(path)
                     continue
                 yield _Trace(path, removes, None if is_deleted else source, status.st_mode)
                 if is_folder:
                     pending.append(f"{path}/")
+
+    def _is_discarded(self, path: str) -> bool:
+        """In a folder that is new, the shared cache may be one that the command moved there."""
+        folder, name = os.path.split(path)
+        is_carried = name == caches.SHARED and not is_real_folder(self._workspace, folder)
+        return caches.is_top_of_cache(path) and not is_carried
+
+    def _unmark(self, skipped: list[str]) -> None:
+        index = self.folder / INDEX
+        data = git.marked(self._workspace / ".git", index.read_bytes(), skipped, is_skipped=False)
+        if data is None:
+            left = git.staged(self._workspace / ".git", index) or {}
+            raise _touches_hidden(next((path for path in skipped if path not in left), skipped[0]))
+        _rewrite(index, data, index.stat().st_mtime_ns)
 
     def _check(self, trace: _Trace) -> None:
         is_state = PurePosixPath(trace.path).name.casefold() == STATE
@@ -98,20 +119,14 @@ class Layer:
 
     def _only_refreshes_index(self, path: str) -> bool:
         """Git also writes its index when it has only looked."""
-        *folders, name = path.split("/")
         index, source = self._workspace / path, self.folder / path
-        if (
-            name != "index"
-            or ".git" not in folders
-            or not _is_plain_file(index)
-            or not _is_plain_file(source)
-        ):
+        if not (git.is_index(path) and _is_plain_file(index) and _is_plain_file(source)):
             return False
         before, after = git.staged(index.parent, index), git.staged(index.parent, source)
         if before is None or after is None:
             return False
         for dropped in before.keys() - after.keys():  # git takes a hidden file for deleted
-            whole = PurePosixPath(*folders[: folders.index(".git")], dropped)
+            whole = PurePosixPath(git.repository_of(path)).parent / dropped
             if any(str(each) in self._hidden for each in (whole, *whole.parents)):
                 raise _touches_hidden(str(whole))
         return before == after
@@ -129,6 +144,11 @@ def _open_up(folder: Path) -> None:
     mode = folder.lstat().st_mode
     if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
         folder.chmod(mode | stat.S_IRWXU)
+
+
+def _rewrite(file: Path, data: bytes, modified_ns: int) -> None:
+    file.write_bytes(data)
+    os.utime(file, ns=(modified_ns, modified_ns))
 
 
 def _is_plain_file(path: Path) -> bool:

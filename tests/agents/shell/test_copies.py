@@ -90,6 +90,13 @@ def test_fixing_a_bug_takes_one_approval_of_the_diff(flow, repository):
     ]
 
 
+def test_a_command_that_names_a_hidden_file_is_told_that_it_is_there(flow):
+    (flow.work / ".env").write_text("A=1")
+    removed, other, read = run(flow, "rm -f .env", "ls", "cat ./.env")["steps"]
+    assert "has .env, hidden" in removed["result"]["stderr"] and "has .env, hidden" in read["error"]
+    assert other["result"]["stderr"] == ""
+
+
 def test_leave_to_write_needs_no_approval_and_undo_restores_the_tree(flow, repository):
     before = snapshot(flow.work)
     done = ask(flow, *repository, path=f"{ROOT}/.venv/bin:{os.defpath}", allow=["write"])

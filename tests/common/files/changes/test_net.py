@@ -108,6 +108,16 @@ def test_what_others_changed_is_refused_and_the_rest_is_put_back(work):
     assert sorted(snapshot(work.root)) == ["between", "later", "made", "made/mine"]
 
 
+def test_a_folder_goes_with_the_caches_that_tools_have_left_in_it(work):
+    for folder, cache in {"pkg": "__pycache__", "data": ".cache"}.items():
+        work.write(f"{folder}/a.py", b"")
+        (work.root / folder / cache).mkdir()
+        (work.root / folder / cache / "a").write_text("later")
+    work.undo()
+    assert sorted(snapshot(work.root)) == ["data", "data/.cache", "data/.cache/a"]
+    assert work.verdicts()["pkg"] == "undone"
+
+
 def test_an_undone_file_is_left_alone_until_the_run_changes_it_again(work):
     work.write("f", b"the run's")
     work.undo()

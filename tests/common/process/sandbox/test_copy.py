@@ -20,6 +20,7 @@ import pytest
 from switchboard import StepError
 from switchboard.common import limits
 from switchboard.common.files.changes.ledger import Ledger, Record
+from switchboard.common.files.changes.net import NetChanges
 from switchboard.common.process.guard import guard
 from switchboard.common.process.sandbox import hidden
 from switchboard.sandbox import Copy, NoSandboxError, why_no_sandbox
@@ -131,6 +132,7 @@ def test_nothing_is_written_outside_the_copy(machine):
 @as_each_user
 def test_secrets_cannot_be_read(machine):
     names = [".env", ".env.local", "a/b/.env", "a/prod.env", "a/id_rsa", "a/.aws/credentials", "real/values"]
+    names += [".env~", "a/prod.env.bak"]
     machine.write(dict.fromkeys([*names, ".switchboard/endpoint.json", "a/.switchboard/x"], SECRET))
     machine.write({"a/tls.pem": f"PRIVATE KEY {SECRET}", "config.toml": f'api_key = "{SECRET}"'})
     machine.write(dict.fromkeys([".ssh/id_ed25519", ".config/gh/hosts.yml", "notes"], SECRET), machine.home)
@@ -318,11 +320,62 @@ def test_git_changes_nothing_by_looking_and_can_commit(machine):
 
 
 @as_each_user
-def test_git_cannot_record_a_hidden_file_as_deleted(machine):
-    machine.write({"test.env": "A=1"})
-    machine.directly("git init -q; git add .")
+def test_git_goes_by_the_users_ignore_file_line_ends_and_address_for_the_folder(machine):
+    settings = "[core]\nexcludesFile = ~/ignored\nautocrlf = input\n[user]\nname = A\nemail = a@home\n"
+    files = {
+        ".gitconfig": f'{settings}[includeIf "gitdir:~/project/"]\npath = work',
+        "work": "[user]\nemail = a@work",
+        "ignored": "*.private",
+    }
+    machine.write(files, machine.home)
+    machine.write({"a": "1\r\n", "diary.private": ""})
+    assert machine.run("git config user.email") == "a@home\n"
+    machine.directly("git init -q")
+    commit = "git add -A 2> /dev/null; git commit -qm first; git log --format=%ae; git ls-files --eol"
+    assert machine.run(commit).split() == ["a@work", "i/lf", "w/crlf", "attr/", "a"]
+
+
+COMMIT = "git -c user.name=A -c user.email=a@b commit -qam next"
+
+
+@as_each_user
+def test_git_passes_over_a_hidden_file_that_it_tracks(machine):
+    machine.write({"test.env": SECRET, "a": "1"})
+    machine.directly(f"git init -q; git add .; {COMMIT}; echo 2 > a")
+    hook = f"touch {machine.home}/ran 2> /dev/null"
+    machine.directly(f"install /dev/stdin .git/hooks/post-index-change <<< '{hook}'")
+    assert machine.run("true") == "" and machine.changed == []
+    assert machine.run("git status -s; ls") == " M a\na\n" and machine.changed == []
     with pytest.raises(StepError, match=r"remove test\.env"):
-        machine.run("git add -A")
+        machine.run("git update-index --force-remove test.env")
+    machine.run(f"git add -A; {COMMIT}", applies=True)
+    assert not (machine.home / "ran").exists()
+    machine.directly("git diff --quiet HEAD; git ls-files -v | grep -qx 'H test.env'")
+
+
+@as_each_user
+def test_undo_takes_a_commit_back_whole_or_not_at_all(machine):
+    for number, (later, commits) in enumerate(
+        [("touch -d yesterday a; git status", 1), (f"echo 3 > b; git add b; {COMMIT}", 3), ("git tag v1", 2)]
+    ):
+        machine.workspace = machine.home / str(number)
+        machine.write({"a": "1"})
+        machine.directly(f"git init -q; git add .; {COMMIT}")
+        machine.run(f"echo 2 > a; {COMMIT}; echo : > .git/hooks/pre-push", applies=True)
+        machine.directly(later)
+        with Ledger().locked():
+            for reversal in NetChanges(Ledger(), "run").reversals:
+                Ledger().apply(reversal, Record("run"))
+        machine.directly(f"git fsck; [ $(git rev-list --count HEAD) = {commits} ]; [ $(cat a) = 1 ]")
+        assert not (machine.workspace / ".git/hooks/pre-push").exists()
+
+
+@as_each_user
+def test_what_may_be_more_than_a_cache_is_moved_with_its_folder_or_named(machine):
+    machine.write({"old/.cache/model": "1", "old/__pycache__/a.pyc": "", ".cache/a": ""})
+    machine.run("mv old new; mkdir -p dist/.vite; : > .cache/b; : > .coverage", applies=True)
+    assert sorted(snapshot(machine.workspace / "new")) == [".cache", ".cache/model"]
+    assert "dist/.vite" in machine.changed and machine.copy.kept_caches() == [".cache", ".coverage"]
 
 
 @as_each_user
