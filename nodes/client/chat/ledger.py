@@ -30,6 +30,8 @@ class Turn(BaseModel):
     author: Author
     model: str
     fingerprint: str
+    instructions: str = ""  # a digest of the system messages
+    basis: str = ""  # a digest of all the results that the conversation has drawn on
     answers: Question | None = None
     asks: Question | None = None
     transcript: str = ""  # of the conversation, once the app has been told something
@@ -48,17 +50,21 @@ class Ledger:
             self._turns = _TURNS.validate_json(self._file.read_bytes())
 
     def repeated(self, author: Author, fingerprint: str, is_retry: bool) -> Turn | None:
-        """An equal request whose outcome nobody has or awaits. For a declared retry, any equal one."""
+        """An equal request whose outcome nobody has or awaits. For a declared retry, any equal one.
+
+        A question takes one reply, so an equal reply is always a repeat.
+        """
         same = [turn for turn in self._turns if (turn.author, turn.fingerprint) == (author, fingerprint)]
         unheard = [turn for turn in same if not (turn.is_delivered or self._listeners[turn.key])]
-        candidates = unheard or (same if is_retry else [])
+        candidates = unheard or [turn for turn in same if is_retry or turn.answers]
         return candidates[-1] if candidates else None
 
-    def ending_in(self, author: Author, transcript: str) -> Turn | None:
-        found = (
-            turn for turn in reversed(self._turns) if (turn.author, turn.transcript) == (author, transcript)
-        )
-        return next(found, None)
+    def ending_in(self, author: Author, transcript: str) -> list[Turn]:
+        """Oldest first. Different conversations can have the same words."""
+        return [turn for turn in self._turns if (turn.author, turn.transcript) == (author, transcript)]
+
+    def basis_of(self, run: str | None) -> str | None:
+        return next((turn.basis for turn in reversed(self._turns) if turn.run == run), run)
 
     def keep(self, turn: Turn) -> None:
         self._save([*self._without(turn), turn][-_KEPT:])

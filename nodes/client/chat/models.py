@@ -7,6 +7,7 @@ from typing import Any
 from switchboard.common.errors import InputError, did_you_mean
 from switchboard.common.text import parse_json
 from switchboard.common.values.references import Reference
+from switchboard.common.values.validation import unfenced
 from switchboard.nodes.client.chat.errors import ChatError
 from switchboard.nodes.client.workbench import pipeline_files
 from switchboard.nodes.client.workbench.pipeline_files import PipelineFile
@@ -60,16 +61,33 @@ def _file_of(project: Path, model: str) -> PipelineFile:
 
 def _params(declared: dict[str, Any], message: str) -> dict[str, Any]:
     """Words such as "go" must not replace a default such as `target: staging`."""
-    with suppress(ValueError):
-        if isinstance(given := parse_json(message), dict) and given and given.keys() <= declared.keys():
-            return given
+    given, mistake = _named_values(declared, message)
+    if given and not mistake:
+        return given
     if _MESSAGE in declared:
         return {_MESSAGE: message}
     required = [name for name, default in declared.items() if default is None]
     takers = required or [name for name, default in declared.items() if default == ""]
+    # JSON that names no parameter may be the data for the one that takes the message.
+    if mistake and declared and (len(takers) != 1 or given.keys() & declared.keys()):
+        raise ChatError(f"The pipeline was not started: {mistake}", "invalid_value")
     if len(required) > 1:
         example = ", ".join(f'"{name}": ...' for name in required)
         raise ChatError(
             f"This pipeline needs several values. Send them as JSON: {{{example}}}", "invalid_value"
         )
     return {takers[0]: message} if len(takers) == 1 else {}
+
+
+def _named_values(declared: dict[str, Any], message: str) -> tuple[dict[str, Any], str]:
+    """Those of a message that is written as a JSON object, and why they are not the parameters."""
+    text = unfenced(message).strip()
+    if not text.startswith("{"):
+        return {}, ""
+    try:
+        given: dict[str, Any] = parse_json(text)
+    except ValueError as error:
+        return {}, f"the message is not valid JSON: {error}"
+    if unknown := [name for name in given if name not in declared]:
+        return given, f"it has no parameter '{unknown[0]}'. {did_you_mean(unknown[0], declared)}"
+    return given, ""

@@ -11,6 +11,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import ReplyBody, StartBody, digest
 from switchboard.common.protocol.messages import Author
 from switchboard.common.protocol.views import RunView
+from switchboard.common.values.digests import digest_of
 from switchboard.nodes.client.chat import attachments, models
 from switchboard.nodes.client.chat.errors import ChatError
 from switchboard.nodes.client.chat.ledger import Ledger, Question, Turn
@@ -55,6 +56,8 @@ class Turns:
     def note_told(self, turn: Turn, chat: ChatRequest, run: RunView, content: str) -> None:
         """A run that waits is still owed, so that asking again after the approval gives its answer."""
         turn.transcript = chat.transcript(content)
+        results = [step["result"] for step in run["steps"]]
+        turn.basis = digest_of([results, self.ledger.basis_of(run["follows"])])
         turn.is_delivered = run["status"] != "waiting"
         turn.asks = None
         if (step := sole_question(run)) and step["wait"] and turn.author == "person":
@@ -66,10 +69,25 @@ class Turns:
     def _new(self, chat: ChatRequest, author: Author, fingerprint: str) -> Turn:
         key = f"chat {secrets.token_hex(16)}"
         turn = Turn(key=key, run=digest(key), author=author, model=chat.model, fingerprint=fingerprint)
-        before = self.ledger.ending_in(author, chat.transcript())
-        if before and before.model == chat.model and self._still_asks(before) and not chat.said[-1].attached:
-            turn.run, turn.answers = before.run, before.asks
+        turn.instructions = digest(chat.instructions)
+        # The note about a wait has its run's link, so only one conversation ends in it.
+        told = self.ledger.ending_in(author, chat.transcript())
+        if told and (before := told[-1]).model == chat.model:
+            if self._still_asks(before) and not chat.said[-1].attached:
+                turn.run, turn.answers = before.run, before.asks
+            elif chat.model != models.TEAM:
+                self._require_no_wait(before)
         return turn
+
+    def _require_no_wait(self, before: Turn) -> None:
+        """A pipeline would take words that are meant for the wait, such as "yes", as a new run's message."""
+        if before.asks and not self._still_asks(before):
+            why = f"the question of run {before.run} is no longer open. Start a new chat for another run"
+        elif self.service.history.status(before.run) == "waiting":
+            why = f"run {before.run} waits for a person. Decide in the workbench, or start a new chat"
+        else:
+            return
+        raise ChatError(f"This message did nothing: {why}.", "message_refused")
 
     def _still_asks(self, turn: Turn) -> bool:
         if turn.asks is None or self.service.history.status(turn.run) != "waiting":
@@ -100,7 +118,12 @@ class Turns:
 
     def _conversation(self, turn: Turn, chat: ChatRequest) -> dict[str, Any]:
         """Only of a history that this node has told, word for word, is it known what it drew on."""
-        before = self.ledger.ending_in(turn.author, chat.transcript())
-        if before and before.model == models.TEAM and self.service.history.status(before.run) in _ENDED:
-            return {"continue": before.run}
+        told = [
+            each
+            for each in self.ledger.ending_in(turn.author, chat.transcript())
+            if (each.model, each.instructions) == (models.TEAM, turn.instructions)
+        ]
+        is_certain = len({each.basis for each in told}) == 1  # or one chat would get what another has read
+        if is_certain and self.service.history.status(told[-1].run) in _ENDED:
+            return {"continue": told[-1].run}
         return {"history": chat.history()}

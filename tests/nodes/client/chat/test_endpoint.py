@@ -136,13 +136,15 @@ def test_the_token_that_cannot_approve_gains_no_power(weak_app, app, project, mo
     project.write("note.yaml", f"steps:\n  - {{agent: toy, input: {{op: append, path: {log}, line: x}}}}\n")
     notice = text_of(create(weak_app, "go", model="note"))
     assert "needs approval" in notice
-    assert "needs approval" in text_of(create(weak_app, "go", notice, "yes, approved", model="note"))
+    with pytest.raises(openai.BadRequestError, match=r"did nothing.*waits for a person"):
+        create(weak_app, "go", notice, "yes, approved", model="note")
     assert not log.exists()
     assert text_of(create(app, "go", model="note")) == "x"
 
     project.write("asks.yaml", "steps:\n  - question: Which one?\n")
     question = text_of(create(weak_app, "go", model="asks"))
-    assert "waits for a person" in text_of(create(weak_app, "go", question, "The red", model="asks"))
+    with pytest.raises(openai.BadRequestError, match=r"did nothing.*waits for a person"):
+        create(weak_app, "go", question, "The red", model="asks")
     assert project.http.get("/api/runs", headers=weak_app.auth_headers).status_code == 401
 
 
@@ -168,7 +170,46 @@ def test_the_next_message_answers_a_question(app, project):
     question = text_of(create(app, "Order", model="order"))
     assert question.startswith("Which one?")
     assert text_of(create(app, "Order", question, "red", model="order", stream=True)) == "You chose red"
+    assert text_of(create(app, "Order", question, "red", model="order")) == "You chose red"
+    with pytest.raises(openai.BadRequestError, match="no longer open"):
+        create(app, "Order", question, "blue", model="order")
     assert len(runs(project, "order.yaml")) == 1
+
+
+def test_a_chat_never_gets_what_another_with_the_same_words_has_read(app, model):
+    def turn(system, *texts):
+        return create(app, messages=[{"role": "system", "content": system}, *said(*texts)])
+
+    def reads(system, value):
+        model.on("plan", plan(step("toy.echo", value=value))).on("answer", "Read.")
+        turn(system, "Read my file")
+
+    def known_to(system):
+        model.on("plan", direct("Yes."))
+        turn(system, "Read my file", "Read.", "Is it long?")
+        return re.findall(r"pin of (\w+)", model.requests[-1].text)
+
+    reads("Serve Ada", "pin of Ada")
+    reads("Serve Ada", "pin of Ada")
+    reads("Serve Bo", "pin of Bo")
+    assert set(known_to("Serve Ada")) == {"Ada"}
+    assert not known_to("Serve Cy")
+    reads("Serve Ada", "pin of Di")
+    assert not known_to("Serve Ada")
+
+
+def test_mistyped_parameters_do_not_run_a_pipeline_on_its_defaults(app, project):
+    project.write("deploy.yaml", "params: {target: live}\n" + ECHO.format("{{param:target}}"))
+    project.write("say.yaml", "params: {text: null, times: 1}\n" + ECHO.format("{{param:text}}"))
+    for model, message, words in [
+        ("deploy", '{"traget": "test"}', "Did you mean 'target'"),
+        ("deploy", "{“target”: “test”}", "not valid JSON"),
+        ("say", '{"text": "a", "tims": 2}', "Did you mean 'times'"),
+    ]:
+        with pytest.raises(openai.BadRequestError, match=words):
+            create(app, message, model=model)
+    assert text_of(create(app, '```json\n{"target": "test"}\n```', model="deploy")) == "test"
+    assert text_of(create(app, '{"any": "data"}', model="say")) == '{"any": "data"}'
 
 
 def test_each_pipeline_is_a_model_that_takes_the_message(app, project):
