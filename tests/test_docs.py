@@ -54,7 +54,10 @@ def reader(tmp_path_factory):
     ],
 )
 def test_a_pipeline_in_the_manual_runs_or_at_least_loads(reader, page, source):
-    done = reader.cli("run", reader.write("example.txt", source), *["--dry-run"] * (page not in OFFLINE))
+    options = ["--dry-run"] * (page not in OFFLINE)
+    for name, default in yaml.safe_load(source).get("params", {}).items():
+        options += ["--set", f"{name}=x"] * (default is None)
+    done = reader.cli("run", reader.write("example.txt", source), *options)
     assert done.returncode == 0, done.stderr
 
 

@@ -13,7 +13,7 @@ def catalog():
     agents = Catalog()
     text = {"type": "object", "properties": {"text": {"type": "string"}, "count": {"type": "integer"}}}
     command = {"type": "object", "properties": {"command": {"type": "string", "x-template": True}}}
-    agents.add(NodeDescriptor(id="look"))
+    agents.add(NodeDescriptor(id="look", checks_files=True))
     agents.add(NodeDescriptor(id="change", risk="write"))
     agents.add(NodeDescriptor(id="shell", risk="execute", inputs=command))
     strict = Action(name="write", schema=text | {"required": ["text"], "additionalProperties": False})

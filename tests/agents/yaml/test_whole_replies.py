@@ -9,6 +9,7 @@ import pytest
 from switchboard import StepError
 from switchboard.agents.yaml import dora_node
 from switchboard.agents.yaml.remote import Remote
+from tests.project import eventually
 from tests.steps import Step
 from tests.website import Site
 
@@ -60,22 +61,19 @@ def test_a_nodes_late_answer_is_never_another_steps(use, tmp_path, monkeypatch):
     (tmp_path / "node.py").touch()
     use("driver: dora\ndriver_config: {path: node.py}")
 
-    async def start(task):
+    async def send(task):
         step = asyncio.create_task(Step(use.agent, tmp_path).start(task=task))
-        await asyncio.sleep(0)
+        await asyncio.to_thread(eventually, lambda: task in sent)
         return step
 
     async def run():
-        for task in ("first", "second"):
-            step = await start(task)
-            step.cancel()
-            await asyncio.wait([step])
+        (await send("first")).cancel()
         with pytest.raises(StepError, match="has not answered an earlier step"):
-            await (await start("third"))
+            await Step(use.agent, tmp_path).start(task="second")
         use.agent.driver.on_reply(["to first"])
-        step = await start("fourth")
-        use.agent.driver.on_reply(["to fourth"])
+        step = await send("third")
+        use.agent.driver.on_reply(["to third"])
         return await step
 
-    assert asyncio.run(run()) == "to fourth"
-    assert sent == ["first", "fourth"]
+    assert asyncio.run(run()) == "to third"
+    assert sent == ["first", "third"]

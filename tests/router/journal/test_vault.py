@@ -25,7 +25,9 @@ def flow(tmp_path_factory):
 
 
 def stored(project, but=()):
-    files = (path for path in (project.dir / ".switchboard").rglob("*") if path.is_file())
+    """All but the copies of the workspace's files, which `undo` needs as they were."""
+    everything = (project.dir / ".switchboard").rglob("*")
+    files = (path for path in everything if path.is_file() and path.parent.name not in ("content", "undo"))
     return b"".join(path.read_bytes() for path in files if not path.name.startswith(but))
 
 

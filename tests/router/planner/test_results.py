@@ -24,8 +24,8 @@ BUILD = Outcome(
 def test_the_answer_streams_and_says_what_did_not_fit(bench, model):
     model.context, model.parameters, pieces = 2048, 360_000_000, []
     model.on("answer", "It is long.")
-    steps = [read("big", "word " * 50_000), read("small", "kept whole")]
-    planner = bench.planner(steps=steps, turns=[PastTurn("", [1, 2], 3)])
+    steps = [written(), read("big", "word " * 50_000), read("small", "kept whole")]
+    planner = bench.planner(steps=steps, turns=[PastTurn("", [1, 2, 3], 4)])
     answer = asyncio.run(planner.go_on(None, pieces.append, None)).answer
     assert answer == "".join(pieces)
     assert answer.startswith("It is long.") and "results of big was left out" in answer
