@@ -309,12 +309,12 @@ class _Loader:
             if mentioned or step.after[1:]:
                 needed = [name for name in mentioned if (step.id, name) not in closers]
                 step.after = list(dict.fromkeys(reversed([*needed, *step.after])))[::-1]
-        order = self.ordered()
-        for step in loops:
-            self.close_loop(step, order)
+        self.place_cleanups(self.ordered())  # first, since a clean-up may lie between a loop's ends
         if loops:
             order = self.ordered()
-        self.place_cleanups(order)
+            for step in loops:
+                self.close_loop(step, order)
+            self.ordered()  # refuses a cycle that the loops have made
 
     def place_cleanups(self, order: list[str]) -> None:
         """One without `after` or a stage waits for all the work that does not wait for a clean-up like it."""
