@@ -1,7 +1,7 @@
 """What a person sees of a step that waits."""
 
 import json
-import textwrap
+import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from switchboard.common.errors import SwitchboardError
@@ -39,15 +39,20 @@ def describe_change(step: "StepView", wait: "WaitView", change: Change) -> str:
     head = f"{step['id']} waits for approval ({step['agent']}, {step['risk']}). {wait['message']}"
     lines = [head, describe_input(step["input"])]
     if change.diff:
-        lines += ["", textwrap.indent(change.diff.rstrip("\n"), _INDENT)]
+        lines += ["", _indented(change.diff.rstrip("\n"), _INDENT)]
     return "\n".join(lines)
 
 
 def describe_input(input: Any) -> str:
     fields = input if isinstance(input, dict) else {"input": input}
-    return textwrap.indent("\n".join(f"{name}:{_field(value)}" for name, value in fields.items()), _INDENT)
+    return _indented("\n".join(f"{name}:{_field(value)}" for name, value in fields.items()), _INDENT)
 
 
 def _field(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return "\n" + textwrap.indent(text, "  | ", lambda _: True) if "\n" in text else f" {text}"
+    return "\n" + _indented(text, "  | ") if "\n" in text else f" {text}"
+
+
+def _indented(text: str, prefix: str) -> str:
+    """`textwrap` would also put the prefix after a carriage return or a form feed, within a line."""
+    return re.sub(r"(?m)^(?!\Z)", prefix, text)
