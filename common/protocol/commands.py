@@ -87,7 +87,13 @@ class EditBody(Body):
     input: dict[str, Any] | None = Field(None, description="Replaces the step's input, as literal text.")
 
 
-class ApproveBody(EditBody, VerdictBody):
+class ChangeBody(EditBody):
+    attachments: list[Attachment] = Field(
+        default_factory=list, max_length=limits.ATTACHMENTS, description="The uploads that the change names."
+    )
+
+
+class ApproveBody(ChangeBody, VerdictBody):
     version: str | None = Field(None, description="What the person saw: the `version` of the step's diff.")
     allow_agent: bool = Field(False, description="Also allow this agent for the rest of the run.")
 
@@ -100,7 +106,7 @@ class ReplyBody(VerdictBody):
     text: str
 
 
-class RetryBody(EditBody, PipelineBody):
+class RetryBody(ChangeBody, PipelineBody):
     seq: int | None = Field(None, description="What the person saw: the `seq` of the run.")
     step: str | None = None
     stage: str | None = None

@@ -24,6 +24,7 @@ from switchboard.common.protocol.messages import (
     Usage,
 )
 from switchboard.common.secrets.known import hide_variables, own_environment
+from switchboard.common.text import as_text
 from switchboard.common.values.binary import has_content, with_references
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ class Context:
 
     def summarize(self, text: str) -> None:
         """Sets `{{step:ID.summary}}`, which is otherwise the start of the result."""
-        self.outcome.summary = text
+        self.outcome.summary = as_text(text)
 
     def report(self, kind: str, text: str, key: str = "", supersedes: str = "") -> None:
         """Adds a decision, fact, artifactRef, issue or resource to the run's shared state."""
@@ -163,11 +164,11 @@ class Context:
 
     def mark(self, keys: list[str]) -> None:
         """Counts these keys as seen by this pipeline, once the run succeeds."""
-        self.outcome.marks += keys
+        self.outcome.marks += map(str, _listed(keys))
 
     async def unseen(self, keys: list[str]) -> list[str]:
         """The keys that no earlier successful run of this pipeline has marked."""
-        return list(await self._request("unseen", keys))
+        return list(await self._request("unseen", _listed(keys)))
 
     async def ask(self, question: str) -> str:
         """Waits for a person's reply. The step's timeout is paused meanwhile."""
@@ -202,3 +203,9 @@ class Context:
         if reply.error is not None:
             raise StepError(reply.error, reply.result, retryable=not reply.report or reply.report.retryable)
         return reply.result
+
+
+def _listed(keys: list[str]) -> list[str]:
+    if isinstance(keys, str):  # each of its letters would count as a key
+        raise TypeError("`keys` takes a list. Put a single one in brackets.")
+    return list(keys)

@@ -39,7 +39,7 @@ from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.definition import Defined, Definition
 from switchboard.common.sdk.handlers import Handler, Setup
 from switchboard.common.sdk.previews import UNSHOWN, preview
-from switchboard.common.sdk.results import sendable
+from switchboard.common.sdk.results import becoming_json, sendable
 from switchboard.common.sdk.resuming import replay, tend_ledger
 from switchboard.common.sdk.tracebacks import authors_traceback
 from switchboard.common.sdk.tracking import Tracking
@@ -280,13 +280,16 @@ class Runtime:
     ) -> str:
         """A result's row, once the router has the files in it."""
         try:
-            if has_content(result):
+            with becoming_json():
+                has_files = has_content(result)
+            if has_files:
                 result = await asyncio.to_thread(with_references, result)
             row = _result_row(key, result, error, report, stamp, kind=kind)
             await self.transfers.deliver(key[0], row)
             return row
         except (Exception, asyncio.CancelledError) as failure:
-            cause = self.attempts[key].cancelled or f"The result's files cannot be kept: {describe(failure)}"
+            unkept = f"The result's files cannot be kept: {describe(failure)}"
+            cause = self.attempts[key].cancelled or (str(failure) if type(failure) is StepError else unkept)
             final = (report or Report()).model_copy(update={"retryable": False})  # the action has run
             return _result_row(key, None, error or cause, final, kind=kind)
 

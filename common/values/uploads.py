@@ -1,14 +1,16 @@
-"""Files that a caller has handed over for a run that is yet to start."""
+"""Files that a caller has handed over, until a run holds them."""
 
 import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from switchboard.common.errors import InputError
 from switchboard.common.files import kinds
 from switchboard.common.files.store import Content, MissingContentError, Store, sweep
-from switchboard.common.paths import STATE
-from switchboard.common.values.references import HASH, Reference, reference_to
+from switchboard.common.paths import STATE, project_dir
+from switchboard.common.protocol.commands import Attachment
+from switchboard.common.values.references import HASH, Reference, reference_to, references_in
 
 _UPLOADS = ".uploads"  # no run has such an id. Each upload has a shelf, named for its time.
 _KEPT_SECONDS = 86_400
@@ -29,6 +31,17 @@ def described(store: Store, content: Content, name: str) -> Reference:
     with store.path(content.sha256).open("rb") as file:
         media_type = kinds.media_type_of(file.read(kinds.HEAD_BYTES), name)
     return reference_to(content.sha256, kinds.plain_name(name, media_type), media_type, content.size)
+
+
+def hand_over(attachments: list[Attachment], run: str) -> list[Reference]:
+    """Has a run hold these uploads. Returns each once."""
+    given = references_in([each.model_dump() for each in attachments])
+    try:
+        for reference, store in [(each, find_upload(project_dir(), each)) for each in given]:
+            store.share(reference[HASH], Store(run))
+    except OSError as error:
+        raise InputError(f"The run's files cannot be stored: {error.strerror}.", status=507) from None
+    return given
 
 
 def find_upload(project: Path, reference: Reference) -> Store:

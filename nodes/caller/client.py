@@ -16,7 +16,7 @@ from switchboard.common.protocol.views import Diff, RunStatus, RunSummary, RunVi
 from switchboard.nodes.caller import bodies, runs
 from switchboard.nodes.caller.connection import Folder, connection_to
 from switchboard.nodes.caller.files import Attachable, Outgoing
-from switchboard.nodes.caller.outcomes import Run, T, complete
+from switchboard.nodes.caller.outcomes import Run, Step, T, complete
 from switchboard.nodes.dataflow.api import Api, new_key, route
 from switchboard.nodes.dataflow.interruption import Interrupted
 from switchboard.nodes.dataflow.waits import PATIENCE_SECONDS
@@ -152,7 +152,9 @@ class Client:
         wait: bool = True,
     ) -> Run[T]:
         """Lets a waiting step run, or all that wait."""
-        body = {"input": _data(input, Outgoing()), "version": version, "allow_agent": allow_agent}
+        files = Outgoing()
+        body = {"input": _data(input, files), "version": version, "allow_agent": allow_agent}
+        body["attachments"] = files.upload(self._connection.open())
         return self._command(run, step, "approve", body | self._seen(run, step, is_question=False), wait)
 
     def reject(
@@ -190,6 +192,7 @@ class Client:
         files = Outgoing()
         body = _pipeline(pipeline, params, files) | {"input": _data(input, files)}
         body |= {"step": step, "stage": stage, "mode": mode, "fork": fork}
+        body["attachments"] = files.upload(self._connection.open())
         return self._command(run, None, "retry", body, wait)
 
     def changes(self, run: Run[Any] | str) -> "RunChanges":
@@ -230,6 +233,8 @@ class Client:
     def _command(
         self, run: Run[T] | str, step: str | None, verb: str, body: dict[str, Any], wait: bool
     ) -> Run[T]:
+        if isinstance(step, Step):
+            raise TypeError("`step` takes an id, such as `step.id`.")
         if step == "":
             raise InputError("The step's id is empty. Leave it out to mean every step that waits.")
         api = self._connection.open()
@@ -270,6 +275,8 @@ def _waits(view: RunView, step: str | None, is_question: bool) -> set[int]:
 
 
 def _id(run: Run[Any] | str) -> str:
+    if not isinstance(run, Run | str):
+        raise TypeError(f"A run is given as a `Run` or as its id, not as a {type(run).__name__}.")
     if run == "":
         raise InputError("The run's id is empty.")
     return run.id if isinstance(run, Run) else run

@@ -23,8 +23,8 @@ class Outgoing(Holder):
 
     def __init__(self, attached: Attachable | Iterable[Attachable] = ()) -> None:
         super().__init__()
-        listed = [attached] if isinstance(attached, File | str | os.PathLike) else attached
-        self._noted = dict.fromkeys(each if isinstance(each, File) else File(Path(each)) for each in listed)
+        listed = [attached] if isinstance(attached, File | str | bytes | os.PathLike) else attached
+        self._noted = dict.fromkeys(map(_as_file, listed))
 
     def hold(self, file: File) -> None:
         self._noted[file] = None
@@ -50,6 +50,12 @@ class Incoming(Holder):
 
     def source_of(self, reference: Reference) -> Store | bytes:
         return self._source(reference)
+
+
+def _as_file(attached: Attachable | bytes) -> File:
+    if isinstance(attached, bytes):
+        raise TypeError('`attach` takes paths and files. Give bytes as `File(data, "NAME")`.')
+    return attached if isinstance(attached, File) else File(Path(attached))
 
 
 def stored(project: Path, run: str, _reference: Reference) -> Store:

@@ -28,10 +28,18 @@ from switchboard.nodes.testing.loading import import_agent
 from switchboard.nodes.testing.stage import Stage
 from switchboard.nodes.testing.values import StepFiles, as_json, with_files
 from switchboard.router.plan.catalog import Catalog
+from switchboard.router.run.wholeness import check_files
 
 _SCRIPT = ("replies", "real_model", "answers", "agents", "seen", "rejection")
 _UPSTREAM = ("prev_result", "aggregated")
 _TOLD = ("author", "query", "brief", "preferences", "attachments", "environment", "result_schema", "origins")
+_SENT_ONLY_WITH = {  # the option of `Agent` without which the router leaves each out
+    "prev_result": "uses_previous",
+    "aggregated": "aggregate",
+    "origins": "aggregate",
+    "brief": "uses_model",
+    "environment": "uses_environment",
+}
 
 
 class Harness(Stage):
@@ -53,6 +61,9 @@ class Harness(Stage):
         check_options("Harness", options, [*_SCRIPT, *_UPSTREAM, *_TOLD])
         super().__init__(**{name: options.pop(name) for name in _SCRIPT if name in options})
         self.agent = agent if isinstance(agent, Agent) else import_agent(agent)
+        for name, needed in _SENT_ONLY_WITH.items():
+            if name in options and not getattr(self.agent.descriptor(), needed):
+                raise TypeError(f"In a dataflow, only an agent with `{needed}=True` gets `{name}`.")
         self._options = options
         self._setup = setup or self.agent.setup
         self._run = f".alone-{uuid.uuid4().hex}"
@@ -142,6 +153,7 @@ class Harness(Stage):
         catalog.add(self.agent.descriptor())
         capability = catalog.select(id, input)
         fitted = capability.coerce(input)
+        check_files(input, fitted, capability)
         capability.validate(fitted)
         return fitted
 

@@ -78,7 +78,7 @@ class Stage:
 
     def _answer(self, kind: Kind, payload: Any) -> Any:
         if kind == "unseen":
-            return [key for key in payload if key not in self.seen]
+            return list({str(key): key for key in payload if str(key) not in self.seen}.values())
         if kind == "agents":
             return [NodeDescriptor(id=id) for id in self.agents]
         if kind == "call":

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from switchboard.common.protocol.messages import flow_row
-from switchboard.common.sdk.results import sendable
+from switchboard.common.sdk.results import becoming_json, sendable
 from switchboard.common.values.binary import has_content, with_references
 from switchboard.common.values.files import File, Holder
 from switchboard.common.values.references import replace_references
@@ -25,7 +25,8 @@ class StepFiles(Holder):
 
 def as_json(result: Any) -> Any:
     """A result as the router gets it."""
-    referring = with_references(result) if has_content(result) else result
+    with becoming_json():
+        referring = with_references(result) if has_content(result) else result
     row = sendable(lambda: flow_row(workflow_id="", result=referring))
     return from_json(row)["result"]
 

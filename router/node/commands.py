@@ -17,6 +17,7 @@ from switchboard.common.protocol import commands as c
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.plan import RunSpec
 from switchboard.common.text import check_nesting, clip
+from switchboard.common.values.uploads import hand_over
 from switchboard.router.journal.preferences import Preferences
 from switchboard.router.journal.writer import Journal
 from switchboard.router.node import attachments, feedback, forking, intake
@@ -169,6 +170,7 @@ class Commands:
         elif self._is_new(command):
             scheduler = self._open(id)
             _require_open(scheduler.run)
+            hand_over(command.attachments, id)
             self._approving[command.id] = command
             try:
                 self.previews.check(
@@ -199,6 +201,7 @@ class Commands:
         if isinstance(command, c.Retry):
             was_interrupted = was_dormant and run.ended is None  # and loading it has resumed it
             if not was_interrupted:
+                hand_over(command.attachments, id)
                 scheduler.retry(command, intake.edited_plan(command, run, self.runs.catalog))
         elif not isinstance(command, c.Cancel):
             _require_open(run)

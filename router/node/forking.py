@@ -9,6 +9,7 @@ from switchboard.common.files.store import Store
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.commands import Retry
 from switchboard.common.protocol.messages import WorkflowLog
+from switchboard.common.values.uploads import hand_over
 from switchboard.router.journal.writer import Journal
 from switchboard.router.node import intake
 from switchboard.router.node.open_runs import OpenRuns
@@ -23,6 +24,7 @@ def begin(id: str, command: Retry, journal: Journal, runs: OpenRuns) -> None:
     edited = intake.edited_plan(command, origin, runs.catalog)
     spec, history = forks.fork(origin, forks.history_of(logs), command, edited, runs.catalog)
     environment = journal.vault.environment(first) if spec.has_environment else None
+    hand_over(command.attachments, id)
     try:
         Store(first).share_all(Store(id))
         _share_exact_outputs(history, journal.run_folders, id)

@@ -5,7 +5,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -89,17 +89,36 @@ def call(file: str, action: str, pairs: tuple[str, ...], files: tuple[str, ...],
     def run(agent: Agent) -> NoReturn:
         serving.has_begun = True
         with _failure_told():  # here, so that the traceback starts in the action
-            _put_result(_AtTerminal(agent).perform(action, input), as_json)
+            result = _AtTerminal(agent).perform(action, input)
+            working.close()
+            _put_result(result, as_json)
         raise _Ended(0)
 
+    working = ExitStack()
     serving.instead.set(run)
     sys.argv = [file]
     try:
-        with _failure_told():
+        with working, _failure_told():
+            if not sys.stdout.isatty():
+                working.enter_context(_printing_to_stderr())
             names = run_as_program(str(path))
             run(agent_among(names, path))  # the file has no `serve`
     except _Ended as end:
         return end.code
+
+
+@contextmanager
+def _printing_to_stderr() -> Iterator[None]:
+    """What the agent and its programs print is no part of its result."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 @contextmanager

@@ -1,9 +1,10 @@
+import io
 import json
 import random
 from dataclasses import dataclass
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from switchboard import Agent, File, Image, InputError, StepError, Template
 from switchboard.common.values.binary import has_content, with_references
@@ -124,3 +125,17 @@ def test_references_are_found_in_any_text_around_them():
         text = before + json.dumps(named, ensure_ascii=chance.random() < 0.5) + after
         assert references_in([text]) == [named] and hashes_in(json.dumps(text)) == [named["$file"]]
         assert replace_written(text, lambda _: "!") == f"{before}!{after}"
+
+
+@pytest.mark.parametrize(
+    ("part", "words"),
+    [
+        (float("nan"), "nan"),
+        ({1: "a", "1": "b"}, "two keys"),
+        (io.BytesIO(b"a\nb"), "BytesIO"),
+        (SecretStr("word"), "get_secret_value"),
+    ],
+)
+def test_what_json_would_falsify_is_refused(part, words):
+    with pytest.raises(ValueError, match=words):
+        has_content([{"part": part}, b"", {1: 0.5, "b": None}])

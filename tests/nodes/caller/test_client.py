@@ -207,6 +207,29 @@ def test_files_go_in_and_come_out_as_files(client, project):
         assert each.run(work, {"scan": b"\xff\0"}, returns=bytes).answer == b"\xff\0"
 
 
+def test_a_new_file_can_come_with_an_approval_a_retry_or_a_fork(client):
+    def echoing(data):
+        return {"op": "echo", "value": data}
+
+    run = client.run(steps(toy("echo", "a", value=b"first") | {"approve": True}))
+    assert client.approve(run, "a", input=echoing(b"edited")).answer.read_bytes() == b"edited"
+    run = client.run(steps(toy("echo", "a", value=b"first")))
+    assert client.retry(run, step="a", input=echoing(b"fork"), fork=True).answer.read_bytes() == b"fork"
+    assert client.retry(run, step="a", input=echoing(b"again")).answer.read_bytes() == b"again"
+
+
+def test_an_argument_of_the_wrong_kind_is_named(client):
+    run = client.run(steps(toy("echo", "a", value=1)))
+    with pytest.raises(InputError, match="the number inf"):
+        client.run(steps(toy("echo", value=[float("inf")])))
+    with pytest.raises(TypeError, match="as its id"):
+        client.get(client.runs()[0])
+    with pytest.raises(TypeError, match=r"step\.id"):
+        client.approve(run, run.steps[0])
+    with pytest.raises(TypeError, match="Give bytes as"):
+        client.ask("Look", attach=b"data")
+
+
 def test_a_model_is_shown_what_is_attached(client, model, tmp_path):
     (tmp_path / "notes.txt").write_text("The pin is under the mat.")
     model.on("plan", direct("Under the mat."))

@@ -11,7 +11,7 @@ from switchboard.testing import Harness, ToolCall
 SAMPLER = """
 import asyncio, datetime, os
 from pydantic import BaseModel
-from switchboard import Agent, File, Image
+from switchboard import Agent, Context, File, Image
 
 agent = Agent("sampler", "Takes and gives all kinds of values.")
 
@@ -30,6 +30,17 @@ async def measure(data: bytes, picture: Image) -> dict:
 @agent.action
 def opaque():
     return object()
+
+@agent.action
+def endless():
+    return {"mean": float("nan")}
+
+@agent.action
+async def fresh(context: Context, keys: list):
+    found = await context.unseen(keys)
+    context.mark(found)
+    context.summarize(len(found))
+    return found
 
 def divide(by):
     return 1 / by
@@ -107,9 +118,17 @@ def test_the_harness_gives_what_a_real_dataflow_gives(sampler, dataflow, monkeyp
             real("convert", **wrong)
         assert str(here.value) in str(there.value)
 
-    with pytest.raises(StepError, match="cannot be sent as JSON") as unsent:
-        harness.call("opaque")
-    assert str(unsent.value) in real("opaque").error
+    for action in ("opaque", "endless"):
+        with pytest.raises(StepError, match="cannot be sent as JSON") as unsent:
+            harness.call(action)
+        assert str(unsent.value) in real(action).error
+
+    with pytest.raises(InputError, match="only text can stand") as here:
+        harness.call("convert", count=1, label=b"text")
+    assert str(here.value) in real("convert", count=1, label=b"text").error
+
+    for new in (["a", 1], []):
+        assert harness.call("fresh", keys=["a", "a", 1]) == real("fresh", keys=["a", "a", 1]).answer == new
 
     with pytest.raises(ValueError, match="no luck"):
         harness.call("crash")
@@ -181,6 +200,8 @@ def test_inside_an_event_loop_calls_are_awaited(sampler):
 def test_a_mistake_in_the_test_is_named():
     with pytest.raises(TypeError, match="Did you mean 'replies'"):
         Harness(agent, replys=[])
+    with pytest.raises(TypeError, match="aggregate=True"):
+        Harness(agent, aggregated={"a": 1})
     with pytest.raises(TypeError, match="takes a list"):
         Harness(agent, replies="Yes.")
     with pytest.raises(InputError, match="Did you mean 'judge'"):

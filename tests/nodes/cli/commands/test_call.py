@@ -21,6 +21,8 @@ def total(numbers: list[int], start: int = 0) -> dict:
 
 @agent.action
 def reverse(file: File) -> bytes:
+    print("Reading")
+    os.system("echo Reversing")
     return file.read_bytes()[::-1]
 
 @agent.action
@@ -58,7 +60,8 @@ def test_inputs_are_converted_and_nothing_is_left_behind(call, project):
 
 def test_a_file_goes_in_and_its_bytes_come_out(call, project):
     project.write("in.txt", "abc")
-    assert call("reverse", "--attach", "file=in.txt").stdout == "cba"
+    done = call("reverse", "--attach", "file=in.txt")
+    assert (done.stdout, done.stderr) == ("cba", "Reading\nReversing\n")
 
 
 def test_the_configured_model_and_the_person_answer(call, model):
