@@ -28,7 +28,7 @@ from switchboard.common.secrets.known import (
 from switchboard.common.secrets.markers import passwords_in
 from switchboard.common.text import read_text
 
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _ORIGIN = re.compile(r"https?://[^/@?]*/?")
 
@@ -208,7 +208,7 @@ class Config:
                 keep_secret(found, name)
             return found
 
-        text = _VARIABLE.sub(fill, value)
+        text = VARIABLE.sub(fill, value)
         if place and is_secret_name(str(place[-1])) and "parameters" not in place:  # those are described
             keep_secret(text, str(place[-1]))
             if scheme := _SCHEME.match(text):  # a server repeats the token without it

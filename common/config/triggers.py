@@ -1,10 +1,11 @@
 """A pipeline's `on`: the events that start it."""
 
+import re
 from typing import Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from switchboard.common.config.settings import Settings, load_config
+from switchboard.common.config.settings import VARIABLE, Settings, load_config
 from switchboard.common.errors import InputError
 
 EVENT = "event"  # the parameter that holds a payload. It comes from outside, so it is never a person's choice
@@ -17,6 +18,11 @@ class Webhook(Settings):
 
     def learn_secret(self) -> str:
         """Its value, which this process hides from now on."""
+        if re.search(r"\$|\{\{|\A%.*%\Z", VARIABLE.sub(lambda match: match[1], self.secret)):
+            raise InputError(
+                "on.webhook.secret looks like a variable, but only ${NAME} is one. "
+                "Write that, and put the secret itself in .env."
+            )
         secret: str = load_config().expand(self.secret, ("on", "webhook", "secret"))
         if not secret.strip():
             raise InputError("on.webhook.secret is empty. `openssl rand -hex 24` makes one.")

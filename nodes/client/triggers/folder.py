@@ -11,6 +11,7 @@ import re
 import signal
 import stat
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -49,9 +50,7 @@ class Folder:
         if is_recent and all(known and known == self._time_of(path) for path, known in self._folders.items()):
             return
         self._folders, folders = {}, {}
-        found = globs.survey(
-            self.pattern, self.project, lambda path: folders.update({path: self._time_of(path)})
-        )
+        found = self._survey(lambda path: folders.update({path: self._time_of(path)}))
         wanted = self.pattern.lower().rstrip("}")
         endings = tuple(ending for ending in _UNFINISHED if not wanted.endswith(ending))
         self.names = {
@@ -61,6 +60,15 @@ class Folder:
         }
         self._folders, self._listed = folders, now
         self._rests_until = now + (len(found) + 10 * len(folders)) // _LISTED_PER_SECOND
+
+    def _survey(self, entering: Callable[[str], None]) -> set[str]:
+        """A folder that is named outright, or by a final slash, stands for all the files in it."""
+        found = globs.survey(self.pattern, self.project, entering)
+        if "*" not in self.pattern or self.pattern.endswith("/"):
+            for name in [name for name in found if (self.project / name).is_dir()]:
+                inside = os.path.join(globs.escape(name), "**/*")
+                found |= globs.survey(inside, self.project, entering)
+        return found
 
     def next_turn(self) -> list[str]:
         """The names to check for a change in place, which does not show in their folder's time."""

@@ -1,11 +1,14 @@
 """Starts pipelines on their `webhook`."""
 
+import asyncio
 import hashlib
+import json
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qs
+from weakref import WeakValueDictionary
 
 from typing_extensions import TypedDict
 
@@ -49,6 +52,7 @@ class Hooks:
         self.clock = time.time
         self.named: dict[str, list[Entry]] = {}
         self.allowances: defaultdict[str, _Allowance] = defaultdict(_Allowance)
+        self._turns: WeakValueDictionary[tuple[str, str | bytes], asyncio.Lock] = WeakValueDictionary()
         self.wasted = _Allowance()  # what starts nothing is counted apart, and so locks no sender out
 
     def notice(self, entries: list[Entry]) -> None:
@@ -64,7 +68,8 @@ class Hooks:
         """Nothing is due. It only shows a problem before a sender meets it."""
         self._secret(entry)
 
-    async def deliver(self, name: str, headers: Mapping[str, str], body: bytes) -> Delivered:
+    async def deliver(self, name: str, headers: Mapping[str, str], body: bytes) -> Delivered | None:
+        """None for GitHub's ping, which only tries the address and the secret."""
         now = self.clock()
         if name not in self.named:  # its file may be less than a look old
             self.wasted.spend(now)
@@ -74,7 +79,14 @@ class Hooks:
         except InputError:
             self.wasted.spend(now)
             raise
+        if headers.get("x-github-event") == "ping":
+            self.wasted.spend(now)
+            return None
         keys = _keys(name, delivery, body, now)
+        async with self._turns.setdefault((name, delivery or body), asyncio.Lock()):
+            return await self._start(name, keys, body, now)
+
+    async def _start(self, name: str, keys: list[str], body: bytes, now: float) -> Delivered:
         for id in map(digest, keys):
             if self.service.history.has_started(id):
                 self.wasted.spend(now)
@@ -127,6 +139,11 @@ def _payload(body: bytes) -> Any:
         text = body.decode()
         if text.startswith("payload="):  # a form, which is GitHub's default
             text = parse_qs(text, keep_blank_values=True, errors="strict")["payload"][0]
-        return parse_json(text)
+        payload = parse_json(text)
     except ValueError as error:
         raise InputError(f"The body is not JSON in UTF-8: {error}.") from None
+    try:
+        json.dumps(payload, allow_nan=False)
+    except ValueError:
+        raise InputError("The body has a number that is too large to hold. Send it as text.") from None
+    return payload

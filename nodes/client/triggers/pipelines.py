@@ -20,13 +20,16 @@ from switchboard.nodes.client.triggers.authorship import Authorship, Version, st
 from switchboard.nodes.client.triggers.sub_pipelines import SubPipelines, named_in
 from switchboard.router.journal.reader import History
 
-Kind = Literal["schedule", "webhook", "files"]
+Kind = Literal["schedule", "webhook", "files", "unknown"]  # the last is a misspelt one
 # Each kind as it stands in a file that cannot be parsed.
 _SIGNS: dict[Kind, str] = {
     "schedule": r"(?m)^schedule\s*:",
     "webhook": r"(?m)^on\s*:(?:.*\n[\s#])*.*\bwebhook\b",
     "files": r"(?m)^on\s*:(?:.*\n[\s#])*.*\bfiles\b",
 }
+_NEAR_MISS = re.compile(r"on|s[ch]+edul\w*|cron|triggers?|webhooks?|watch|files", re.IGNORECASE)
+_MENTION = re.compile(rf"\b(?:{_NEAR_MISS.pattern})\W*:", re.IGNORECASE)
+_WORK = re.compile(r"steps?|stages?", re.IGNORECASE)
 
 
 class Hold(TypedDict):
@@ -142,13 +145,13 @@ def _entry(path: Path, file: str) -> Entry | None:
     entry = Entry(file, "", version_of(path, ""))
     try:
         entry.source = read_text(path)
-        if any(kind in entry.source for kind in _SIGNS):
+        if _MENTION.search(entry.source):
             entry.version = version_of(path, entry.source)
             _read_triggers(entry)
     except InputError as error:
         with path.open("rb") as start:
             text = entry.source or start.read(limits.MIB).decode(errors="replace")
-        entry.kinds = entry.kinds or [kind for kind, sign in _SIGNS.items() if re.search(sign, text)]
+        entry.kinds = entry.kinds or [kind for kind, sign in _SIGNS.items() if re.search(sign, text, re.I)]
         entry.mistake = str(error)
     return entry if entry.kinds else None
 
@@ -156,12 +159,20 @@ def _entry(path: Path, file: str) -> Entry | None:
 def _read_triggers(entry: Entry) -> None:
     document = parse_yaml(entry.source, entry.file)
     data = document.data if isinstance(document.data, dict) else {}
-    if not data.keys() & {"steps", "stages"}:
+    if not any(_WORK.fullmatch(str(key)) for key in data):
         return
     entry.name, entry.named = as_text(data.get("name")), named_in(data)
     given = {"schedule": data.get("schedule")} | (data["on"] if isinstance(data.get("on"), dict) else {})
     entry.kinds = [kind for kind in _SIGNS if given.get(kind) is not None]
+    meant = [key for key, value in data.items() if value is not None and _NEAR_MISS.fullmatch(str(key))]
+    if meant and not entry.kinds:
+        entry.kinds = ["unknown"]
     with document.located():
+        if misspelt := next((key for key in meant if key not in _Declared.model_fields), None):
+            problem = (
+                f"unknown field '{misspelt}'. A trigger is `schedule`, or `on` with `webhook` or `files`."
+            )
+            raise InputError(problem, (misspelt,))
         try:
             declared = _Declared.model_validate(data)
         except ValidationError as error:

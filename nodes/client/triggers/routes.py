@@ -39,7 +39,9 @@ async def release_trigger(request: Request, body: ReleaseBody) -> list[TriggerVi
     return await _triggers_of(request).views()
 
 
-@trigger_routes.post(HOOKS + "{name:path}", response_model=Delivered, responses={202: {"model": Delivered}})
+@trigger_routes.post(
+    HOOKS + "{name:path}", response_model=Delivered, responses={202: {"model": Delivered}, 204: {}}
+)
 async def deliver(request: Request, name: str) -> Response:
     """Takes any JSON. It needs the webhook's own secret, and not the token."""
     if is_temporary():
@@ -52,4 +54,6 @@ async def deliver(request: Request, name: str) -> Response:
         response = refusal(error)
         response.headers.update(_ADVICE.get(error.status, {}))
         return response
+    if delivered is None:
+        return Response(status_code=204)
     return JSONResponse(delivered, 200 if delivered["repeated"] else 202)

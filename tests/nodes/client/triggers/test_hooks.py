@@ -213,3 +213,26 @@ def test_a_held_file_takes_no_address_from_a_persons(world):
         world.write("a.yaml", f"name: hook\n{SOURCE}")
     assert world.post(BEARER).status_code == 202
     assert [each.run.spec.file for each in world.runs.values()] == ["hook.yaml"]
+
+
+@pytest.mark.parametrize("written", ["$HOOK", "x-$HOOK", "${HOOK", "$${HOOK}", "{{params.key}}", "%HOOK%"])
+def test_a_look_alike_of_a_variable_is_no_secret(world, written):
+    world.write("hook.yaml", SOURCE.replace("${HOOK}", written))
+    assert world.post({"Authorization": f"Bearer {written}"}).status_code == 503
+    assert "only ${NAME} is one" in world.views()[0]["error"]
+
+
+def test_of_equal_deliveries_at_once_only_one_is_new(world):
+    async def send():
+        headers = {"authorization": f"Bearer {SECRET}", "idempotency-key": "one"}
+        return await asyncio.gather(*(world.triggers.hooks.deliver("hook", headers, b"{}") for _ in range(6)))
+
+    assert sorted(each["repeated"] for each in asyncio.run(send())) == [False] + [True] * 5
+
+
+def test_githubs_ping_and_a_number_that_would_change_start_nothing(world):
+    ping = {"X-GitHub-Event": "ping"}
+    assert world.post(github(b"{}", "one") | ping).status_code == 204
+    assert world.post(github(b"{}", "one", "another secret") | ping).status_code == 401
+    assert world.post(BEARER, b'{"n": [1e999]}').status_code == 422
+    assert world.events == []

@@ -256,3 +256,31 @@ def test_a_look_at_a_quiet_folder_lists_nothing_and_checks_only_some_files(world
     for _ in range(10):
         world.tick()
     assert world.settle() == ["inbox/50"]
+
+
+@pytest.mark.parametrize("pattern", ["later", "later/", "{inbox,later}", "l*/"])
+def test_a_folder_stands_for_the_files_in_it_also_if_it_comes_later(world, pattern):
+    world.watch(pattern)
+    for name in ("later/a.txt", "later/deep/b.txt", "later/.hidden", "later/c.part"):
+        world.write(name, name)
+    assert world.settle() == ["later/a.txt", "later/deep/b.txt"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "on: {file: x}",
+        "On: {files: x}",
+        "on: push",
+        "on: {}",
+        "on: {webhook: }",
+        "Schedule: '@daily'",
+        "cron: x",
+    ],
+)
+def test_a_misspelt_trigger_is_listed_with_its_mistake(world, line):
+    world.write("p.yaml", f"steps: [{{agent: look}}]\n{line}\n")
+    world.write("plain.yaml", "steps: [{agent: look, input: {files: x}}]\n")
+    world.tick()
+    [view] = world.views()
+    assert (view["kind"], view["error"][:9]) == ("unknown", "p.yaml:2:")

@@ -10,7 +10,7 @@ import { button, facts, loaded, notice, statusIcon, when } from "./controls.js";
 import { steadyList } from "./steady.js";
 import { inputView } from "./values.js";
 
-const KINDS = { schedule: "Schedule", webhook: "Webhook", files: "Files" };
+const KINDS = { schedule: "Schedule", webhook: "Webhook", files: "Files", unknown: "Trigger" };
 const LOOK_MS = 5000; // a file changes without an event
 
 /** @typedef {{held: Api["Hold"], released: (triggers: Api["TriggerView"][]) => void}} Held */
