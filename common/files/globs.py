@@ -87,8 +87,8 @@ class _Search:
     def starts(self, pattern: str) -> dict[str, set[Parts]]:
         """Each folder that the pattern names outright, with what is to be matched in it."""
         starts = defaultdict(set)
-        alternatives = [pattern] if self._is_own_name("", pattern) else _alternatives(pattern)
-        for alternative in alternatives:
+        spelled = [pattern] if self._is_own_name("", pattern) else alternatives(pattern)
+        for alternative in spelled:
             start, parts = _split(alternative)
             if self.inside and (start or ".." in map(_unescaped, parts)):
                 raise InputError(f"the pattern '{pattern}' must match names inside the folder, as *.py does.")
@@ -162,7 +162,7 @@ class _Search:
             return 0
 
 
-def _alternatives(pattern: str) -> list[str]:
+def alternatives(pattern: str) -> list[str]:
     import bracex
 
     try:

@@ -3,8 +3,8 @@
 All of it blocks, so the runtime calls it in a thread.
 """
 
+import glob
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,8 +13,10 @@ from typing import Any
 
 from switchboard.common.config.settings import dotenv_of, load_config
 from switchboard.common.errors import InputError, describe
+from switchboard.common.files import globs, overlaps
 from switchboard.common.files.fingerprints import Fingerprints, Listing
 from switchboard.common.protocol.messages import Digests, Finding, Stamp, Tracked
+from switchboard.common.sdk.command_words import Command, is_script
 from switchboard.common.sdk.context import Context
 from switchboard.common.sdk.definition import Definition, words_in
 from switchboard.common.secrets.markers import redact
@@ -22,7 +24,6 @@ from switchboard.common.text import well_formed
 from switchboard.common.values.digests import difference, digest_of, digest_of_bytes
 
 _MODEL = "the model"
-_PROGRAM = re.compile(r"(?<![\w/.$-])\w[\w.+-]*(?![\w/=])")
 _SET_BY_THE_SHELL = {"_", "PWD", "OLDPWD", "SHLVL"}
 _NAMED_FILES = 50  # of one glob or folder; more share one digest
 _KEPT_HASHES = 20_000
@@ -38,7 +39,10 @@ class Surroundings:
         self.workspace = ctx.workspace
         self._agent = definition.descriptor()
         self._code: dict[tuple[str, ...], Digests] = {}
-        self._programs: dict[str, str] = {}
+        self._programs: dict[tuple[str, str | None], str] = {}
+        self._scripts: dict[str, str] = {}
+        self._globs: dict[str, str] = {}
+        self._named_files = Fingerprints(self.workspace, ctx.author == "model")
         self._program_files = Fingerprints(self.workspace)
         self._listings: dict[str, Listing] = {}
         self._digests: dict[str, Digests] = {}
@@ -48,8 +52,36 @@ class Surroundings:
         if with_model or self._agent.uses_model:
             setup[_MODEL] = self._model
         if self._agent.uses_environment:
-            setup |= self._variables(words_in(input)) | self._named_programs(input)
+            setup |= self._variables(words_in(input))
         return setup
+
+    def commands(self, input: Any) -> list[Command]:
+        if not (self._agent.uses_environment and isinstance(input, dict)):
+            return []
+        fields, own = self._agent.inputs.get("properties", {}), input.get("env")
+        variables = self._environment | own if isinstance(own, dict) else self._environment
+        return [
+            Command(value, str(input.get("cwd") or ""), variables)
+            for name, value in input.items()
+            if fields.get(name, {}).get("x-template")
+        ]
+
+    def programs(self, commands: list[Command], tracked: Tracked) -> Digests:
+        """Those on PATH, and those of the commands' own that the step does not name among its files."""
+        found: Digests = {}
+        named = {globs.literal(pattern) for pattern in (*tracked.sources, *tracked.outputs)}
+        for command in commands:
+            path = command.variables.get("PATH")
+            found |= {word: self._program(word, path) for word in command.programs()}
+            for name in command.paths():
+                if name not in named and (digest := self._script(name)) and not self._is_made(name, tracked):
+                    found[_label(os.path.normpath(name), {})] = digest
+        return {f"the program {name}": digest for name, digest in found.items() if digest}
+
+    def globbed(self, commands: list[Command]) -> Digests:
+        """The files that the commands' own globs match."""
+        patterns = (pattern for command in commands for pattern in command.globs())
+        return {f"what {_label(each, {})} matches": self._matched(each) for each in patterns}
 
     def code(self, paths: tuple[str, ...]) -> Digests:
         if paths not in self._code:
@@ -104,23 +136,36 @@ class Surroundings:
             f"${name}": digest_of_bytes(os.fsencode(self._environment[name]), self.salt) for name in names
         }
 
-    def _named_programs(self, input: Any) -> Digests:
-        fields = self._agent.inputs.get("properties", {})
-        commands = [input[name] for name in input or () if fields.get(name, {}).get("x-template")]
-        written = " ".join(
-            " ".join(each["parts"]) if isinstance(each, dict) else str(each) for each in commands
-        )
-        programs = {word: self._program(word) for word in _PROGRAM.findall(written)}
-        return {f"the program {word}": digest for word, digest in programs.items() if digest}
+    def _program(self, word: str, path: str | None) -> str:
+        if (word, path) not in self._programs:
+            found = shutil.which(word, path=path)
+            self._programs[word, path] = self._digest([found], self._program_files) if found else ""
+        return self._programs[word, path]
 
-    def _program(self, word: str) -> str:
-        if word not in self._programs:
-            found = shutil.which(word, path=self._environment.get("PATH")) or ""
-            if found:
-                with suppress(InputError):  # a program may run, and yet not be readable
-                    found += self._program_files.content_at(found)
-            self._programs[word] = found and digest_of_bytes(os.fsencode(found), self.salt)
-        return self._programs[word]
+    def _script(self, name: str) -> str:
+        if name not in self._scripts:
+            path = os.path.join(self.workspace, name)
+            counts = os.path.isfile(path) and (is_script(name) or os.access(path, os.X_OK))
+            self._scripts[name] = self._digest([name], self._named_files) if counts else ""
+        return self._scripts[name]
+
+    def _is_made(self, name: str, tracked: Tracked) -> bool:
+        [shape] = overlaps.shapes(globs.escape(os.path.normpath(self.workspace / name)), self.workspace)
+        outputs = (each for pattern in tracked.outputs for each in overlaps.shapes(pattern, self.workspace))
+        return any(overlaps.meet(shape, output) for output in outputs)
+
+    def _matched(self, pattern: str) -> str:
+        if pattern not in self._globs:
+            names = sorted(glob.glob(pattern, root_dir=self.workspace))
+            self._globs[pattern] = self._digest(names, self._named_files)
+        return self._globs[pattern]
+
+    def _digest(self, names: list[str], files: Fingerprints) -> str:
+        known = list(names)
+        for name in names:
+            with suppress(InputError):  # a program may run, and yet not be readable
+                known.append(files.content_at(name))
+        return digest_of_bytes(os.fsencode("\0".join(known)), self.salt)
 
 
 class _Look:
@@ -153,6 +198,13 @@ class _Look:
                 self.listings.append(listing)
         return digests
 
+    def unmatched(self) -> str:
+        """After `sources`. A glob that matches nothing may be a mistake, which hides the real sources."""
+        for pattern, listing in zip(self._tracked.sources, self.listings, strict=True):
+            if not listing:
+                return f"no file matches the source {pattern}, from the workspace"
+        return ""
+
     def outputs(self) -> dict[str, Digests]:
         """By pattern."""
         made = {}
@@ -169,11 +221,14 @@ def check(tracked: Tracked, around: Surroundings) -> Finding:
     last, look = tracked.last, _Look(tracked, around)
     assert last
     try:
+        commands = around.commands(tracked.input)
+        setup = around.setup(tracked.input, with_model=_MODEL in last.setup)
         why = (
             difference(last.code, around.code(tuple(last.code)))
-            or difference(last.setup, around.setup(tracked.input, with_model=_MODEL in last.setup))
             or difference(last.sources, look.sources())
+            or look.unmatched()
             or difference(last.outputs, _together(look.outputs()))
+            or difference(last.setup, setup | around.programs(commands, tracked) | around.globbed(commands))
         )
     except Exception as error:  # the step then runs, and fails with the same words
         why = describe(error)
@@ -186,7 +241,8 @@ class Stamper:
     def __init__(self, tracked: Tracked, input: Any, around: Surroundings) -> None:
         self.tracked = tracked
         self._code = around.code(tuple(around.definition.files()))
-        self._setup = around.setup(input, with_model=False)
+        self._commands = around.commands(input)
+        self._setup = around.setup(input, with_model=False) | around.programs(self._commands, tracked)
         self._model = ""
         with suppress(InputError):  # a step that needs no model does not fail for a mistake in [llm]
             self._model = around.setup(None, with_model=True)[_MODEL]
@@ -197,11 +253,12 @@ class Stamper:
         """The stamp, `Report.made`, and why the stamp is not to be kept. Raises for a missing output."""
         tracked, look = self.tracked, _Look(self.tracked, around)
         outputs = look.outputs()
+        setup = self._setup | around.globbed(self._commands)  # only now: a step may make what they match
         stamp = Stamp(
             slot=tracked.slot,
             given=tracked.given,
             code=around.code(tuple(around.definition.files())) | self._code,
-            setup=self._setup | {_MODEL: self._model} if used_model else self._setup,
+            setup=setup | {_MODEL: self._model} if used_model else setup,
             sources=self._sources,
             outputs=_together(outputs),
         )

@@ -102,6 +102,8 @@ class Checks:
         run, state = inquiry.run, case.state
         if run.spec.force:
             return "the run is forced"
+        if state.cleans_up:  # what it removes is in no source
+            return "it is a clean-up"
         if state.attempts or state.made is not None or (last and last.run == run.id):
             return "the run asks for it again"
         if last is None:

@@ -14,6 +14,7 @@ from switchboard.router.node.file_search import matching_files
 from switchboard.router.plan.templates import references
 from switchboard.router.run import children, freshness, inputs, sub_pipelines, wholeness
 from switchboard.router.run.endings import End
+from switchboard.router.run.file_uses import FileUses
 from switchboard.router.run.ports import Ports, Verdict
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
@@ -35,6 +36,7 @@ class DryRun:
     async def forecast(self, spec: RunSpec, steps: list[Step]) -> list[Forecast]:
         self._fold(e.Accepted(spec))
         self._fold(e.Planned(steps))
+        self._uses = FileUses(self._run, self._ports.workspace(self._run))
         await self._visit_all(self._run.plan)
         return [line for state in self._run.plan for line in self._lines(state)]
 
@@ -105,9 +107,12 @@ class DryRun:
                 self._leave_open(state, "maybe", f"that depends on the result of {name}")
             else:
                 checkable.append(state)
+                self._uses.note(state)
         await self._checks.judge(Inquiry(self._run, checkable, self._ports, self._upstream, self._take))
 
     def _take(self, state: StepState, verdict: Verdict) -> None:
+        if clash := self._uses.clash(state, is_cached=not verdict.why):
+            return self._leave_open(state, "run", f"it will fail: {clash}")
         if verdict.why:
             return self._leave_open(state, "run", verdict.why)
         why = ""

@@ -18,6 +18,7 @@ from switchboard.router.journal.writer import Journal
 from switchboard.router.node.checks import Checks, Inquiry
 from switchboard.router.node.claims import Claims
 from switchboard.router.run import freshness
+from switchboard.router.run.file_uses import FileUses
 from switchboard.router.run.ports import Ports, Verdict
 from switchboard.router.run.scheduler import Scheduler
 from switchboard.router.run.state import Run
@@ -41,6 +42,7 @@ class Incremental:
         self._on_fault = on_fault
         self._claims = Claims()
         self._upstreams: dict[Run, Upstream] = {}
+        self._uses: dict[Run, FileUses] = {}
         self._gathered: dict[
             StepState, list[StepState]
         ] = {}  # for a check, by the step that they are items of
@@ -53,9 +55,10 @@ class Incremental:
             self._tasks.add(task := asyncio.create_task(self._check(scheduler, group)))
             task.add_done_callback(self._tasks.discard)
         self._gathered.setdefault(group, []).append(state)
+        self._uses_in(scheduler.run).note(state)
 
     def claim(self, scheduler: Scheduler, state: StepState) -> str:
-        """The id of the run that is making the same outputs, if one is."""
+        """The id of the run that is making the same outputs, if one is. Raises for a clash within the run."""
         run = scheduler.run
         outputs, workspace = freshness.patterns(run, state, "outputs"), self._ports.workspace(run)
         paths = {os.path.normpath(os.path.join(workspace, globs.literal(each) or each)) for each in outputs}
@@ -63,6 +66,8 @@ class Incremental:
         holder = self._claims.take(
             run, state, {slot, *paths}, partial(self._check_when_free, scheduler, state)
         )
+        if clash := self._uses_in(run).clash(state):
+            raise InputError(clash)
         return holder.id if holder else ""
 
     def adopt(self, scheduler: Scheduler) -> None:
@@ -88,6 +93,8 @@ class Incremental:
                 self._note_step(run, state, event)
         elif isinstance(event, (e.Paused, e.Finished)):
             self._upstreams.pop(run, None)
+            if isinstance(event, e.Finished):
+                self._uses.pop(run, None)
             holders = self._claims.holders_in(run)
             self._claims.release(
                 run, [each for each in holders if not (run.holds(each) and each.is_with_agent)]
@@ -114,6 +121,8 @@ class Incremental:
 
     async def _check(self, scheduler: Scheduler, group: StepState) -> None:
         def take(state: StepState, verdict: Verdict) -> None:
+            if not verdict.why and (clash := uses.clash(state, is_cached=True)):
+                verdict = Verdict(clash)  # it goes on to its claim, and fails there
             for sha256 in verdict.files:  # before the event that names them
                 Store(verdict.origin).share(sha256, Store(run.id))
             self.offer(state, verdict.stamp)
@@ -123,10 +132,16 @@ class Incremental:
         run, states = scheduler.run, self._gathered.pop(group)
         try:
             if run.ended is None:
+                uses = self._uses_in(run)
                 await self.checks.judge(Inquiry(run, states, self._ports, self._upstream(run), take))
         except Exception as error:
             self._on_fault(scheduler, error)
             self._wake.set()
+
+    def _uses_in(self, run: Run) -> FileUses:
+        if run not in self._uses:
+            self._uses[run] = FileUses(run, self._ports.workspace(run))
+        return self._uses[run]
 
     def _upstream(self, run: Run) -> Upstream:
         if run not in self._upstreams:

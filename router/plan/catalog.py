@@ -1,5 +1,6 @@
 """What the registered agents can do: their actions, risks and input schemas."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property, reduce
@@ -221,6 +222,12 @@ class Catalog:
             raise InputError(f"{agent.id} is not built with the SDK, so it cannot check `{field}`.", (field,))
         if "" in getattr(step, field):
             raise InputError(f"`{field}` has an empty path. Write . for the workspace itself.", (field,))
+        for pattern in step.sources:
+            if re.search(r"[^/{,]\*\*|\*\*[^/},]", pattern):
+                problem = (
+                    f"sources: in {pattern}, ** would enter no folder. Write it alone, as in src/**/*.c."
+                )
+                raise InputError(problem, ("sources",))
 
 
 def with_prompt(capability: Capability, step: Step, input: Any, prompt: Any) -> Any:

@@ -21,7 +21,7 @@ from switchboard.common.protocol.messages import RISKS, Author
 from switchboard.common.protocol.plan import Declared, RunSpec, Step, SubPipeline, Until
 from switchboard.common.values import scalars
 from switchboard.common.values.validation import validator_for
-from switchboard.router.plan import conditions, near_misses, params, spelling
+from switchboard.router.plan import conditions, file_order, near_misses, params, spelling
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.file import (
     RUN_FIELDS,
@@ -61,7 +61,7 @@ def load(
     workspace: Path | str = "",
 ) -> tuple[RunSpec, list[Step]]:
     """`earlier` is the run that this pipeline retries."""
-    origin = to_json([author, body.file, body.params, body.source, body.pipeline])
+    origin = to_json([author, str(workspace), body.file, body.params, body.source, body.pipeline])
     if earlier is None and (kept := catalog.plans.get(origin)):
         return kept
     workspace = Path(workspace) if workspace else project_dir()
@@ -167,9 +167,9 @@ class _Loader:
         self.params = file.params | chosen
         if self.body.source is not None or chosen:  # JSON has no unquoted words
             self.params = spelling.settle(list(self.steps.values()), self.params, self.catalog)
-        self.link()
         if self.nested.loaded:
             self.nested.size_of(list(self.steps.values()))
+        self.link()
         work = (name for name in reversed(self.steps) if not self.steps[name].always)
         last = next(work, None) or next(reversed(self.steps))
         answer = file.answer or last
@@ -309,21 +309,36 @@ class _Loader:
             if mentioned or step.after[1:]:
                 needed = [name for name in mentioned if (step.id, name) not in closers]
                 step.after = list(dict.fromkeys(reversed([*needed, *step.after])))[::-1]
-        self.place_cleanups(self.ordered())  # first, since a clean-up may lie between a loop's ends
+        order = self.ordered()
+        if len(order) > 1 and any(step.outputs or step.pipeline for step in self.steps.values()):
+            self.order_by_files()
+            order = self.ordered()
+        self.place_cleanups(order)  # first, since a clean-up may lie between a loop's ends
         if loops:
             order = self.ordered()
             for step in loops:
                 self.close_loop(step, order)
             self.ordered()  # refuses a cycle that the loops have made
 
-    def place_cleanups(self, order: list[str]) -> None:
-        """One without `after` or a stage waits for all the work that does not wait for a clean-up like it."""
-        last = {
+    def order_by_files(self) -> None:
+        pipelines = {name: each.pipeline for name, each in self.nested.loaded.items()}
+        known = self.params if self is self.outermost else {}  # each caller has values of its own
+        files = file_order.Files(self.nested.workspace, pipelines, known)
+        try:
+            file_order.add_waits(self.steps, files, self.last_cleanups())
+        except file_order.Tangle as error:
+            raise InputError(str(error), self.places[error.step]) from None
+
+    def last_cleanups(self) -> set[str]:
+        return {
             name
             for name, step in self.steps.items()
             if step.always and self.written[name].after is None and step.stage is None
         }
-        if not last:
+
+    def place_cleanups(self, order: list[str]) -> None:
+        """One without `after` or a stage waits for all the work that does not wait for a clean-up like it."""
+        if not (last := self.last_cleanups()):
             return
         later = set(last)
         for name in order:

@@ -127,6 +127,11 @@ class StepState:
         """Its id, without those of the steps that it is under."""
         return self.step.id.rpartition(".")[2]
 
+    @property
+    def name_in_files(self) -> str:
+        """Its id, without the numbers of items, which shift."""
+        return ".".join(each.own_name for each in reversed(self.lineage()) if not each.item)
+
     def lineage(self) -> list["StepState"]:
         """Itself, and then the steps that it is under."""
         return [self, *self.parent.lineage()] if self.parent else [self]

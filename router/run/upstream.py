@@ -24,6 +24,7 @@ class Upstream:
         self._run = run
         self._unknown = unknown
         self._earlier: dict[StepState, list[StepState]] = {}
+        self._labels: dict[StepState, str] = {}
         self._work: dict[StepState, str] = {}
         self._by_item: dict[StepState, dict[str, str]] = {}
 
@@ -34,7 +35,7 @@ class Upstream:
         places = {place for source in sources for place in _places(source)} if item else set()
         found: Digests = {}
         for earlier in before:
-            label = f"the work of {earlier.own_name}"
+            label = self._labels[earlier]
             digest = self._share(earlier, item[1], places) if item else self._work_of(earlier)
             found[label] = _joined([found[label], digest]) if label in found else digest
         return found
@@ -49,6 +50,7 @@ class Upstream:
         state = state.parent if state.item and state.parent else state
         if state not in self._earlier:
             self._earlier[state] = sorted(self._walk(state), key=lambda each: each.index)
+            self._labels |= {each: f"the work of {each.name_in_files}" for each in self._earlier[state]}
         return self._earlier[state]
 
     def _walk(self, state: StepState) -> Iterator[StepState]:

@@ -63,6 +63,46 @@ def test_a_program_on_the_path_is_in_the_key(space):
     assert space.why() == ["the program tool changed"]
 
 
+def test_a_script_that_a_command_names_is_in_the_key(space):
+    calls = [
+        {"run": "'my bin'/tool"},
+        {"run": "./tool", "cwd": "my bin"},
+        {"run": 'cd "my bin" && timeout 9 "$PWD"/tool'},
+        {"run": "sh -c 'sh job.sh'"},
+        {"run": "sh {{params.script}}"},
+        {"run": "tool", "env": {"PATH": f"{space.dir}/my bin:{os.defpath}"}},
+    ]
+    pipeline = {"params": {"script": "job.sh"}, "steps": [each | {"sources": "a"} for each in calls]}
+    for version in "12":
+        for name in ("my bin/tool", "job.sh"):
+            space.write(name, f"#!/bin/sh\necho {version}")
+        (space.dir / "my bin/tool").chmod(0o755)
+        assert (len(space.ran(pipeline)), space.ran(pipeline)) == (len(calls), [])
+
+
+def test_a_log_or_a_program_that_a_step_writes_is_no_script_of_its(space):
+    run = "mkdir -p out; echo echo $RANDOM > out/app; chmod +x out/app; out/app >> ./log"
+    steps = [{"run": run, "sources": "a", "outputs": "out"}]
+    assert (space.ran(steps), space.ran(steps)) == (["step1"], [])
+
+
+def test_what_a_commands_own_glob_matches_is_in_the_key(space):
+    space.write("loud/left over.txt", "B")
+    steps = [{"run": "date +%N > loud/own.txt; cat loud/*.txt > all; echo '*.md'", "outputs": "all"}]
+    space.run(steps)
+    space.write("quoted.md", "")
+    assert space.ran(steps) == []
+    (space.dir / "loud/left over.txt").unlink()
+    assert (space.ran(steps), space.why()) == (["step1"], ["what loud/*.txt matches changed"])
+
+
+def test_a_step_runs_and_says_so_while_a_source_matches_nothing(space):
+    steps = [{"run": "true", "sources": ["a", "*.c"]}]
+    space.run(steps)
+    assert space.ran(steps)
+    assert space.why() == ["no file matches the source *.c, from the workspace"]
+
+
 def test_a_glob_or_a_folder_that_gains_or_loses_a_file_has_changed(space):
     space.write("in/1.txt", "")
     steps = [
@@ -96,9 +136,10 @@ def test_an_unchanged_output_ends_a_rebuild(space):
 def test_an_earlier_step_without_outputs_counts_by_what_it_does_or_by_what_is_read_of_it(space):
     steps = [
         {"id": "first", "run": "wc -c < a", "sources": "a"},
-        {"id": "reads", "run": "echo {{step:first.output}}", "sources": "a.none*"},
-        {"id": "follows", "run": "true", "sources": "a.none*", "after": "first"},
+        {"id": "reads", "run": "echo {{step:first.output}}", "sources": "still"},
+        {"id": "follows", "run": "true", "sources": "still", "after": "first"},
     ]
+    space.write("still", "")
     space.run(steps)
     space.write("a", "two")
     assert space.ran(steps) == ["first", "follows"]
@@ -159,7 +200,14 @@ def test_a_missing_file_fails_its_step(space, fields, words):
     assert words in space.run([{"run": "true", **fields}])["error"]
 
 
-@pytest.mark.parametrize("step", [{"question": "Why?", "sources": "a"}, {"run": "true", "outputs": [""]}])
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"question": "Why?", "sources": "a"},
+        {"run": "true", "outputs": [""]},
+        {"run": "true", "sources": "**.c"},
+    ],
+)
 def test_files_that_no_agent_can_check_are_refused_on_loading(shop, step):
     assert shop.http.post("/api/runs", json={"pipeline": {"steps": [step]}}).status_code == 422
 
