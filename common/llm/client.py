@@ -31,6 +31,7 @@ from switchboard.common.llm.tokens import count_tokens
 from switchboard.common.protocol.messages import ModelCall, Schema, Usage
 from switchboard.common.secrets.markers import map_texts, redact, redact_value
 from switchboard.common.text import as_text, clip, one_line, well_formed
+from switchboard.common.values.references import Reference
 
 _SMALL_PARAMETERS = 2e9
 _JSON_TRIES = 3
@@ -57,6 +58,7 @@ class LLM:
         self.on_call = on_call
         self.needs_pictures = True  # a call fails if the model cannot be shown one; otherwise it is told so
         self.unseen: dict[str, str] = {}  # why, by the name of each such picture
+        self.attached: list[Reference] = []  # files that each prompt should name, though it may be cut
         self._states: dict[str, dict[str, Any]] = {}  # by tool call, for messages that were built by hand
 
     async def chat(
@@ -196,6 +198,8 @@ class LLM:
         self, settings: ModelSettings, backend: Backend, request: Request, transcript: Transcript
     ) -> Completion:
         """A server that does not say whether its model can see is asked to."""
+        if self.attached:
+            self.unseen |= pictures.left_out(self.attached, request.messages)
         if not pictures.named_in(request.messages):
             return await self._plainer_while_refused(settings, backend, request, transcript)
         blind = f"{backend.model or backend.provider} cannot see pictures"

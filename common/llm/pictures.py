@@ -90,6 +90,13 @@ def show(messages: list[Message], context: int, obstacle: str = "") -> Shown:
     return shown
 
 
+def left_out(files: list[Reference], messages: list[Message]) -> dict[str, str]:
+    """The pictures among these files that no message names, each with why it is unseen."""
+    named = {reference[HASH] for _, reference in named_in(messages)}
+    missing = (each for each in files if is_picture(each) and each[HASH] not in named)
+    return {each["name"]: "the prompt had no room to name so many files" for each in missing}
+
+
 def says_blind(error: Exception) -> bool:
     """Whether a server's refusal says that its model takes no pictures."""
     return bool(_BLINDNESS.search(str(error)))

@@ -125,6 +125,8 @@ class ModelCalls:
             settings = override(settings, {"model": render(request.owner.step.model, Scope(run, state))})
         llm = LLM(settings, usage, on_status=lambda text: emit(e.Logged(text)), on_call=on_call)
         llm.needs_pictures = False  # a step may see, or need only to move, what this model cannot
+        if phase in ("plan", "answer") and not step_id:
+            llm.attached = run.spec.attachments
         situation = await attachments.with_texts(situation, llm)
         planner = Planner(llm, situation, load_config().section("router", RouterSettings).briefing)
         match phase:

@@ -95,9 +95,10 @@ class Capability:
             raise InputError(f"{dotted(place)} of {self.agent.id}: {said}", place)
 
     def _wants_file(self, path: Sequence[str | int]) -> bool:
-        """Whether the rule at this path of the schema is a file's."""
-        with suppress(LookupError, TypeError):
-            return bool(reduce(getitem, path[:-1], self.action.inputs)["x-file"])  # type: ignore[arg-type]
+        """Whether the rule at this path of the schema is a file's, or an optional file's."""
+        with suppress(LookupError, TypeError, AttributeError):
+            schema = reduce(getitem, path[:-1], self.action.inputs)  # type: ignore[arg-type]
+            return all(each["x-file"] for each in schema.get("anyOf", [schema]) if each != {"type": "null"})
         return False
 
 

@@ -47,6 +47,7 @@ def for_rerun(run: Run, state: StepState, input: dict[str, Any], author: Author,
     with suppress(InputError):  # that may be why it failed
         before = inputs.resolve(run, state, catalog)
     if before:
+        _check_whole(before.shown, input)
         input = _with_secrets_of(before.shown, input) if author == "person" else input
         _check_references(before.template, before.shown, input)
         _check_inserted_text(before, input)
@@ -79,6 +80,13 @@ def _with_secrets(value: Any, before: Any) -> Any:
         each: texts.pop() for each, texts in secrets.items() if len(texts) == 1 and each not in written
     }
     return map_texts(value, lambda text: MARKER.sub(lambda found: certain.get(found[0], found[0]), text))
+
+
+def _check_whole(before: Any, input: dict[str, Any]) -> None:
+    """An edit may be made from the input as it is shown, where a long field is cut."""
+    for name, value in before.items() if isinstance(before, dict) else ():
+        if (note := inputs.note_on_cut(value)) and f"…{note}" in as_text(input.get(name)):
+            raise InputError(f"`{name}` is cut, as it was for showing. Give its whole value.")
 
 
 def _check_references(template: Any, resolved: Any, input: dict[str, Any]) -> None:

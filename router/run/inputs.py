@@ -209,8 +209,14 @@ def shortened(input: Any, row: str) -> Any:
 
 
 def _short(value: Any) -> Any:
-    more = len(text := as_text(value)) - _SHOWN_CHARS
-    return value if more <= 1 else f"{clip(text, _SHOWN_CHARS + 1)} ({more:,} more characters)"
+    note = note_on_cut(value)
+    return f"{clip(as_text(value), _SHOWN_CHARS + 1)}{note}" if note else value
+
+
+def note_on_cut(value: Any) -> str:
+    """What ends a field of an input that is too long to be shown whole."""
+    more = len(as_text(value)) - _SHOWN_CHARS
+    return f" ({more:,} more characters)" if more > 1 else ""
 
 
 def items_of(run: Run, state: StepState) -> list[Any] | str:

@@ -245,6 +245,12 @@ def test_a_fork_leaves_the_first_run_as_it_was(client):
     assert (fork.answer, client.get(first).answer) == (2, 1)
 
 
+def test_an_input_that_was_cut_for_showing_is_not_run(client):
+    first = client.run(steps(toy("echo", "a", value="x" * 30_000)))
+    with pytest.raises(InputError, match=r"`value`.*is cut"):
+        client.retry(first, step="a", input=first.step("a").input, fork=True)
+
+
 def test_a_run_that_is_left_going_can_be_awaited_and_followed(client, tmp_path):
     run = client.run(steps(toy("hold", path=tmp_path / "go")), wait=False)
     with pytest.raises(RunError, match="still running"):

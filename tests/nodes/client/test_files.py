@@ -172,6 +172,16 @@ def test_an_existing_node_takes_and_gives_frames(team):
     assert (frame.size, frame.getpixel((0, 0))) == ((8, 8), (0, 0, 255))
 
 
+def test_every_picture_is_shown_or_named_as_unseen(team, model):
+    model.on("plan", direct("All red."))
+    names = [f"{number:03}.png" for number in range(100)]
+    files = [upload(team, picture((number, 0, 0)), name) for number, name in enumerate(names)]
+    run = team.run("What are these?", attachments=files)
+    prompt = model.calls("plan")[-1].text
+    assert "no room to name" in run["error"]
+    assert all(f"The picture {name}:" in prompt or name in run["error"] for name in names)
+
+
 # Last, since the nodes remember that their model cannot see.
 def test_a_model_that_cannot_see_says_so(team, model):
     model.default = lambda request: BLIND if sees(request) else "A cat."

@@ -142,6 +142,16 @@ def test_a_file_that_is_no_picture_is_refused(sampler):
         Harness(sampler).call("measure", data=b"", picture=File(b"text", "a.txt"))
 
 
+def test_a_name_in_place_of_an_optional_file_is_explained():
+    own = Agent("own", "Takes a file, or none.")
+
+    @own.action
+    def look(file: File | None = None) -> None: ...
+
+    with pytest.raises(InputError, match=r"a\.txt is not a file"):
+        Harness(own).call(file="a.txt")
+
+
 def test_scripted_replies_pass_through_the_real_model_client(tmp_path, monkeypatch):
     (tmp_path / "config.toml").write_text('[llm]\nurl = "${NOT_SET_HERE}"')
     monkeypatch.setenv("SWITCHBOARD_PROJECT", str(tmp_path))
