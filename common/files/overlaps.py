@@ -30,6 +30,10 @@ def shapes(pattern: str, folder: Path | str) -> Iterator[Shape]:
         yield tuple(map(_part, filter(None, os.path.normpath(whole).split("/"))))
 
 
+def inside(folder: Shape) -> Shape:
+    return (*folder, _ANY_FOLDERS)
+
+
 def is_literal(shape: Shape) -> bool:
     return not any(part.is_wild for part in shape)
 

@@ -1,6 +1,7 @@
 """Says what a run would do. It walks a run that is never journaled, in which no step starts."""
 
 import asyncio
+import os
 from graphlib import TopologicalSorter
 from typing import Any, Literal
 
@@ -36,7 +37,7 @@ class DryRun:
     async def forecast(self, spec: RunSpec, steps: list[Step]) -> list[Forecast]:
         self._fold(e.Accepted(spec))
         self._fold(e.Planned(steps))
-        self._uses = FileUses(self._run, self._ports.workspace(self._run))
+        self._uses = FileUses(self._run, self._ports.workspace(self._run), os.path.isdir)
         await self._visit_all(self._run.plan)
         return [line for state in self._run.plan for line in self._lines(state)]
 

@@ -140,7 +140,7 @@ class Incremental:
 
     def _uses_in(self, run: Run) -> FileUses:
         if run not in self._uses:
-            self._uses[run] = FileUses(run, self._ports.workspace(run))
+            self._uses[run] = FileUses(run, self._ports.workspace(run), os.path.isdir)
         return self._uses[run]
 
     def _upstream(self, run: Run) -> Upstream:

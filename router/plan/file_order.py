@@ -49,9 +49,14 @@ def add_waits(steps: dict[str, Step], files: Files, last: Collection[str]) -> No
     reads = {step.id: set(_shapes(step, files, _read_by)) for step in steps.values()}
     order = _Order(steps)
     for guess in (False, True):
+        found = {
+            id: {name for shape in shapes for _, name in made.meeting(shape, guess)}
+            for id, shapes in reads.items()
+        }
         for step in steps.values():
-            makers = {name for shape in reads[step.id] for _, name in made.meeting(shape, guess)}
-            makers = {name for name in makers if step.id in last or name not in last}
+            makers = {name for name in found[step.id] if step.id in last or name not in last}
+            if guess:  # one that goes both ways tells nothing
+                makers = {name for name in makers if step.id not in found[name]}
             if awaited := order.unrelated(step.id, makers):
                 step.after = [*awaited, *step.after]
                 if guess:  # so a guess gives way, where it would close a cycle

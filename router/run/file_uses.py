@@ -1,7 +1,7 @@
 """Finds steps of one run that use the same file in no order, so that one's work would be stale or lost."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from switchboard.common.errors import InputError
@@ -20,9 +20,10 @@ _SPEAKERS = 2  # for all the items that share a source; one might be the item th
 class FileUses:
     """Nothing is worked out until a step is to run, so a run that is up to date pays nothing."""
 
-    def __init__(self, run: Run, workspace: str) -> None:
+    def __init__(self, run: Run, workspace: str, is_folder: Callable[[str], bool]) -> None:
         self._run = run
         self._workspace = workspace
+        self._is_folder = is_folder
         self._is_needed = False
         self._unfiled: list[StepState] = []
         self._sources: dict[StepState, _Paths] = {}
@@ -51,9 +52,11 @@ class FileUses:
     def _file(self, state: StepState) -> None:
         sources, outputs = self._sources.setdefault(state, {}), self._outputs.setdefault(state, {})
         for shape, path in self._paths(state, "outputs"):
-            if shape not in outputs:
-                outputs[shape] = path
-                self._makers.add(shape, state)
+            is_folder = self._is_folder("/" + "/".join(part.text for part in shape))
+            for each in (shape, overlaps.inside(shape)) if is_folder else (shape,):
+                if each not in outputs:
+                    outputs[each] = path
+                    self._makers.add(each, state)
         for shape, path in self._paths(state, "sources"):
             speakers = self._speakers[shape, state.name_in_files]
             if shape not in sources and sum(map(self._run.holds, speakers)) < _SPEAKERS:

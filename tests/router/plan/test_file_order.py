@@ -59,6 +59,8 @@ def test_the_written_order_stands_and_a_guess_gives_way(waits):
     assert found == {"backup": [], "update": ["backup"]}
     found = waits(link={"sources": "a.o", "outputs": "app"}, cc={"sources": "**/*.c", "outputs": "a.o"})
     assert found == {"link": ["cc"], "cc": []}
+    found = waits(**{name: {"sources": "**/*.c", "outputs": name} for name in ("server", "client")})
+    assert found == {"server": [], "client": []}
     assert waits(work={"sources": "."}, tidy={"always": True, "outputs": "log"})["tidy"] == ["work"]
 
 

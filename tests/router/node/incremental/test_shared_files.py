@@ -33,6 +33,30 @@ def test_an_order_that_only_the_run_finds_missing_is_refused(space, late):
     assert "use reads c, but does not wait for gen, which makes c." in space.run([name, gen, use])["error"]
 
 
+def test_an_output_that_turns_out_to_be_a_folder_of_sources_needs_an_order(space):
+    space.write("x.in", "")
+    gen = {"id": "gen", "run": "mkdir -p made; cp x.in made/x.c", "sources": "**/*.in", "outputs": "made"}
+    use = {"id": "use", "run": "cp made/x.c app", "sources": "**/*.c", "outputs": "app"}
+    assert space.ran([gen, use | {"after": "gen"}]) == ["gen", "use"]
+    space.write("x.in", "edited")
+    assert "use reads **/*.c, but does not wait for gen, which makes made." in space.run([gen, use])["error"]
+
+
+def test_a_step_that_a_loop_repeats_may_keep_its_files(space):
+    loop = {"condition": "{{step:use.output}} == onexx", "repeat": "gen"}
+    steps = [{"id": "gen", "run": "printf x >> a", "outputs": "a"}, USE | {"run": "cat a", "sources": "a"}]
+    steps[1]["until"] = loop
+    assert space.run(steps)["answer"]["stdout"] == "onexx"
+
+
+def test_calls_of_one_sub_pipeline_may_not_share_an_output(space):
+    inner = "params: {to: x}\nsteps: [{run: 'cp a {{params.to}}', sources: a, outputs: '{{params.to}}'}]"
+    space.write("sub.yaml", inner)
+    step = {"pipeline": "sub.yaml", "for_each": ["p", "q"]}
+    assert "both make x" in space.run([step])["error"]
+    assert len(space.ran([step | {"params": {"to": "{{item}}"}}])) == 2
+
+
 def test_items_that_would_write_one_file_are_refused_before_either_does(space):
     space.write("m/y/a.txt", "y")
     step = {"id": "s", "for_each": "m/**/*.txt", "run": "cp {{item}} .", "outputs": "{{item.name}}"}
