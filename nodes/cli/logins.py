@@ -95,7 +95,7 @@ async def log_in(file: AgentFile) -> None:
             ) from None
         except (OAuthError, httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
             cause = one_line(str(error)) or type(error).__name__
-            raise SwitchboardError(f"'{file.name}' could not log in: {cause}") from None
+            raise SwitchboardError(f"'{file.name}' could not log in to {host}: {cause}") from None
 
 
 async def log_out(file: AgentFile) -> None:

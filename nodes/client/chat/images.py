@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _TAGS = (
     "img|image|picture|source|video|audio|track|i?frame|embed|object|input|link|style|script|svg|meta|base"
 )
-_LOADER = re.compile(rf"(?<!!)!++\[|<(?=(?:{_TAGS})(?![^\s/>]))", re.IGNORECASE)
+_ATTRIBUTE = r"(?:(?<=style)|(?<=background))\s*+="  # with these, any tag can load a picture
+_LOADER = re.compile(rf"(?<!!)!++\[|<(?=(?:{_TAGS})(?![^\s/>]))|{_ATTRIBUTE}", re.IGNORECASE)
+_JSON_SPELLINGS = str.maketrans({sign: f"\\u{ord(sign):04x}" for sign in "!<="})
 _UNFINISHED = re.compile(r"(?:(?<!!)!++|<[a-z]{0,7})\Z", re.IGNORECASE)
 _GROWTH = 1.125  # between two parses of a growing text, so that all of them take linear time
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -34,7 +36,7 @@ def without_images(text: str) -> str:
 
 def json_without_images(text: str) -> str:
     """The same value, spelt so that Markdown finds nothing in it."""
-    return _LOADER.sub(lambda found: found[0].replace("!", r"\u0021").replace("<", r"\u003c"), text)
+    return _LOADER.sub(lambda found: found[0].translate(_JSON_SPELLINGS), text)
 
 
 class GrowingText:
@@ -72,12 +74,14 @@ def closing_fence(text: str) -> str:
 
 
 def _harmless(found: re.Match[str]) -> str:
+    if found[0].endswith("="):
+        return found[0].replace("=", "&#61;")
     return "&lt;" if found[0] == "<" else "[image: "
 
 
 def _live(text: str) -> set[int]:
-    has_targets = "](" in text or "]:" in text
-    places = {found.start() for found in _LOADER.finditer(text) if has_targets or found[0] == "<"}
+    can_load = {"[": "](" in text or "]:" in text, "<": True, "=": "<" in text}  # by a loader's last sign
+    places = {found.start() for found in _LOADER.finditer(text) if can_load[found[0][-1]]}
     return places and places - _in_code(text, spans=True)
 
 

@@ -25,6 +25,7 @@ PIECES = [
     "```",
     "~~~",
 ]
+PIECES += ["<p style=u>", "<p style", "=u>"]
 PIECES += ["\n", "\n\n", "\r", "    ", "> ", "- ", "|", "\n-|-\n", "\\", "x", " "]
 texts = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 seeded = settings(derandomize=True, max_examples=400, deadline=None)
@@ -32,7 +33,8 @@ READERS = [MarkdownIt("js-default", {"html": html}) for html in (False, True)]
 
 
 def loads(text):
-    return any(re.search(r"<img[\s/>]", reader.render(text), re.IGNORECASE) for reader in READERS)
+    loader = re.compile(r"<img[\s/>]|<p style\s*=", re.IGNORECASE)
+    return any(loader.search(reader.render(text)) for reader in READERS)
 
 
 def streamed(*drafts, final):
@@ -49,6 +51,7 @@ def streamed(*drafts, final):
         ("See ![a cat](http://h/c.png).", "See [image: a cat](http://h/c.png)."),
         ("![a][1]\n\n[1]: http://h", "[image: a][1]\n\n[1]: http://h"),
         ('<img src="http://h">', '&lt;img src="http://h">'),
+        ("<td BACKGROUND =//h style=u>", "<td BACKGROUND &#61;//h style&#61;u>"),
     ],
 )
 def test_an_image_becomes_a_link(text, expected):
@@ -59,6 +62,7 @@ def test_an_image_becomes_a_link(text, expected):
     "text",
     [
         "```rust\nlet a = vec![f](1);\n```\n[docs](http://h)",
+        "Set style=dark.",
         "Write `![alt](url)` or `<img src=x>`.",
         "- so:\n\n  ```html\n  <img src=x>\n  ```",
         "vec![1, 2] is a List<Integer>, and a < b! <http://h/a?b=c>",
