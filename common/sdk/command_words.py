@@ -13,7 +13,6 @@ _BARE = r"""[^\s;&|()<>`'"=]"""
 _QUOTED = r""""[^"\n]*"|'[^'\n]*'"""
 _WORD = rf"(?:{_QUOTED}|{_BARE})+"
 _FOLDER = re.compile(rf"\b(?:cd|pushd)\s+(?:--\s+)?({_WORD})")
-_INSERTED = re.compile(r"\0([0-9]+)\0")
 _SCRIPT = re.compile(
     r"\.(?:sh|bash|zsh|py|js|mjs|cjs|ts|rb|pl|php|lua|r|jl|awk|sed|jq|sql|ps1|jar)\Z", re.IGNORECASE
 )
@@ -35,11 +34,16 @@ class Command:
         self._words = _words(tuple(apart["parts"]))
         self._values: list[str] = apart["values"]
         self._chosen: list[bool] = apart.get("chosen") or []
-        self._cwd = os.path.expanduser(cwd)
         self.variables = variables
+        self._folders = [os.path.join(os.path.expanduser(cwd), "") if cwd else ""]  # each ready for a name
+        self._folders += [
+            os.path.join(self._folders[0], self._filled(each), "") for each in self._words.folders
+        ]
 
     def programs(self) -> list[str]:
         """Names to look for on PATH. Of inserted values, only a person's can be one."""
+        if not self._chosen:
+            return self._words.programs
         chosen = (value for value, is_chosen in zip(self._values, self._chosen, strict=False) if is_chosen)
         return [*self._words.programs, *filter(_PROGRAM.fullmatch, chosen)]
 
@@ -47,24 +51,24 @@ class Command:
         """From the workspace: what may be a script, or a program that is called by its path."""
         for word in self._words.files:
             if "/" in (name := self._filled(word)) or is_script(name):
-                yield from (os.path.join(folder, name) for folder in self._folders())
+                for folder in self._folders:
+                    yield name if name.startswith("/") else folder + name
 
     def globs(self) -> Iterator[str]:
         """Those inside the workspace, as Python's `glob` reads them."""
         for word in self._words.globs:
-            for folder in self._folders():
+            for folder in self._folders:
                 pattern = os.path.normpath(os.path.join(glob.escape(folder), self._filled(word, escape=True)))
                 if not pattern.startswith(("/", "../")):
                     yield pattern
 
-    def _folders(self) -> list[str]:
-        return [self._cwd, *(os.path.join(self._cwd, self._filled(each)) for each in self._words.folders)]
-
     def _filled(self, word: str, escape: bool = False) -> str:
-        if "$" in word:
-            word = Template(word).safe_substitute(self.variables, PWD=".")
         values = list(map(glob.escape, self._values)) if escape else self._values
-        return _INSERTED.sub(lambda match: values[int(match[1])], word).replace("\0", "")
+        pieces = word.split("\0")
+        if "$" in word:
+            pieces[::2] = [Template(each).safe_substitute(self.variables, PWD=".") for each in pieces[::2]]
+        pieces[1::2] = [values[int(number)] for number in pieces[1::2]]
+        return "".join(pieces).replace("\0", "")
 
 
 def is_script(name: str) -> bool:

@@ -102,9 +102,13 @@ class Definition:
 
 def words_in(value: Any) -> set[str]:
     """All in a JSON value that could be a variable's name."""
-    if isinstance(value, dict | list):
-        return set().union(*map(words_in, value.values() if isinstance(value, dict) else value))
-    return set(_WORD.findall(value)) if isinstance(value, str) else set()
+    texts, pending = [], [value]
+    for each in pending:
+        if isinstance(each, str):
+            texts.append(each)
+        elif isinstance(each, (dict, list)):
+            pending += each.values() if isinstance(each, dict) else each
+    return set(_WORD.findall(" ".join(texts)))
 
 
 def _file_of(module: object) -> str:

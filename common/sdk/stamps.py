@@ -48,7 +48,7 @@ class Surroundings:
         self._digests: dict[str, Digests] = {}
 
     def setup(self, input: Any, with_model: bool) -> Digests:
-        setup = self._settings | self._variables(self._own_words)
+        setup = self._settings | self._own_variables
         if with_model or self._agent.uses_model:
             setup[_MODEL] = self._model
         if self._agent.uses_environment:
@@ -69,19 +69,24 @@ class Surroundings:
     def programs(self, commands: list[Command], tracked: Tracked) -> Digests:
         """Those on PATH, and those of the commands' own that the step does not name among its files."""
         found: Digests = {}
-        named = {globs.literal(pattern) for pattern in (*tracked.sources, *tracked.outputs)}
+        named = (*tracked.sources, *tracked.outputs)
         for command in commands:
             path = command.variables.get("PATH")
-            found |= {word: self._program(word, path) for word in command.programs()}
+            for word in command.programs():
+                if digest := self._program(word, path):
+                    found[f"the program {word}"] = digest
             for name in command.paths():
                 if name not in named and (digest := self._script(name)) and not self._is_made(name, tracked):
-                    found[_label(os.path.normpath(name), {})] = digest
-        return {f"the program {name}": digest for name, digest in found.items() if digest}
+                    found[f"the script {_label(os.path.normpath(name), {})}"] = digest
+        return found
 
     def globbed(self, commands: list[Command]) -> Digests:
         """The files that the commands' own globs match."""
-        patterns = (pattern for command in commands for pattern in command.globs())
-        return {f"what {_label(each, {})} matches": self._matched(each) for each in patterns}
+        return {
+            f"what {_label(pattern, {})} matches": self._matched(pattern)
+            for command in commands
+            for pattern in command.globs()
+        }
 
     def code(self, paths: tuple[str, ...]) -> Digests:
         if paths not in self._code:
@@ -126,8 +131,8 @@ class Surroundings:
         return {name: value for name, value in known.items() if name not in _SET_BY_THE_SHELL}
 
     @cached_property
-    def _own_words(self) -> set[str]:
-        return self._environment.keys() & self.definition.words()
+    def _own_variables(self) -> Digests:
+        return self._variables(self.definition.words())
 
     def _variables(self, words: set[str]) -> Digests:
         """Any word counts, since `printenv NAME` and a script in another language have no `$`."""
