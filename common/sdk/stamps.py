@@ -42,7 +42,7 @@ class Surroundings:
         self._programs: dict[tuple[str, str | None], str] = {}
         self._scripts: dict[str, str] = {}
         self._globs: dict[str, str] = {}
-        self._named_files = Fingerprints(self.workspace, ctx.author == "model")
+        self._script_files = Fingerprints(self.workspace, ctx.author == "model")
         self._program_files = Fingerprints(self.workspace)
         self._listings: dict[str, Listing] = {}
         self._digests: dict[str, Digests] = {}
@@ -80,10 +80,10 @@ class Surroundings:
                     found[f"the script {_label(os.path.normpath(name), {})}"] = digest
         return found
 
-    def globbed(self, commands: list[Command]) -> Digests:
+    def globbed(self, commands: list[Command], files: Fingerprints) -> Digests:
         """The files that the commands' own globs match."""
         return {
-            f"what {_label(pattern, {})} matches": self._matched(pattern)
+            f"what {_label(pattern, {})} matches": self._matched(pattern, files)
             for command in commands
             for pattern in command.globs()
         }
@@ -151,7 +151,7 @@ class Surroundings:
         if name not in self._scripts:
             path = os.path.join(self.workspace, name)
             counts = os.path.isfile(path) and (is_script(name) or os.access(path, os.X_OK))
-            self._scripts[name] = self._digest([name], self._named_files) if counts else ""
+            self._scripts[name] = self._digest([name], self._script_files) if counts else ""
         return self._scripts[name]
 
     def _is_made(self, name: str, tracked: Tracked) -> bool:
@@ -159,10 +159,10 @@ class Surroundings:
         outputs = (each for pattern in tracked.outputs for each in overlaps.shapes(pattern, self.workspace))
         return any(overlaps.meet(shape, output) for output in outputs)
 
-    def _matched(self, pattern: str) -> str:
+    def _matched(self, pattern: str, files: Fingerprints) -> str:
         if pattern not in self._globs:
             names = sorted(glob.glob(pattern, root_dir=self.workspace))
-            self._globs[pattern] = self._digest(names, self._named_files)
+            self._globs[pattern] = self._digest(names, files)
         return self._globs[pattern]
 
     def _digest(self, names: list[str], files: Fingerprints) -> str:
@@ -203,6 +203,9 @@ class _Look:
                 self.listings.append(listing)
         return digests
 
+    def globbed(self, commands: list[Command]) -> Digests:
+        return self._around.globbed(commands, self._files)
+
     def unmatched(self) -> str:
         """After `sources`. A glob that matches nothing may be a mistake, which hides the real sources."""
         for pattern, listing in zip(self._tracked.sources, self.listings, strict=True):
@@ -233,7 +236,7 @@ def check(tracked: Tracked, around: Surroundings) -> Finding:
             or difference(last.sources, look.sources())
             or look.unmatched()
             or difference(last.outputs, _together(look.outputs()))
-            or difference(last.setup, setup | around.programs(commands, tracked) | around.globbed(commands))
+            or difference(last.setup, setup | around.programs(commands, tracked) | look.globbed(commands))
         )
     except Exception as error:  # the step then runs, and fails with the same words
         why = describe(error)
@@ -258,7 +261,7 @@ class Stamper:
         """The stamp, `Report.made`, and why the stamp is not to be kept. Raises for a missing output."""
         tracked, look = self.tracked, _Look(self.tracked, around)
         outputs = look.outputs()
-        setup = self._setup | around.globbed(self._commands)  # only now: a step may make what they match
+        setup = self._setup | look.globbed(self._commands)  # only now: a step may make what they match
         stamp = Stamp(
             slot=tracked.slot,
             given=tracked.given,
