@@ -119,6 +119,7 @@ class RunSpec(Row):
     name: str = ""
     description: str = ""
     file: str = ""
+    project_file: str = ""  # `file`, unless the caller named it from another folder than the project's
     declared: Declared | None = None  # none for a request in words, and in runs stored by version 0.1
     mode: Mode = "pipeline"
     author: Author = "person"

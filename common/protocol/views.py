@@ -148,6 +148,7 @@ class RunView(RunSummary):
     query: str
     attachments: list[dict[str, Any]]
     name: str
+    project_file: str  # `file`, if it is a path from the project's folder
     params: dict[str, Any]  # those that the caller gave
     workspace: str
     allow: list[str]

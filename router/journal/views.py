@@ -57,6 +57,7 @@ def run_view(run: Run) -> RunView:
         "query": spec.query,
         "attachments": spec.attachments,
         "name": spec.name,
+        "project_file": spec.project_file,
         "params": {name: value for name, value in spec.params.items() if not spec.has_own_default(name)},
         "workspace": workspace_path(spec.workspace),
         "allow": spec.allow,

@@ -32,11 +32,11 @@ def take(command: Start, run: str, spec: RunSpec, history: History) -> RunSpec:
         if spec.follows:
             _inherit(spec.follows, run, [spec.earlier_attachments, spec.history, spec.earlier_results])
         if command.plan:
-            _inherit(history.find(command.plan), run, spec.params)
+            _inherit(history.find(command.plan), run, [spec.params, spec.attachments])
     except OSError as error:
         raise InputError(f"The run's files cannot be stored: {error.strerror}.", status=507) from None
     earlier = [each for each in spec.earlier_attachments if each not in given][-limits.ATTACHMENTS :]
-    spec = spec.model_copy(update={"attachments": given, "earlier_attachments": earlier})
+    spec = spec.model_copy(update={"attachments": given or spec.attachments, "earlier_attachments": earlier})
     return spec.model_copy(update={"params": spec.params | spec.attachment_params}) if spec.query else spec
 
 

@@ -51,6 +51,7 @@ def first_plan(command: c.Start | c.DryRun, catalog: Catalog, history: History) 
     changes: dict[str, Any] = {
         "allow": [load.allowed(name, catalog) for name in dict.fromkeys((*spec.allow, *command.allow))],
         "workspace": _workspace(command) if command.workspace else spec.workspace or ".",
+        "project_file": _project_file(command),
         "path": command.path,
         "umask": command.umask,
         "date": spec.date or today((command.environment or {}).get("TZ", "").removeprefix(":")),
@@ -91,7 +92,12 @@ def _previewed(preview: Run, command: c.Start | c.DryRun, catalog: Catalog) -> t
     if command.author == "model":
         raise InputError("plan: only a person can run a preview.")
     spec, steps = load.load(c.PipelineBody(source=pipeline_source(preview)), catalog, "model")
-    kept = {"name": title(preview), "author": before.author, "workspace": before.workspace}
+    kept = {
+        "name": title(preview),
+        "author": before.author,
+        "workspace": before.workspace,
+        "attachments": before.attachments,
+    }
     return spec.model_copy(update=kept), steps
 
 
@@ -116,6 +122,13 @@ def _workspace(command: c.Start | c.DryRun) -> str:
     return stored_workspace(folder)
 
 
+def _project_file(command: c.PipelineBody) -> str:
+    if not command.folder:
+        return command.file
+    from_project = os.path.dirname(os.path.normpath(project_dir() / command.file))
+    return command.file if from_project == command.folder else ""
+
+
 def edited_plan(command: c.Retry, run: Run, catalog: Catalog) -> tuple[RunSpec, list[Step]] | None:
     if command.pipeline is None and command.source is None:
         if command.params:
@@ -125,6 +138,7 @@ def edited_plan(command: c.Retry, run: Run, catalog: Catalog) -> tuple[RunSpec, 
     spec, steps = load.load(command, catalog, "person", before, workspace_path(before.workspace))
     # The file decides the fields that loading it sets. All others belong to the run and its caller.
     changes = {name: getattr(spec, name) for name in spec.model_fields_set} | {
+        "project_file": _project_file(command),
         "plan_only": False,
         "date": before.date,
     }

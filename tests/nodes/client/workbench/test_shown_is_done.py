@@ -1,10 +1,13 @@
 """What a page shows is what happens, once."""
 
 import re
+import subprocess
 
 from tests.nodes.client.workbench.pages import click, excuse, expect, expect_status, hold_until
-from tests.project import eventually
+from tests.project import SWITCHBOARD, eventually
 from tests.scripted_model import plan, step
+
+MIXED = "one\r\ntwo\nthree\r\n"
 
 
 def writing(project, path, content):
@@ -119,6 +122,67 @@ def test_an_edit_is_text_has_its_own_diff_and_is_written_as_typed(page, project,
     expect(page.locator(".step")).to_contain_text("The model, then edited")
 
 
+def test_an_edit_keeps_each_lines_end_and_the_diff_names_them(page, project):
+    file = project.write("mixed.txt", "one\r\ntwo\r\nthree\r\n")
+    page.goto(f"/#/runs/{writing(project, file.name, MIXED)['id']}")
+    expect(page.locator(".diff .removed, .diff .added")).to_have_text(["-twoCRLF", "+twoLF"])
+    click(page, "Edit…")
+    page.get_by_label("content").fill("zero\none\ntwo\nhalf\nthree\nfour\n")
+    click(page, "Approve as edited")
+    expect_status(page, "Succeeded")
+    assert file.read_bytes() == b"zero\r\none\r\ntwo\nhalf\nthree\r\nfour\r\n"
+
+
+def test_a_plan_keeps_its_workspace_and_attachments_wherever_it_is_run_from(page, project, model):
+    inner = project.write("inner/other.txt", "").parent
+    attached = project.http.post("/api/files", params={"name": "brief.txt"}, content=b"brief").json()
+    model.on("plan", plan(step("file_op.write", path="placed.txt", content="{{param:attachment_1}}")))
+    preview = project.run("Place it", workspace="inner", attachments=[attached], plan_only=True)
+    page.goto(f"/#/runs/{preview['id']}")
+    click(page, "Run this plan")
+    expect(page.locator(".exchange > .files")).to_contain_text("brief.txt")
+    click(page, "Stop")
+    expect_status(page, "Cancelled")
+
+    page.goto(f"/#/runs/{preview['id']}")
+    click(page, "Open as pipeline", "link")
+    for shown in (str(inner), "brief.txt", "run without approval: write-1"):
+        expect(page.locator("main")).to_contain_text(shown)
+    click(page, "Run")
+    expect_status(page, "Succeeded")
+    assert (inner / "placed.txt").read_text() == "brief" and not (project.dir / "placed.txt").exists()
+
+
+def test_edit_and_retry_opens_no_other_file_of_the_same_name(page, project):
+    for folder in (".", "below"):
+        file = project.write(f"{folder}/twin.yaml", f"# A remark\nsteps: [{{run: exit 1 in {folder}}}]\n")
+        command = [SWITCHBOARD, "run", file.name]
+        subprocess.run(command, cwd=file.parent, env=project.env, capture_output=True, check=False)
+        page.goto(f"/#/runs/{project.http.get('/api/runs').json()[0]['id']}")
+        click(page, "Edit and retry", "link")
+        expect(page.get_by_label("Pipeline source")).to_have_value(re.compile(re.escape(f"in {folder}")))
+        expect(page.get_by_label("File name")).to_have_value(file.name if folder == "." else "")
+
+
+def test_a_reply_outlasts_leaving_the_page_and_is_no_markdown_as_an_answer(page, project):
+    text = "# __init__ costs 2 *3* 4"
+    run = project.run([{"id": "name", "question": "Which?"}])
+    page.goto("/#/inbox")
+    page.get_by_label("Your reply").fill(text)
+    page.goto(f"/#/runs/{run['id']}")
+    expect(page.get_by_role("button", name="Cancel run")).to_be_visible()
+    click(page, "Reply")
+    expect(page.locator(".answer pre")).to_have_text(text)
+
+
+def test_an_answer_says_when_it_is_inexact_or_left_from_an_earlier_try(page, project):
+    run = project.run([{"id": "once", "run": r"mkdir only-once && printf '\377'"}])
+    page.goto(f"/#/runs/{run['id']}?step=once")
+    expect(page.locator(".answer .notice")).to_contain_text("not UTF-8")
+    click(page, "Retry from this step")
+    expect(page.locator(".answer h2")).to_have_text("The answer from before the retry")
+
+
 def test_a_diff_shows_each_file_and_its_changed_line_ends(page):
     diff = (
         "Renames a to b.\n"
@@ -195,6 +259,8 @@ def test_the_editor_opens_the_file_and_sets_an_outdated_draft_aside(page, projec
     page.reload()
     expect(editor).to_have_value(re.compile("from disk"))
     expect(page.get_by_role("button", name="Discard the draft")).to_be_visible()
+    expect(editor).not_to_be_editable()
+    expect(page.get_by_role("button", name="Save")).to_be_disabled()
     click(page, "Run")
     expect(page.locator(".answer")).to_contain_text("from disk")
     page.go_back()

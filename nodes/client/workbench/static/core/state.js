@@ -50,3 +50,9 @@ export const kept = {
     redraw();
   },
 };
+
+/** As `bound`, for text that outlasts leaving the page. */
+export const boundToKept = (name) => ({
+  value: kept.read(name) ?? "",
+  oninput: (event) => kept.write(name, event.target.value),
+});

@@ -6,12 +6,21 @@ import { takeFocus } from "../core/focus.js";
 import { asText } from "../core/format.js";
 import { Resource } from "../core/resource.js";
 import { bound, state } from "../core/state.js";
-import { act, button, iconButton, submit, toast } from "./controls.js";
+import { act, button, iconButton, notice, submit, toast } from "./controls.js";
 import { fileList, isFile } from "./files.js";
 import { markdown } from "./markdown.js";
 import { resultView } from "./values.js";
 
 /** @typedef {{run: Run, answer: unknown}} Props */
+
+/** @param {Run} run */
+function heading({ preview, status, answer, earlier_answers }) {
+  if (preview) return "The plan, as a file";
+  const earlier = earlier_answers.at(-1);
+  const isLeftOver =
+    earlier && ["failed", "cancelled"].includes(status) && asText(earlier.answer) === asText(answer);
+  return isLeftOver ? "The answer from before the retry" : "Answer";
+}
 
 export const answerCard = component(
   "section.card.answer",
@@ -20,6 +29,14 @@ export const answerCard = component(
     const rated = new Resource(() => get("/api/runs/{run}/feedback", { run: id }), signal, {
       concerns: () => false,
     });
+    const agents = new Resource(() => get("/api/agents"), signal, { concerns: () => false });
+    /** Without a model, the answer is a file's text or a command's output, which Markdown would distort. */
+    const isProse = (/** @type {Run} */ { query, usage, steps }) =>
+      Boolean(query) ||
+      usage.calls > 0 ||
+      (agents.for().value ?? []).some(
+        ({ id, uses_model }) => uses_model && steps.some(({ agent }) => agent === id),
+      );
     /** @param {Api["FeedbackBody"]} body */
     const feedback = (body) => change("post", "/api/runs/{run}/feedback", { run: id }, body);
 
@@ -41,7 +58,7 @@ export const answerCard = component(
         h(
           "header",
           {},
-          h("h2", {}, run.preview ? "The plan, as a file" : "Answer"),
+          h("h2", {}, heading(run)),
           run.status === "succeeded" &&
             h(
               "div.actions",
@@ -69,8 +86,9 @@ export const answerCard = component(
             }),
             submit("Save feedback"),
           ),
+        run.inexact && notice("waiting", `This is not exactly what was printed: ${run.inexact}.`),
         fileList({ run: id, value: answer }),
-        typeof answer === "string" && !run.preview
+        typeof answer === "string" && !run.preview && isProse(run)
           ? markdown({ text: answer })
           : !isFile(answer) && resultView(answer),
       ];

@@ -141,6 +141,9 @@ export const notice = (tone, ...content) =>
     h("div", {}, content),
   );
 
+export const changedNotice = () =>
+  notice("waiting", "This has changed since it was first shown. Look at it again.");
+
 /** What to show in place of something that has not loaded. */
 export const loading = (/** @type {Error | null} */ error = null) =>
   error

@@ -21,7 +21,8 @@ function header(before, after) {
 
 /** A hunk's own counts say where it ends, so a removed line that starts with "--" is never a header. */
 function parts(diff) {
-  const lines = diff.replace(/\n$/, "").split("\n");
+  // Where line ends differ, the server spells CR out for a terminal.
+  const lines = diff.replaceAll("␍\n", "\r\n").replace(/\n$/, "").split("\n");
   /** @type {Part[]} */
   const found = [];
   let [old, now] = [0, 0];

@@ -30,7 +30,7 @@ export function goToLine(line) {
   document.querySelector(".editor .bad")?.scrollIntoView({ block: "center", inline: "start" });
 }
 
-/** @typedef {{source: string, badLine?: number | null, change: (source: string) => void}} Props */
+/** @typedef {{source: string, isLocked: boolean, badLine?: number | null, change: (source: string) => void}} Props */
 
 export const editor = component("div.editor", (/** @type {Props} */ _, { element }) => {
   let isTyping = false; // then the caret's line stays in view, and not the mistake's
@@ -40,7 +40,7 @@ export const editor = component("div.editor", (/** @type {Props} */ _, { element
       element.scrollBy(-element.scrollLeft, inner.top - outer.top - outer.height / 2);
     }
   };
-  return ({ source, badLine, change }) => {
+  return ({ source, isLocked, badLine, change }) => {
     const line = (text, at) =>
       at + 1 === badLine
         ? h("div.bad", { key: at, whenAdded: reveal }, coloured(text))
@@ -55,6 +55,7 @@ export const editor = component("div.editor", (/** @type {Props} */ _, { element
       h("div.lines", { "aria-hidden": true }, source.split("\n").map(line)),
       h("textarea", {
         value: source,
+        readonly: isLocked,
         wrap: "off",
         spellcheck: "false",
         autocapitalize: "off",

@@ -2,7 +2,7 @@
 
 import { startRun } from "../core/api.js";
 import { component, h } from "../core/dom.js";
-import { bound, kept, state } from "../core/state.js";
+import { bound, boundToKept, kept, state } from "../core/state.js";
 import { isOpen } from "../core/watch.js";
 import { Attachments } from "./attach.js";
 import { act, messageBox, select, submit } from "./controls.js";
@@ -22,11 +22,10 @@ export const followUp = component("div.follow-up", (/** @type {Props} */ _) => {
   return ({ run, started }) => {
     const mustWait = isOpen(run) || attached.isUploading;
     const draft = `follow-up ${run.id}`;
-    const query = kept.read(draft) ?? "";
     async function send() {
       if (mustWait) return;
       const next = await startRun({
-        query,
+        query: kept.read(draft),
         continue: run.id,
         workspace: run.workspace,
         allow: allowed(form.allow),
@@ -39,7 +38,7 @@ export const followUp = component("div.follow-up", (/** @type {Props} */ _) => {
     return h(
       "form.card.follow",
       { onsubmit: act(send), ...attached.props },
-      messageBox("Follow up", { value: query, oninput: (event) => kept.write(draft, event.target.value) }),
+      messageBox("Follow up", boundToKept(draft)),
       attached.draw(),
       select({ ...bound(form, "allow"), "aria-label": "Approvals" }, ALLOW),
       submit("Send", "primary", { disabled: mustWait }),

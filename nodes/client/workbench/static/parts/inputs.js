@@ -11,7 +11,18 @@ const OTHERS = "Other fields";
 
 /** A text area has only line feeds. */
 const asShown = (value) => asText(value).replace(/\r\n?/g, "\n");
-const hasOnlyCrlf = (text) => text.includes("\r\n") && !/(?<!\r)\n/.test(text);
+
+/** Each line that is still there ends as it did, and a new one as the line above it. */
+function withLineEnds(edited, before) {
+  const lines = [...before.matchAll(/(?<=^|[\r\n])([^\r\n]*)(\r\n?|\n)/g)];
+  const unused = Map.groupBy(lines.toReversed(), ([, text]) => text);
+  let usual = before.match(/\r?\n/)?.[0] ?? "\n";
+  return edited.replace(/(?<=^|\n)([^\n]*)\n/g, (_, text) => {
+    const end = unused.get(text)?.pop()?.[2] ?? usual;
+    if (end !== "\r") usual = end;
+    return text + end;
+  });
+}
 
 export class InputForm {
   #others = state({ text: "" });
@@ -41,7 +52,7 @@ export class InputForm {
     const [before, text] = [this.#original[name], this.#texts[name]];
     if (text === asShown(before)) return before;
     if (typeof before !== "string") return parseTyped(name, text);
-    return hasOnlyCrlf(before) ? text.replaceAll("\n", "\r\n") : text;
+    return withLineEnds(text, before);
   }
 
   draw() {

@@ -8,11 +8,12 @@ import { visible } from "../core/format.js";
 import { settle } from "../core/guard.js";
 import { isRecord } from "../core/json.js";
 import { Resource } from "../core/resource.js";
-import { bound, state } from "../core/state.js";
+import { bound, boundToKept, kept, state } from "../core/state.js";
 import { plainText } from "../core/terminal.js";
 import {
   act,
   button,
+  changedNotice,
   facts,
   loading,
   messageBox,
@@ -55,7 +56,6 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
   const place = { run: run.id, step: step.id };
   const form = state({
     isRejecting: false,
-    text: "",
     reason: "",
     edit: /** @type {InputForm | null} */ (null),
   });
@@ -95,11 +95,13 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
       back(),
     );
 
+  const draft = `reply ${run.id} ${seq}`;
+  const send = () => answer("reply", { text: kept.read(draft) }).then(() => kept.write(draft, null));
   const reply = () =>
     h(
       "form.inline",
-      { key: "reply", onsubmit: act(() => answer("reply", { text: form.text })) },
-      messageBox("Your reply", bound(form, "text")),
+      { key: "reply", onsubmit: act(send) },
+      messageBox("Your reply", boundToKept(draft)),
       submit("Reply"),
       reject(),
     );
@@ -151,7 +153,7 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
       fileList({ run: run.id, value: step.input }),
       diff && !edit?.problem && diffView({ diff }),
       !edit && step.input != null && (diff ? exact() : step.agent && inputView(step.input)),
-      hasChanged && notice("waiting", "This has changed since it was first shown. Look at it again."),
+      hasChanged && changedNotice(),
       form.isRejecting
         ? rejection()
         : h("div.actions", {}, edit ? [approve("Approve as edited", "primary"), back()] : choices()),

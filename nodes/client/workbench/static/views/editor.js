@@ -1,16 +1,18 @@
 // Edits a pipeline: a file (`file`), a run's plan (`from`), a failed run's (`retry`), or a new one.
 // What is shown, checked, saved and run is the draft if there is one, and otherwise the original.
+// A run's steps were written for its workspace and attachments, so they keep those.
 
 import { address, go, remember, runLink } from "../core/address.js";
 import { change, consult, get, startRun } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { asText, count } from "../core/format.js";
+import { asText, count, oneLine } from "../core/format.js";
 import { Resource } from "../core/resource.js";
 import { bound, kept, state } from "../core/state.js";
 import {
   act,
   button,
   empty,
+  facts,
   field,
   linkButton,
   loading,
@@ -20,6 +22,7 @@ import {
   toast,
 } from "../parts/controls.js";
 import { editor, goToLine } from "../parts/editor.js";
+import { fileList } from "../parts/files.js";
 import { adviceView, MODES, planPreview } from "../parts/plan.js";
 
 const STARTER = `name: hello
@@ -32,7 +35,7 @@ steps:
 const LOOK_MS = 3000; // a file changes without an event
 
 /** @typedef {{path: string, source: string, version: string | null}} Text */
-/** @typedef {Text & {name: string, retried?: Run}} Original `name` is what its draft is kept under. */
+/** @typedef {Text & {name: string, origin?: Run}} Original `name` is what its draft is kept under. */
 
 /** @type {(file: Text, name?: string) => Original} */
 const original = (file, name = `draft of ${file.path}`) => ({
@@ -43,30 +46,48 @@ const original = (file, name = `draft of ${file.path}`) => ({
 
 /** A retried run opens its own file, where the project has it, so that the fix can be saved there. */
 async function locate({ file, from, retry }) {
-  const retried = retry ? await get("/api/runs/{run}", { run: retry }) : undefined;
-  const files = retried && !file ? await get("/api/pipelines/files") : [];
-  return {
-    retried,
-    path: file || files.find(({ path }) => path === retried?.file)?.path,
-    run: from || retry,
-  };
+  const origin = from || retry ? await get("/api/runs/{run}", { run: retry || from }) : undefined;
+  const files = retry && !file ? await get("/api/pipelines/files") : [];
+  return { origin, path: file || files.find(({ path }) => path === origin?.project_file)?.path };
 }
 
 /** @returns {Promise<Original>} */
-async function open({ retried, path, run }) {
-  if (path) return { ...original(await get("/api/pipelines/file", { path })), retried };
+async function open({ origin, path }) {
+  if (path) return { ...original(await get("/api/pipelines/file", { path })), origin };
+  const run = origin?.id;
   const { source } = run ? await get("/api/runs/{run}/pipeline", { run }) : { source: STARTER };
-  return { ...original({ path: "", source, version: null }, `draft for ${run ?? "a new file"}`), retried };
+  return { ...original({ path: "", source, version: null }, `draft for ${run ?? "a new file"}`), origin };
 }
+
+/** @type {(origin: Run | undefined, steps: Step[] | undefined) => unknown} */
+function unasked(origin, steps = []) {
+  const ids = new Set(steps.map(({ id }) => id));
+  const risky = (origin?.steps ?? []).filter(
+    ({ id, author, risk }) => author === "model" && risk !== "read" && ids.has(id),
+  );
+  const named = risky.map(({ id, error }) => (error ? `${id} (${oneLine(error)})` : id));
+  const text = "From here, these steps of the model's count as yours, and run without approval: ";
+  return named.length > 0 && notice("waiting", text, named.join(", "));
+}
+
+/** @param {Run | undefined} origin */
+const surroundings = (origin) =>
+  h(
+    "section.card",
+    {},
+    facts("background", { Workspace: origin?.workspace ?? "The project folder" }),
+    origin && fileList({ run: origin.id, value: origin.attachments }),
+  );
 
 /** @type {View} */
 export function editorView(_, signal) {
   const form = state({ mode: "", isResumed: false });
   const typed = state({}); // parameters
+  const isRetry = Boolean(address().query.retry);
   let located; // once, since that lists every file
   const load = async () => open((located ??= await locate(/** @type {any} */ (address().query))));
   const opened = new Resource(load, signal, {
-    every: address().query.from ? 0 : LOOK_MS,
+    every: address().query.from && !address().query.file ? 0 : LOOK_MS,
     concerns: () => false,
   }).for();
 
@@ -113,10 +134,10 @@ export function editorView(_, signal) {
     if (signal.aborted) return;
     const latest = texts(file).shown.source;
     kept.write(file.name, null);
-    located = { retried: file.retried, path: saved.path };
-    opened.set({ ...original(saved), retried: file.retried });
+    located = { origin: file.origin, path: saved.path };
+    opened.set({ ...original(saved), origin: file.origin });
     edit(original(saved), { source: latest });
-    remember({ file: saved.path, from: "" });
+    remember({ file: saved.path });
     toast(`Saved ${saved.path}.`);
   }
 
@@ -124,10 +145,14 @@ export function editorView(_, signal) {
   async function run(file) {
     const { path, source } = texts(file).shown;
     const body = { source, file: path, params: inForm(typed), mode: /** @type {any} */ (form.mode || null) };
-    const { retried } = file;
-    const { id } = await (retried
-      ? change("post", "/api/runs/{run}/retry", { run: retried.id }, { ...body, seq: retried.seq })
-      : startRun(body));
+    const { origin } = file;
+    const { id } = await (isRetry
+      ? change("post", "/api/runs/{run}/retry", { run: origin?.id }, { ...body, seq: origin?.seq })
+      : startRun({
+          ...body,
+          workspace: origin?.workspace,
+          attachments: /** @type {any} */ (origin?.attachments),
+        }));
     // With no file to come back to, "Edit and retry" would otherwise lose the text's comments.
     if (!file.path) kept.write(`draft for ${id}`, { path, source, version: null });
     go(runLink(id));
@@ -177,16 +202,17 @@ export function editorView(_, signal) {
     const discard = button("Discard the draft", () => kept.write(file.name, null));
     const resume = button("Open the draft", () => (form.isResumed = true));
     const text = isAside
-      ? "This is the file as it is now. You also have a draft of an earlier version."
+      ? "This is the file as it is now. You also have a draft of an earlier version: open or discard it to edit."
       : `${file.path} has changed since you began this draft. Save it under another name, or discard it.`;
     return notice("waiting", text, h("div.actions", {}, isAside && resume, discard));
   }
 
   /** @param {Original} file */
   function source(file) {
-    const { shown, isStale } = texts(file);
+    const { shown, isStale, isAside } = texts(file); // an edit or a save would replace a draft that is aside
     const name = {
       value: shown.path,
+      readonly: isAside,
       required: true,
       "aria-label": "File name",
       placeholder: "File name, such as check.yaml",
@@ -203,10 +229,11 @@ export function editorView(_, signal) {
         shown !== file &&
           !isStale &&
           button("Discard edits", () => kept.write(file.name, null), { kind: "quiet" }),
-        h("button.button", { id: "save", title: "Ctrl+S" }, "Save"),
+        h("button.button", { id: "save", title: "Ctrl+S", disabled: isAside }, "Save"),
       ),
       editor({
         source: shown.source,
+        isLocked: isAside,
         badLine: review.value?.problem?.line,
         change: (source) => edit(file, { source }),
       }),
@@ -218,12 +245,17 @@ export function editorView(_, signal) {
     const file = opened.value;
     if (!file) return h("div.page", {}, loading(opened.error));
     const { shown } = texts(file);
-    const earlier = file.retried?.params ?? {};
-    review.for({ source: shown.source, file: shown.path, params: { ...inForm(earlier), ...inForm(typed) } });
+    const earlier = (isRetry && file.origin?.params) || {};
+    review.for({
+      source: shown.source,
+      file: shown.path,
+      folder: shown.path ? "" : file.origin?.workspace,
+      params: { ...inForm(earlier), ...inForm(typed) },
+    });
     const isSaved = file.path && shown === file && !opened.error;
     const remarks = [
       isSaved ? "Saved." : "Not saved yet.",
-      file.retried && "Steps that succeeded keep their results.",
+      isRetry && "Unchanged steps keep their results, and so do the finished items of a step that failed.",
     ];
     return h(
       "div.page.wide",
@@ -232,7 +264,7 @@ export function editorView(_, signal) {
         checked?.name || file.path || "New pipeline",
         remarks.filter(Boolean).join(" "),
         select({ ...bound(form, "mode"), "aria-label": "Mode" }, { "": "Mode: as in the file", ...MODES }),
-        button(file.retried ? "Retry with these edits" : "Run", () => run(file), {
+        button(isRetry ? "Retry with these edits" : "Run", () => run(file), {
           id: "run",
           kind: "primary",
           symbol: "play",
@@ -241,6 +273,7 @@ export function editorView(_, signal) {
       ),
       opened.error && !opened.error.isOutage && notice("waiting", opened.error.message),
       conflict(file),
+      unasked(file.origin, checked?.steps),
       h(
         "div.split",
         {},
@@ -248,6 +281,7 @@ export function editorView(_, signal) {
         h(
           "div.stack",
           {},
+          surroundings(file.origin),
           parameters(earlier),
           h(
             "section.card.flush",
