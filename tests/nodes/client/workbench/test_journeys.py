@@ -311,6 +311,11 @@ def test_a_held_schedule_is_read_and_released(page, project, model):
     trigger = page.locator(".trigger", has_text="nightly")
     click(trigger, "Review and release…")
     expect(trigger.locator("pre")).to_have_text(source)
+    other = source.replace("by a model", "something else")
+    model.on("plan", plan(step("file_op.write", path="nightly.yaml", content=other)))
+    project.run("Change it", allow=["write"])
+    expect(trigger.locator("pre")).to_have_text(other)
+    expect(trigger).to_contain_text("has changed since it was first shown")
     click(trigger, "Release")
     expect(trigger).to_contain_text("Feb 29")
     assert [each["held"] for each in project.http.get("/api/triggers").json()] == [None]

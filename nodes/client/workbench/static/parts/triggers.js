@@ -6,7 +6,7 @@ import { component, h } from "../core/dom.js";
 import { settle } from "../core/guard.js";
 import { Resource } from "../core/resource.js";
 import { state } from "../core/state.js";
-import { button, facts, loaded, notice, statusIcon, when } from "./controls.js";
+import { button, changedNotice, facts, loaded, notice, statusIcon, when } from "./controls.js";
 import { steadyList } from "./steady.js";
 import { inputView } from "./values.js";
 
@@ -19,6 +19,7 @@ const LOOK_MS = 5000; // a file changes without an event
 const release = component("div.stack", (/** @type {Held} */ _, { signal }) => {
   const shown = state({ isReading: false });
   const file = new Resource(({ file }) => get("/api/pipelines/file", { path: file }), signal);
+  let firstRead;
   return ({ held, released }) => {
     if (!shown.isReading)
       return h(
@@ -27,10 +28,12 @@ const release = component("div.stack", (/** @type {Held} */ _, { signal }) => {
         button("Review and release…", () => (shown.isReading = true)),
       );
     return loaded(file.for(held), ({ path, source, version }) => {
+      firstRead ??= version;
       const send = async () =>
         released(await change("post", "/api/triggers/release", {}, { file: held.file, version }));
       return [
         inputView({ [path]: source }),
+        version !== firstRead && changedNotice(),
         h(
           "div.actions",
           {},
