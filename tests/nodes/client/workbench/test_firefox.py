@@ -81,6 +81,7 @@ def test_answer_in_the_inbox_and_find_the_run_in_history_and_insights(tab, proje
     project.run({"name": "Titled", "steps": [{"question": "Which title?"}, {"run": "true", "approve": True}]})
     tab.click("nav a", "Inbox")
     tab.type("[aria-label='Your reply']", f"Spring{ENTER}")
+    tab.find(".slot:only-child", "Approval needed")  # it moves up once the question has gone
     tab.click("button", "Reject…")
     tab.type("[aria-label=Reason]", f"Not today{ENTER}")
     tab.find(".empty", "Nothing is waiting")
