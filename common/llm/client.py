@@ -58,6 +58,7 @@ class LLM:
         self.on_call = on_call
         self.needs_pictures = True  # a call fails if the model cannot be shown one; otherwise it is told so
         self.unseen: dict[str, str] = {}  # why, by the name of each such picture
+        self.is_blind = False  # the cause was the model, and not a picture or their number
         self.attached: list[Reference] = []  # files that each prompt should name, though it may be cut
         self._states: dict[str, dict[str, Any]] = {}  # by tool call, for messages that were built by hand
 
@@ -211,6 +212,7 @@ class LLM:
                     pictures.in_words(shown.unseen) + (_SIGHT if obstacle else ""), retryable=False
                 )
             self.unseen |= shown.unseen
+            self.is_blind |= bool(obstacle)
             sent = replace(request, messages=shown.messages)
             try:
                 return await self._plainer_while_refused(settings, backend, sent, transcript)

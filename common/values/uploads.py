@@ -37,14 +37,14 @@ def hand_over(attachments: list[Attachment], run: str) -> list[Reference]:
     """Has a run hold these uploads. Returns each once."""
     given = references_in([each.model_dump() for each in attachments])
     try:
-        for reference, store in [(each, find_upload(project_dir(), each)) for each in given]:
+        for reference, store in [(each, _find_upload(project_dir(), each)) for each in given]:
             store.share(reference[HASH], Store(run))
     except OSError as error:
         raise InputError(f"The run's files cannot be stored: {error.strerror}.", status=507) from None
     return given
 
 
-def find_upload(project: Path, reference: Reference) -> Store:
+def _find_upload(project: Path, reference: Reference) -> Store:
     for shelf in _shelves(project):
         if (store := Store(_UPLOADS, project, shelf.name)).holds(reference[HASH]):
             return store

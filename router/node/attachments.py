@@ -8,12 +8,11 @@ from switchboard.common.errors import InputError
 from switchboard.common.files.store import Store
 from switchboard.common.llm import LLM, count_tokens, fit_together
 from switchboard.common.llm.files import are_pictures, texts_of
-from switchboard.common.paths import project_dir
 from switchboard.common.protocol.commands import Start
 from switchboard.common.protocol.plan import RunSpec, Turn
 from switchboard.common.secrets.markers import redact
 from switchboard.common.values.references import HASH, references_in
-from switchboard.common.values.uploads import find_upload
+from switchboard.common.values.uploads import hand_over
 from switchboard.router.journal.reader import History
 from switchboard.router.planner.context import Situation
 
@@ -23,12 +22,10 @@ _CUT = "[Only part of this file is shown. A step can read the rest.]"
 
 def take(command: Start, run: str, spec: RunSpec, history: History) -> RunSpec:
     """Has the run hold its files. A reference anywhere else in the command opens nothing."""
-    given = references_in([each.model_dump() for each in command.attachments])
+    given = hand_over(command.attachments, run)
     if not (given or spec.follows or command.plan):
         return spec
     try:
-        for reference, store in [(each, find_upload(project_dir(), each)) for each in given]:
-            store.share(reference[HASH], Store(run))
         if spec.follows:
             _inherit(spec.follows, run, [spec.earlier_attachments, spec.history, spec.earlier_results])
         if command.plan:
@@ -74,6 +71,6 @@ def owning_up(turn: Turn, situation: Situation, llm: LLM) -> Turn:
     if turn.goes_on or not llm.unseen:
         return turn
     if turn.answer is None or is_blind_guess(situation, llm):
-        advice = "Choose a model that can see, under [llm] in config.toml."
-        return Turn(problem=f"{llm.unseen_note} {advice} {turn.problem}".strip())
+        advice = "Choose a model that can see, under [llm] in config.toml." if llm.is_blind else ""
+        return Turn(problem=" ".join(filter(None, [llm.unseen_note, advice, turn.problem])))
     return turn.model_copy(update={"answer": f"{turn.answer}\n\n[{llm.unseen_note}]"})

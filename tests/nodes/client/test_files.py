@@ -178,7 +178,7 @@ def test_every_picture_is_shown_or_named_as_unseen(team, model):
     files = [upload(team, picture((number, 0, 0)), name) for number, name in enumerate(names)]
     run = team.run("What are these?", attachments=files)
     prompt = model.calls("plan")[-1].text
-    assert "no room to name" in run["error"]
+    assert "no room to name" in run["error"] and "Choose a model" not in run["error"]
     assert all(f"The picture {name}:" in prompt or name in run["error"] for name in names)
 
 
@@ -190,5 +190,6 @@ def test_a_model_that_cannot_see_says_so(team, model):
     described = team.run([READ, {"agent": "react", "prompt": "Describe it.", "after": "read"}])
     for run in (guessed, described):
         assert "has not seen red.png: scripted cannot see pictures" in run["error"] and not run["answer"]
+    assert "Choose a model that can see" in guessed["error"]
     model.on("plan", plan(step("file_op.read", path="red.png"), step("file_op.list")))
     assert team.run("What is here?")["answer"].startswith("A cat.\n\n[The model has not seen red.png")
