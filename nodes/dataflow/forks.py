@@ -32,8 +32,10 @@ _SHARED = (
 _PR_SET_PDEATHSIG = 1
 _ARGUMENTS = slice(47, 49)  # the fields of /proc/PID/stat that say where the command line lies
 # A seat asks for its fork, and then reads a pipe that nobody writes to. A signal tells it how the fork ended.
+# Its outputs are kept as 3 and 4, since the fork may look while `echo` still has 1 redirected.
 _SEAT = """\
 cd -- "$SWITCHBOARD_PROJECT" || exit
+exec 3>&1 4>&2
 trap 'exit 0' USR1
 trap 'exit 1' USR2
 echo $$ > /proc/{supervisor}/fd/{requests} && read _ < /proc/{supervisor}/fd/{silence}
@@ -125,8 +127,8 @@ def _take_seat(seat: int, environment: dict[str, str]) -> None:
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
-    for output in (1, 2):
-        os.dup2(os.open(f"/proc/{seat}/fd/{output}", os.O_WRONLY | os.O_NONBLOCK), output)
+    for output, kept in ((1, 3), (2, 4)):
+        os.dup2(os.open(f"/proc/{seat}/fd/{kept}", os.O_WRONLY | os.O_NONBLOCK), output)
         os.set_blocking(output, True)
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
     os.setpgid(0, os.getpgid(seat))

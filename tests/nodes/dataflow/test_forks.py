@@ -1,7 +1,9 @@
+import os
+
 import psutil
 import pytest
 
-from switchboard.common.process.running_nodes import find_nodes
+from switchboard.common.process.running_nodes import SEAT, find_nodes
 from switchboard.nodes.dataflow import forks
 from tests.project import Project, eventually
 
@@ -41,3 +43,14 @@ def test_killing_a_fork_or_its_seat_ends_both_and_restarts_that_node_alone(flow,
     eventually(lambda: not any(psutil.pid_exists(each.pid) for each in pair))
     eventually(lambda: flow.run([{"run": "echo back"}])["status"] == "succeeded")
     assert {id for id, pid in flow.pids().items() if pid != before[id]} == {"shell"}
+
+
+def test_a_fork_has_its_seats_output_even_while_the_seat_is_still_asking(flow):
+    """`echo` is made to linger with its output redirected, as it does on a busy machine."""
+    seat = flow.dir / ".switchboard/dora" / SEAT
+    seat.write_text(f'echo() {{ command echo "$@"; sleep 1000; }}\n{seat.read_text()}')
+    before = flow.kill("shell")
+    eventually(lambda: flow.pids().get("shell", before) != before)
+    eventually(lambda: flow.run([{"run": "echo back"}])["status"] == "succeeded")
+    shell = node(flow, "shell")
+    assert os.readlink(f"/proc/{shell.process.pid}/fd/1") != os.readlink(f"/proc/{shell.spawned.pid}/fd/1")
