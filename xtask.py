@@ -145,7 +145,7 @@ def test(args: list[str]) -> NoReturn:
     os.chdir(ROOT)
     if external:
         module("pytest", ["-m", "external", *args])
-    module("pytest", args or ["-n", "auto", "--maxprocesses", "4", "--dist", "loadfile"])
+    module("pytest", args or ["-n", "4", "--dist", "loadfile"])  # also on two cores, since tests wait a lot
 
 
 def main(task: str = "", *rest: str) -> int:

@@ -80,11 +80,16 @@ def wheel(tmp_path_factory):
     return build(tmp_path_factory.mktemp("dist"))
 
 
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    return Environment(tmp_path_factory.mktemp("install") / "my 环境")
+
+
 @pytest.fixture
-def environment(tmp_path, monkeypatch):
-    environment = Environment(tmp_path / "my 环境")
-    monkeypatch.setattr(tests.project, "SWITCHBOARD", str(environment.folder / "bin/switchboard"))
-    return environment
+def environment(shared, monkeypatch):
+    """Each test installs the wheel, which is quick once another has."""
+    monkeypatch.setattr(tests.project, "SWITCHBOARD", str(shared.folder / "bin/switchboard"))
+    return shared
 
 
 def bare(home, model):
@@ -107,28 +112,6 @@ def test_the_sdist_gives_the_checkouts_wheel_which_has_one_import_name(wheel, tm
         assert sorted(names) == sorted(from_checkout.namelist())
     assert {name.partition("/")[0] for name in names if ".dist-info/" not in name} == {"switchboard"}
     assert {f"switchboard/{file.name}" for file in ROOT.glob("src/switchboard/*.py*")} <= set(names)
-
-
-def test_the_wheel_lives_beside_openai_agents_and_a_package_named_common(wheel, environment, tmp_path, model):
-    (tmp_path / "other/common").mkdir(parents=True)
-    (tmp_path / "other/common/__init__.py").write_text('NAME = "mine"')
-    (tmp_path / "other/pyproject.toml").write_text(COMMON)
-    environment.pip("install", "openai-agents", tmp_path / "other")
-    theirs = environment.sources("agents", "common")
-
-    environment.pip("install", wheel)
-    assert environment.sources("agents", "common") == theirs
-    assert environment.run(USE_THE_OTHERS) == "double mine\n"
-    with Project(tmp_path / "project") as project:
-        project.env = bare(tmp_path, model)
-        project.wire(files=[project.write("both.py", OUR_AGENT)], observers=False)
-        done = project.cli("run", project.write("both.yaml", "steps:\n  - agent: both\n"))
-        assert done.stdout.strip() == "theirs mine", done.stderr
-
-    environment.pip("uninstall", "dora-switchboard")
-    assert not environment.sources("switchboard")
-    assert environment.sources("agents", "common") == theirs
-    assert environment.run(USE_THE_OTHERS) == "double mine\n"
 
 
 def test_a_dataflow_that_the_last_release_wrote_still_starts(wheel, environment, tmp_path, model):
@@ -190,3 +173,27 @@ def test_the_python_examples_run_from_the_wheel(wheel, environment, tmp_path, mo
         "",
         "City(name='Oslo', country='Norway')",
     ]
+
+
+def test_the_wheel_lives_beside_openai_agents_and_a_package_named_common(wheel, environment, tmp_path, model):
+    """It comes last, since what it installs could hide a missing dependency from the others."""
+    environment.pip("uninstall", "dora-switchboard")
+    (tmp_path / "other/common").mkdir(parents=True)
+    (tmp_path / "other/common/__init__.py").write_text('NAME = "mine"')
+    (tmp_path / "other/pyproject.toml").write_text(COMMON)
+    environment.pip("install", "openai-agents", tmp_path / "other")
+    theirs = environment.sources("agents", "common")
+
+    environment.pip("install", wheel)
+    assert environment.sources("agents", "common") == theirs
+    assert environment.run(USE_THE_OTHERS) == "double mine\n"
+    with Project(tmp_path / "project") as project:
+        project.env = bare(tmp_path, model)
+        project.wire(files=[project.write("both.py", OUR_AGENT)], observers=False)
+        done = project.cli("run", project.write("both.yaml", "steps:\n  - agent: both\n"))
+        assert done.stdout.strip() == "theirs mine", done.stderr
+
+    environment.pip("uninstall", "dora-switchboard")
+    assert not environment.sources("switchboard")
+    assert environment.sources("agents", "common") == theirs
+    assert environment.run(USE_THE_OTHERS) == "double mine\n"

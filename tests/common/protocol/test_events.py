@@ -67,7 +67,8 @@ def test_mypy_finds_an_unfolded_event_a_misspelt_one_and_a_misspelt_reason(tmp_p
     shutil.copytree(ROOT / "src/switchboard", source, ignore=shutil.ignore_patterns("__pycache__"))
     for file, old, new, _ in MISTAKES:
         (source / file).write_text((source / file).read_text("utf-8").replace(old, new, 1), "utf-8")
-    options = ["--config-file", ROOT / "pyproject.toml", "--follow-imports=silent"]
+    # Reading the libraries would take most of a minute, and these mistakes need none.
+    options = ["--config-file", ROOT / "pyproject.toml", "--follow-imports=silent", "--no-site-packages"]
     command = [sys.executable, "-m", "mypy", *options, "switchboard/router/run"]
     said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert [complaint for *_, complaint in MISTAKES if not re.search(complaint, said)] == []

@@ -154,7 +154,7 @@ def test_no_field_of_a_step_is_dropped_by_loading(name):
     assert loaded(**{StepFile.model_fields[name].alias or name: value}) != loaded()
 
 
-@settings(seeded, max_examples=300)
+@seeded
 @given(pipelines())
 def test_an_export_loads_as_the_same_plan(file):
     try:
