@@ -8,7 +8,7 @@ import shutil
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from switchboard.common.errors import StepError
@@ -32,20 +32,21 @@ class Transfers:
         if borrower:
             self._give_back("")
 
-    @contextmanager
-    def step_of(self, run: str) -> Iterator[None]:
+    def step_of(self, run: str) -> AbstractContextManager[None]:
         """Within this, a File is one of the run's."""
+        return self._borrowing(run) if self._borrowed else holding(self._holder(run))
+
+    @contextmanager
+    def _borrowing(self, run: str) -> Iterator[None]:
         self._steps[run] += 1
-        files = self._holder(run)
         try:
-            with holding(files):
+            with holding(self._holder(run)):
                 yield
         finally:
             self._steps[run] -= 1
             if not self._steps[run]:
                 del self._steps[run]
-                if self._borrowed:
-                    self._give_back(run)
+                self._give_back(run)
 
     async def fetch(self, run: str, row: str) -> None:
         """What the run does not hold is left for whoever opens it to report."""

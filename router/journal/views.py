@@ -147,6 +147,8 @@ def model_counts(run: Run) -> dict[str, dict[str, float]]:
     def spent(usage: Usage) -> dict[str, float]:
         return {"tokens": usage.total_tokens, "cost": usage.cost, "unpriced": usage.unpriced}
 
+    if not (run.usage_by_model or run.usage.total_tokens):
+        return {}
     counts = {name: spent(usage) for name, usage in run.usage_by_model.items() if name and usage.calls}
     rest = {key: total - sum(own[key] for own in counts.values()) for key, total in spent(run.usage).items()}
     return counts | {"": rest} if rest["tokens"] > 0 else counts

@@ -39,7 +39,7 @@ _REMEMBER_DELIVERIES = f"""INSERT OR REPLACE INTO commands SELECT id, created + 
 _COLUMNS = (*RunSummary.__annotations__, "number", "followed", "agents", "models", "dataflow")
 _SAVE_RUN = f"""INSERT INTO runs ({", ".join(_COLUMNS)}) VALUES (:{", :".join(_COLUMNS)})
     ON CONFLICT (number) DO UPDATE
-    SET {", ".join(f"{name} = :{name}" for name in _COLUMNS if name not in ("number", "id"))}"""
+    SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS if name not in ("number", "id"))}"""
 
 
 class Journal(History):

@@ -44,9 +44,7 @@ class Loop:
         """While the journal cannot be written, the runs stand still, and nothing more is sent."""
         self._wake.clear()
         if not self._journal.fault or self._journal.try_commit():
-            self._runs.advance()
-            for node, rows in self._dispatcher.take_early_rows():
-                self._link.send(node, rows)
+            self._runs.advance(self._link.send)
             self._journal.try_commit()
         if fault := self._journal.fault:
             if self._journal.is_damaged:

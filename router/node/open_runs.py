@@ -120,10 +120,9 @@ class OpenRuns:
         self.revisit(run)
         return scheduler
 
-    def advance(self) -> None:
-        """Until no run has anything left to do at once."""
-        self._dispatcher.pump()
-        while self._touched:
+    def advance(self, send: Callable[[str, list[str]], None]) -> None:
+        """Until no run has anything left to do at once. `send` gets the steps that need no commit first."""
+        while True:
             for id in list(self._touched):
                 scheduler = self._schedulers[id]
                 try:
@@ -135,6 +134,10 @@ class OpenRuns:
                 if scheduler.run.ended is not None and id not in self._settled:
                     self._forget(id)  # it was only loaded to be looked at
             self._dispatcher.pump()
+            for node, rows in self._dispatcher.take_early_rows():
+                send(node, rows)
+            if not self._touched:
+                return
 
     def take_settled(self) -> list[Run]:
         """After a commit: the runs that have ended or wait. Those that have ended are let go."""

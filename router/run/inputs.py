@@ -98,7 +98,7 @@ def message_row(run: Run, state: StepState, resolved: Resolved, attempt: int, co
         told.setdefault("context", StepContext()).on_copy = copy
     elif state.approved_state is not None:
         told.setdefault("context", StepContext()).approved = state.approved_state
-    if state.lost_in_a_row and (copy or resolved.capability.action.atomic):
+    if (copy or resolved.capability.action.atomic) and state.lost_in_a_row:
         told.setdefault("context", StepContext()).resumes = attempt - state.lost_in_a_row
     row = (control_row if agent.control else flow_row)(
         workflow_id=run.id,
