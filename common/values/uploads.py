@@ -4,13 +4,16 @@ import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from switchboard.common.errors import InputError
 from switchboard.common.files import kinds
 from switchboard.common.files.store import Content, MissingContentError, Store, sweep
 from switchboard.common.paths import STATE, project_dir
-from switchboard.common.protocol.commands import Attachment
 from switchboard.common.values.references import HASH, Reference, reference_to, references_in
+
+if TYPE_CHECKING:  # the command line starts without pydantic
+    from switchboard.common.protocol.commands import Attachment
 
 _UPLOADS = ".uploads"  # no run has such an id. Each upload has a shelf, named for its time.
 _KEPT_SECONDS = 86_400
@@ -33,7 +36,7 @@ def described(store: Store, content: Content, name: str) -> Reference:
     return reference_to(content.sha256, kinds.plain_name(name, media_type), media_type, content.size)
 
 
-def hand_over(attachments: list[Attachment], run: str) -> list[Reference]:
+def hand_over(attachments: "list[Attachment]", run: str) -> list[Reference]:
     """Has a run hold these uploads. Returns each once."""
     given = references_in([each.model_dump() for each in attachments])
     try:
