@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from switchboard.common.errors import InputError, StepError
 from switchboard.common.protocol.messages import Finding, FlowMessage, Stamp, Tracked
@@ -19,11 +20,14 @@ class Tracking:
         self._definition = definition
         self._channel = channel
         self._threads = threads
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()  # by run
 
     async def check(self, message: FlowMessage) -> list[Finding]:
+        """A run's checks take turns, since threads that read many small files only fight for the GIL."""
         steps = [Tracked.model_validate_json(each) for each in message.input]
         around = self._around(Context(message, self._channel), steps[0])
-        return await self._in_thread(lambda: [stamps.check(step, around) for step in steps])
+        async with self._turns.setdefault(message.workflow_id, asyncio.Lock()):
+            return await self._in_thread(lambda: [stamps.check(step, around) for step in steps])
 
     async def begin(self, step: Tracked, input: Any, ctx: Context) -> stamps.Stamper:
         around = self._around(ctx, step)
