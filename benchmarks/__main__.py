@@ -6,11 +6,13 @@ from importlib import import_module
 
 NAMES = (
     "engine",
+    "load",
     "commands",
     "rerun",
     "footprint",
     "waits",
     "breadth",
+    "aftermath",
     "documents",
     "sandbox",
     "workbench",

@@ -4,9 +4,10 @@ import sys
 import time
 from pathlib import Path
 
-import pyarrow as pa
-import pydantic
-from dora import Node
+sys.modules["numpy"] = None  # as our nodes do, since pyarrow would load it
+
+import pyarrow as pa  # noqa: E402
+from dora import Node  # noqa: E402
 
 node, role = Node(), sys.argv[1]
 row = pa.array(["x"], pa.string())
@@ -20,9 +21,7 @@ if role == "ping":
         batches.append(time.perf_counter() - start)
     Path("times").write_text(" ".join(map(str, batches[1:])))
 else:
-    if role == "modelled":  # `import pydantic` alone loads almost none of it
-        pydantic.create_model("Row", text=(str, ""))
-    if role != "pong":
+    if role == "idle":
         Path(f"ready-{sys.argv[2]}").touch()
     for event in node:
         if event["type"] == "INPUT" and role == "pong":

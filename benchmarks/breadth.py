@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import subprocess
 import threading
 import time
@@ -9,8 +10,10 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from benchmarks.stage import AGENT, DEFAULT, Client, alternate, chain, folder, spread, table
+import switchboard
+from benchmarks.stage import AGENT, DEFAULT, Client, alternate, chain, folder, noop, spread, table
 from switchboard.nodes.dataflow.wiring import Dataflow
+from tests import documents
 from tests.project import SWITCHBOARD, eventually
 from tests.scripted_model import ScriptedModel
 
@@ -36,6 +39,12 @@ def cases(project, model, site, scale):
         f"page{scale}.html", f"<html><title>Survey</title><body><article>{text}</article></body></html>"
     )
     model.on("agent", lambda request: "abc " * int(request.last.partition("tokens=")[2].split()[0]))
+    for n in range(500 * scale):
+        project.write(f"notes{scale}/{n // 100}/{n}.txt", f"{SENTENCE.format(n)}\n" * 20)
+    project.write(f"book{scale}.pdf", documents.pdf(*(SENTENCE.format(n) for n in range(50 * scale))))
+    project.write(f"data{scale}.bin", random.Random(scale).randbytes(scale * 5_000_000))
+    project.write("inner.yaml", json.dumps({"steps": chain(2)}))
+    raw = {"id": "file", "agent": "file_op", "input": {"op": "read", "path": f"data{scale}.bin"}}
     return {
         "No-op chain (10 steps)": chain(10 * scale),
         "Result (1 MB)": [{"agent": "idle", "input": {"op": "text", "size": scale * 1_000_000}}],
@@ -46,6 +55,13 @@ def cases(project, model, site, scale):
         "Page (100 KB)": [
             {"agent": "web_search", "input": {"op": "open", "url": f"{site}/page{scale}.html"}}
         ],
+        "Search (500 files)": [
+            {"agent": "file_op", "input": {"op": "search", "query": "number 77", "path": f"notes{scale}"}}
+        ],
+        "Document (50 pages)": [{"agent": "file_op", "input": {"op": "read", "path": f"book{scale}.pdf"}}],
+        "File into a command (5 MB)": [raw, {"run": "wc -c < {{step:file.result}}"}],
+        "Cached items (500)": [noop("each") | {"for_each": f"notes{scale}/*/*.txt", "sources": "{{item}}"}],
+        "Sub-pipelines (10)": [{"for_each": list(range(10 * scale)), "pipeline": "inner.yaml"}],
     }
 
 
@@ -74,7 +90,7 @@ def _wire_relay(project):
 
 
 async def measure(project, model, site, repeats):
-    client = Client(project)
+    client, library = Client(project), switchboard.Client(project.dir)
     eventually((project.dir / "relay.sock").exists)
     reader, writer = await asyncio.open_unix_connection(project.dir / "relay.sock")
 
@@ -89,7 +105,8 @@ async def measure(project, model, site, repeats):
 
     async def mcp(steps):
         """Commands run in the sandbox here. Without one, their approval over HTTP is part of the time."""
-        call = {"name": "run_pipeline", "arguments": {"pipeline": {"steps": steps}}}
+        pipeline = {"name": "mcp", "steps": steps}  # a model's cached steps would replace the person's
+        call = {"name": "run_pipeline", "arguments": {"pipeline": pipeline, "wait": 50}}
         body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
         accepted = {"Accept": "application/json, text/event-stream"}
         task = project.http.post("/mcp", json=body, headers=accepted).json()["result"]["structuredContent"]
@@ -100,7 +117,10 @@ async def measure(project, model, site, repeats):
     async def http(steps):
         await client.run(pipeline={"steps": steps})
 
-    interfaces = {"HTTP": http, "dora client": dora, "MCP": mcp, "CLI": cli}
+    async def python(steps):
+        library.run({"steps": steps}).check()
+
+    interfaces = {"HTTP": http, "dora client": dora, "MCP": mcp, "Python": python, "CLI": cli}
     small, large = (cases(project, model, site, scale) for scale in (1, 10))
     rows = []
     for name in small:
@@ -109,4 +129,5 @@ async def measure(project, model, site, repeats):
             rows.append([label, *map(spread, times.values())])
     table(["ms", *interfaces], rows)
     client.close()
+    library.close()
     writer.close()

@@ -1,4 +1,4 @@
-"""Plain commands from the command line, against Snakemake and make. Each contestant runs two at a time."""
+"""Plain commands from the command line, against Snakemake and make. They are given both cores."""
 
 import asyncio
 import shutil
@@ -11,7 +11,6 @@ from tests.project import SWITCHBOARD
 PIPELINE = """
 steps:
   - for_each: {numbers}
-    max_parallel: 2
     run: echo {{{{item}}}} > out/{{{{item}}}}.txt
 """
 SNAKEFILE = """

@@ -49,6 +49,15 @@ async def measure(project, repeats):
         [*rows, ["dora, 100 bare round trips", spread(peers.bare_round_trips(project)), "", ""]],
     )
 
+    writes = [step | {"input": {"op": "change"}} for step in chain(100)]
+    async with peers.blocking(project.dir, writes, 1, synchronous="FULL", durability="sync") as synced:
+        times = await alternate({"Switchboard": partial(ours, writes, 1), "LangGraph": synced}, repeats)
+    lead = ratio(times["LangGraph"], times["Switchboard"])
+    table(
+        ["ms", *times, "Times as fast"],
+        [["Chain of 100 `write` steps", *map(spread, times.values()), f"{lead:.1f}"]],
+    )
+
     rows = []
     for name, shape in (("Chain", chain), ("Fan-out", fan_out)):
         sizes = {size: partial(ours, shape(size), 1) for size in (1000, 10_000)}

@@ -31,19 +31,19 @@ def main(quick):
         }
         one = asyncio.run(alternate(commands, repeats * 3))
         project.down()
-        start = {"ours": [], "idle": [], "modelled": []}
+        start = {"ours": [], count: [], 1: []}
         for _ in range(repeats):
             began = time.perf_counter()
             asyncio.run(command(SWITCHBOARD, "up", "--detach"))
             start["ours"].append(time.perf_counter() - began)
             project.down()
-            for role in ("idle", "modelled"):
-                start[role].append(bare_start(project, count, role))
+            for size in (count, 1):
+                start[size].append(bare_start(project, size))
     rows = [
         [name, spread(times["ours"]), spread(times["bare"]), f"{ratio(times['ours'], times['bare']):.2f}x"]
         for name, times in (
-            (f"`up --detach`, against {count} bare nodes", start | {"bare": start["idle"]}),
-            ("The same, if each defines one pydantic model", start | {"bare": start["modelled"]}),
+            (f"`up --detach`, against {count} bare nodes", start | {"bare": start[count]}),
+            ("The same, against one bare node", start | {"bare": start[1]}),
             ('`run` of one step, against `python -c "import httpx"`', one),
         )
     ]
@@ -51,12 +51,12 @@ def main(quick):
     print(f"Idle memory, dora included: {memory:.0f} MB PSS\n")
 
 
-def bare_start(project, count, role):
+def bare_start(project, count):
     script = Path(__file__).with_name("bare_node.py")
-    node = "- {{id: n{0}, path: {1}, args: {2} {3} {0}, inputs: {{tick: dora/timer/secs/60}}}}\n"
+    node = "- {{id: n{0}, path: {1}, args: {2} idle {0}, inputs: {{tick: dora/timer/secs/60}}}}\n"
     file = project.write(
         "bare/dataflow.yml",
-        "nodes:\n" + "".join(node.format(n, sys.executable, script, role) for n in range(count)),
+        "nodes:\n" + "".join(node.format(n, sys.executable, script) for n in range(count)),
     )
     began = time.perf_counter()
     with subprocess.Popen(

@@ -12,6 +12,11 @@ async def noop() -> None:
     """Does nothing."""
 
 
+@agent.action(risk="write")
+async def change() -> None:
+    """Does nothing, but is treated as a side effect."""
+
+
 @agent.action
 async def lookup(key: str) -> str:
     """Looks a key up."""

@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Annotated, TypedDict
 
@@ -43,6 +43,20 @@ def new_thread():
 
 
 @asynccontextmanager
+async def blocking(folder, steps, runs, synchronous="NORMAL", durability="async"):
+    """LangGraph's fastest durable setting: the blocking saver, and one run after another."""
+    with closing(sqlite3.connect(folder / "blocking.db", check_same_thread=False)) as db:
+        db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {synchronous}")
+        graph = graph_of(steps, _node, SqliteSaver(db))
+
+        async def work():
+            ends = [graph.invoke({"done": 0}, new_thread(), durability=durability) for _ in range(runs)]
+            assert {end["done"] for end in ends} == {len(steps)}
+
+        yield work
+
+
+@asynccontextmanager
 async def langgraph(folder, steps, runs):
     """Graphs are compiled beforehand, while Switchboard is timed checking its pipeline on every run."""
 
@@ -57,14 +71,8 @@ async def langgraph(folder, steps, runs):
 
         return work
 
-    db = sqlite3.connect(folder / "blocking.db", check_same_thread=False)
-    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
-    blocking_graph = graph_of(steps, _node, SqliteSaver(db))
-
-    async def blocking():
-        assert {blocking_graph.invoke({"done": 0}, new_thread())["done"] for _ in range(runs)} == {len(steps)}
-
     async with (
+        blocking(folder, steps, runs) as in_turn,
         AsyncSqliteSaver.from_conn_string(str(folder / "default.db")) as default,
         AsyncSqliteSaver.from_conn_string(str(folder / "tuned.db")) as tuned,
     ):
@@ -72,10 +80,9 @@ async def langgraph(folder, steps, runs):
         yield {
             "LangGraph, `AsyncSqliteSaver`, defaults": in_loop(default),
             "LangGraph, `AsyncSqliteSaver`, `synchronous=NORMAL`": in_loop(tuned),
-            "LangGraph, `SqliteSaver`, `synchronous=NORMAL`": blocking,
+            "LangGraph, `SqliteSaver`, `synchronous=NORMAL`": in_turn,
             "LangGraph, no checkpoints": in_loop(None),
         }
-    db.close()
 
 
 @DBOS.step()
