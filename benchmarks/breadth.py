@@ -55,7 +55,7 @@ def cases(project, model, site, scale):
         "Page (100 KB)": [
             {"agent": "web_search", "input": {"op": "open", "url": f"{site}/page{scale}.html"}}
         ],
-        "Search (500 files)": [
+        "Search (500 files, every line a weak match)": [
             {"agent": "file_op", "input": {"op": "search", "query": "number 77", "path": f"notes{scale}"}}
         ],
         "Document (50 pages)": [{"agent": "file_op", "input": {"op": "read", "path": f"book{scale}.pdf"}}],
