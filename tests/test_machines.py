@@ -27,7 +27,8 @@ class Cluster:
     def __init__(self, project, home):
         coordinator, *self.ports = free_ports(3)
         home.mkdir()
-        project.env = {name: value for name, value in project.env.items() if not name.startswith("DORA_")}
+        for name in [name for name in project.env if name.startswith("DORA_")]:
+            del project.env[name]  # in place, since the project's launcher shares it
         project.env |= {
             "DORA_COORDINATOR_PORT": coordinator,
             "DORA_ZENOH_MULTICAST": "off",
@@ -58,12 +59,18 @@ class Cluster:
         self.start()
 
     def stop(self):
-        """Ends the processes that this cluster began: they alone have its HOME."""
         print((self.home / "log").read_text()[-5000:])
+        eventually(lambda: not self.kill_all())  # a daemon may restart a node before its own turn comes
+
+    def kill_all(self):
+        """The processes that this cluster began alone have its HOME."""
+        killed = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 if process.environ().get("HOME") == str(self.home):
                     process.kill()
+                    killed.append(process)
+        return killed
 
 
 @pytest.fixture

@@ -38,6 +38,19 @@ def find_nodes(project: Path) -> list[NodeProcess]:
     return []
 
 
+def command_of(process: psutil.Process | None) -> list[str]:
+    """Empty for a process that has ended, which any may do at any moment."""
+    with suppress(psutil.Error):
+        return process.cmdline() if process else []
+    return []
+
+
+def parent_of(process: psutil.Process | None) -> psutil.Process | None:
+    with suppress(psutil.Error):
+        return process.parent() if process else None
+    return None
+
+
 def _sibling(process: psutil.Process) -> NodeProcess | None:
     """macOS hides the environment of its own programs, so a node run by sh is known by what it started."""
     if node := _node(process):

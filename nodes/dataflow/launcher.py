@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -223,25 +224,28 @@ class Launcher:
 
     def _stop_foreign(self, restarting: bool = False) -> str:
         """A daemon may run other dataflows too, but `dora run` runs only this one. Gives its name, if any."""
-        from switchboard.common.process.running_nodes import find_nodes
+        import psutil
+
+        from switchboard.common.process.running_nodes import command_of, find_nodes, parent_of
 
         nodes = find_nodes(self.project)
         if not nodes:
             return ""
         node = nodes[0]
-        parent = node.spawned.parent()
-        if parent and "daemon" in parent.cmdline():
+        parent = parent_of(node.spawned)
+        if _is_dora(command_of(parent), "daemon"):
             listed = map(json.loads, self._dora("list", "--format", "json").splitlines())
             name = next((each["name"] for each in listed if each["uuid"] == node.dataflow), "")
             self._dora("stop", node.dataflow)
             return str(name or "")
         if restarting:
             raise SwitchboardError("dataflow.yml is saved. Start `dora run` again to use it.")
-        runner = parent.parent() if parent else None
-        if runner and _RUNNER in runner.cmdline():
-            runner.terminate()  # ours after all: its lock went with the state folder
-        elif parent and "run" in parent.cmdline():
-            parent.send_signal(signal.SIGINT)
+        runner = parent_of(parent)
+        with suppress(psutil.NoSuchProcess):
+            if runner and _RUNNER in command_of(runner):
+                runner.terminate()  # ours after all: its lock went with the state folder
+            elif parent and _is_dora(command_of(parent), "run"):
+                parent.send_signal(signal.SIGINT)
         return ""
 
     def _dora(self, *args: str) -> str:
@@ -263,6 +267,12 @@ class Launcher:
         if done.returncode:
             raise SwitchboardError(f"{name} failed:\n{done.stderr.strip()}")
         return done.stdout
+
+
+def _is_dora(command: list[str], subcommand: str) -> bool:
+    """A node that has lost dora is adopted by some other program, which must be left alone."""
+    programs = [program for program, argument in pairwise(command) if argument == subcommand]
+    return any(program == DORA[-1] or Path(program).name == "dora" for program in programs)
 
 
 def attached() -> AbstractContextManager[Api]:

@@ -12,6 +12,7 @@ from mcp_types import ToolListChangedNotification
 from switchboard import StepError
 from switchboard.agents.yaml.mcp import session as sessions
 from switchboard.agents.yaml.mcp.session import Server, Session
+from switchboard.common.process.running_nodes import command_of
 from tests.website import Answer
 
 pytest_plugins = ["tests.website", "tests.proxies"]
@@ -129,7 +130,7 @@ def test_a_server_of_the_newest_protocol_keeps_its_session_while_it_lives():
         await check_often(session)
         kept = session.client is first
         for child in psutil.Process().children():
-            if "toy_server.py" in " ".join(child.cmdline()):
+            if "toy_server.py" in " ".join(command_of(child)):
                 child.kill()
         await session.health()
         replaced = session.client not in (first, None)
