@@ -27,7 +27,7 @@ OWN_VERBS = {
     "delegate": (
         "request",
         "Hand a part that takes several turns to a helper with the same actions. Its answer is the result. "
-        "It knows only what you tell it.",
+        'It knows only what you tell it. It takes "schema".',
     ),
     "remember": ("text", "Keep a preference for later requests, when the user asks you to."),
 }

@@ -5,8 +5,10 @@ from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.protocol.messages import Schema
 from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.text import as_text, one_line
+from switchboard.common.values.validation import validator_for
 from switchboard.router.planner.actions import OWN_VERBS, Verb, compact
 from switchboard.router.planner.context import Situation
 from switchboard.router.planner.references import Linker, Seen, mentions_step, unescaped
@@ -120,7 +122,8 @@ class Draft:
             return self.own(name, fields)
         verb = self.verb(name, fields)
         own = verb.schema["properties"] if key == "do" or not fields.keys() & {*_INPUTS} else {}
-        flow = {key: fields.pop(key) for key in _FLOW if key in fields and key not in own}
+        names = (*_FLOW, "schema") if verb.capability.agent.uses_model else _FLOW
+        flow = {key: fields.pop(key) for key in names if key in fields and key not in own}
         flow = {key: value for key, value in flow.items() if value is not None}
         linker = self.linker(flow)
         step = Step(
@@ -129,6 +132,7 @@ class Draft:
             input=_linked(verb, _input(verb, fields, own), linker),
             for_each=linker.link(flow.get("for_each") or None),
             compose=linker.link(as_text(flow.get("compose")), named=True) or None,
+            schema=_result_schema(flow),
             author="model",
         )
         step.literal = linker.is_literal([step.input, step.for_each, step.compose])
@@ -155,6 +159,7 @@ class Draft:
             step.question = linker.link(text)
         elif name == "delegate":
             step.request, step.for_each = linker.link(text), linker.link(fields.get("for_each") or None)
+            step.result_schema = _result_schema(fields)
         elif len(text) > _PREFERENCE_CHARS:
             raise InputError(f"a preference has at most {_PREFERENCE_CHARS} characters.")
         else:
@@ -245,8 +250,29 @@ class Draft:
 def is_same(one: Step, other: Step) -> bool:
     return all(
         getattr(one, name) == getattr(other, name)
-        for name in ("agent", "input", "for_each", "question", "compose", "request", "remember")
+        for name in (
+            "agent",
+            "input",
+            "for_each",
+            "question",
+            "compose",
+            "request",
+            "remember",
+            "result_schema",
+        )
     )
+
+
+def _result_schema(fields: dict[str, Any]) -> Schema | None:
+    if not (schema := fields.get("schema")):
+        return None
+    if not isinstance(schema, dict):
+        raise InputError('"schema" takes a JSON Schema, as an object.')
+    try:
+        validator_for(schema)
+    except ValueError as error:
+        raise InputError(f'"schema" is not a JSON Schema: {str(error).splitlines()[0]}') from None
+    return schema
 
 
 def _input(verb: Verb, fields: dict[str, Any], own: dict[str, Any]) -> Any:

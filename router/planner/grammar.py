@@ -15,7 +15,8 @@ _FLOW: Schema = _AFTER | {
 _NUMBER: Schema = {"type": "integer"}
 _FLAG: Schema = {"type": "boolean"}
 _REPLACES: Schema = {"replaces": _NUMBER}
-_OWN_EXTRAS = {"reply": {"met": _FLAG}, "finish": {"met": _FLAG}, "delegate": _FLOW}
+_RESULT: Schema = {"schema": {"type": "object", "additionalProperties": True}}
+_OWN_EXTRAS = {"reply": {"met": _FLAG}, "finish": {"met": _FLAG}, "delegate": _FLOW | _RESULT}
 
 
 def plan_schema(verbs: list[Verb], own: list[str], replaces: bool, has_turns: bool = False) -> Schema:
@@ -23,7 +24,8 @@ def plan_schema(verbs: list[Verb], own: list[str], replaces: bool, has_turns: bo
     steps = []
     for verb in verbs:
         fields = {name: _or_reference(bare(field)) for name, field in verb.schema["properties"].items()}
-        flow = {name: field for name, field in (_FLOW | extra).items() if name not in fields}
+        result = _RESULT if verb.capability.agent.uses_model else {}
+        flow = {name: field for name, field in (_FLOW | result | extra).items() if name not in fields}
         steps.append(step_schema(verb.name, fields | flow, verb.schema["required"]))
     if verbs and not has_turns:
         composed = {"do": {"enum": [verb.name for verb in verbs]}, "compose": _TEXT} | _AFTER

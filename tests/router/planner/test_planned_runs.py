@@ -44,6 +44,14 @@ def test_five_steps_cost_two_model_calls(project, model):
     assert [request.phase for request in model.requests] == ["plan", "answer"]
 
 
+def test_a_plan_extracts_a_list_and_repeats_over_it(project, model):
+    names = {"type": "array", "items": {"type": "string"}}
+    greet = step("toy.echo", value="Hello {{item}}", for_each="$1")
+    model.queue(plan(step("react", task="Who came?", schema=names), greet), "[1]", '["Ada", "Bo"]', "Done.")
+    run = project.run("Greet each guest")
+    assert [each["result"] for each in run["steps"][:2]] == [["Ada", "Bo"], ["Hello Ada", "Hello Bo"]]
+
+
 def test_a_composed_input_and_a_question_reach_their_steps(project, model):
     model.on(
         "plan", plan(step("ask", question="Which colour?"), step("toy.echo", compose="its code", after=[1]))

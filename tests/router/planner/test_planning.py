@@ -99,6 +99,22 @@ def test_a_plan_can_repeat_ask_and_compose(bench, model):
     assert is_valid(model.requests[0].schema, {"steps": written})
 
 
+def test_a_step_that_uses_a_model_takes_a_schema_unless_an_input_has_that_name(bench, model):
+    schema = {"type": "array", "items": {"type": "string", "description": "A price, such as $1"}}
+    inputs = {"type": "object", "properties": {"schema": {"type": "string"}}}
+    bench.catalog.add(NodeDescriptor(id="sql", inputs=inputs, uses_model=True))
+    written = [
+        step("react", task="List", schema=schema),
+        step("delegate", request="List", schema=schema),
+        step("sql", schema="public"),
+    ]
+    steps = bench.plan(plan(*written))
+    assert [each.result_schema for each in steps] == [schema, schema, None]
+    assert (steps[0].input, steps[2].input) == ({"task": "List"}, {"schema": "public"})
+    assert is_valid(model.requests[0].schema, {"steps": written})
+    assert not is_valid(model.requests[0].schema, {"steps": [READ | {"schema": schema}]})
+
+
 def test_a_long_plan_with_unprompted_values_fits_the_schema(bench, model):
     written = [step("web_search.open", url=f"https://example.com/{n}") for n in range(200)]
     assert [each.after for each in bench.plan(plan(*written))] == [[]] * 200
@@ -165,6 +181,9 @@ def test_a_half_written_plan_resumes(bench):
         (plan(step("ghost")), "no action 'ghost'"),
         (plan(step("file_op.read", file="a")), "no input 'file'"),
         (plan(step("rss", limit="many")), "limit"),
+        (plan(READ | {"schema": {"type": "array"}}), "no input 'schema'"),
+        (plan(step("react", task="x", schema={"type": "list"})), "not a JSON Schema"),
+        (plan(step("delegate", request="x", schema="a list")), "as an object"),
         (plan("read it"), "a step is an object"),
         (Reply('{"steps":[{"do":"rea', finish="length"), "token limit"),
     ],
