@@ -80,20 +80,20 @@ class File:
         from switchboard.common.documents.document import HEAD_BYTES, is_document
         from switchboard.common.documents.reader import FILE_BYTES, DocumentReader
 
-        head = self.head(HEAD_BYTES)
-        is_paged = is_document(head, self.name)
+        is_paged = is_document(self.head(HEAD_BYTES), self.name)
         with explained(self.name):
             if self.size > (most := FILE_BYTES if is_paged else limits.REQUEST_BYTES):
                 raise InputError(f"it has {self.size:,} bytes; the limit for reading is {most:,}.")
+            data = self.read_bytes()
             if is_paged:
                 with DocumentReader() as documents:
-                    return documents.parse(self.read_bytes()).text()
-            encoding = json.detect_encoding(head)
-            is_guess = encoding.endswith(("-le", "-be"))  # from zero bytes
+                    return documents.parse(data).text()
             with suppress(UnicodeDecodeError):
-                if not is_guess and "\0" not in (text := self.read_bytes().decode(encoding)):
+                if "\0" not in (text := data.decode(json.detect_encoding(data))):
                     return text
-            raise InputError("this is a binary file, or text that is not UTF-8 or UTF-16.")
+            raise InputError(
+                "this is a binary file, or in an older encoding. If it is text, save it as UTF-8."
+            )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with open(path, "wb") as file:

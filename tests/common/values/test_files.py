@@ -99,9 +99,9 @@ def test_a_file_of_one_run_can_be_returned_in_another():
         assert File.of(logo.reference).read_bytes() == picture() and logo.name == "file.png"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 def test_text_is_read_however_it_was_saved(encoding):
-    assert File("茶\r\n".encode(encoding)).text() == "茶\r\n"
+    assert File("Tea, 茶\r\n".encode(encoding)).text() == "Tea, 茶\r\n"
 
 
 def test_a_binary_file_has_no_text():

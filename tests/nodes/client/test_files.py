@@ -84,6 +84,13 @@ def test_attachments_reach_the_planner_and_a_writer_and_stay_for_a_follow_up(tea
     assert "base64" not in team.http.get(f"/api/runs/{follow_up['id']}/calls").text
 
 
+def test_the_planner_is_told_why_it_cannot_see_an_attachment_in_an_older_encoding(team, model):
+    model.on("plan", direct("I cannot read it."))
+    team.run("What is on it?", attachments=[upload(team, "menu\ncafé".encode("latin-1"), "menu.txt")])
+    assert "cannot be shown to you. menu.txt: " in model.requests[0].last
+    assert "save it as UTF-8" in model.requests[0].last
+
+
 def test_the_planner_sees_what_a_step_read_and_a_plan_can_save_an_attachment(team, model):
     save = step("file_op.write", path="saved.png", content="{{param:attachment_1}}")
     model.on("plan", plan(step("file_op.read", path="red.png"), save)).on("answer", "Saved.")
