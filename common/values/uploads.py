@@ -36,9 +36,13 @@ def described(store: Store, content: Content, name: str) -> Reference:
     return reference_to(content.sha256, kinds.plain_name(name, media_type), media_type, content.size)
 
 
+def references_of(attachments: "list[Attachment]") -> list[Reference]:
+    return references_in([each.model_dump() for each in attachments])
+
+
 def hand_over(attachments: "list[Attachment]", run: str) -> list[Reference]:
     """Has a run hold these uploads. Returns each once."""
-    given = references_in([each.model_dump() for each in attachments])
+    given = references_of(attachments)
     try:
         for reference, store in [(each, _find_upload(project_dir(), each)) for each in given]:
             store.share(reference[HASH], Store(run))

@@ -63,6 +63,7 @@ class AsyncClient:
     close = _awaitable(Client.close)
     ask = _awaitable(Client.ask, is_long=True)
     run = _awaitable(Client.run, is_long=True)
+    dry_run = _awaitable(Client.dry_run)
     get = _awaitable(Client.get)
     wait = _awaitable(Client.wait, is_long=True)
     runs = _awaitable(Client.runs)

@@ -12,7 +12,7 @@ from pydantic import PydanticUserError, TypeAdapter
 from switchboard.common.errors import InputError, SwitchboardError, did_you_mean
 from switchboard.common.protocol.commands import Mode, digest
 from switchboard.common.protocol.messages import WorkflowLog
-from switchboard.common.protocol.views import Diff, RunStatus, RunSummary, RunView
+from switchboard.common.protocol.views import Diff, DryRunView, RunStatus, RunSummary, RunView
 from switchboard.nodes.caller import bodies, runs
 from switchboard.nodes.caller.connection import Folder, connection_to
 from switchboard.nodes.caller.files import Attachable, Outgoing
@@ -113,6 +113,22 @@ class Client:
         work = _pipeline(pipeline, params, files) | {"step": step, "force": force}
         return self._start(work, files, options, returns, wait)
 
+    def dry_run(
+        self,
+        pipeline: Pipeline,
+        params: Mapping[str, Any] | None = None,
+        *,
+        step: str | None = None,
+        force: bool = False,
+        **options: Unpack[Options],
+    ) -> DryRunView:
+        """Checks a pipeline, and says in `forecast` what `run` would do with each step, and why."""
+        files = Outgoing()
+        work = _pipeline(pipeline, params, files) | {"step": step, "force": force}
+        body = self._body(work, files, options)
+        view: DryRunView = self._connection.open().post(route("pipelines", "dry-run"), **body)
+        return view
+
     def get(self, run: Run[T] | str) -> Run[T]:
         """The run as it is now. A unique start of its id will do."""
         return self.wait(run, timeout=0)
@@ -208,17 +224,20 @@ class Client:
     def _start(
         self, work: dict[str, Any], files: Outgoing, options: Options, returns: type[T] | None, wait: bool
     ) -> Run[T]:
+        body = self._body(work, files, options)
+        api = self._connection.open()
+        key = new_key()
+        with _cancelled_if_interrupted(api, digest(key)):
+            view = api.post(route("runs", wait=_BRIEF_SECONDS if wait else 0), key, **body)
+        return self._outcome(api, view, returns, wait)
+
+    def _body(self, work: dict[str, Any], files: Outgoing, options: Options) -> dict[str, Any]:
         if unknown := next((name for name in options if name not in _OPTIONS), None):
             raise TypeError(f"There is no option '{unknown}'. {did_you_mean(unknown, _OPTIONS)}")
         allow, workspace = options.get("allow") or [], options.get("workspace")
         body = work | dict(options) | {"allow": bodies.allowed([allow] if isinstance(allow, str) else allow)}
         body |= self._connection.surroundings(None if workspace is None else os.fspath(workspace))
-        api = self._connection.open()
-        body["attachments"] = files.upload(api)
-        key = new_key()
-        with _cancelled_if_interrupted(api, digest(key)):
-            view = api.post(route("runs", wait=_BRIEF_SECONDS if wait else 0), key, **body)
-        return self._outcome(api, view, returns, wait)
+        return body | {"attachments": files.upload(self._connection.open())}
 
     def _seen(self, run: Run[Any] | str, step: str | None, is_question: bool) -> dict[str, Any]:
         """Binds an answer to the waits that the caller's `Run` shows, and not to any that came since."""

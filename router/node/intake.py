@@ -12,6 +12,7 @@ from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Checked, DryRunView
 from switchboard.common.text import one_line
+from switchboard.common.values.uploads import references_of
 from switchboard.common.values.validation import validator_for
 from switchboard.router.journal.reader import History
 from switchboard.router.journal.views import step_view, title
@@ -160,6 +161,8 @@ async def dry_run(command: c.DryRun, runs: OpenRuns, history: History) -> DryRun
     if command.query is not None:
         raise InputError("A dry run takes a pipeline. For a request, `plan_only` shows the steps.")
     spec, steps = first_plan(command, runs.catalog, history)
+    if command.attachments:  # a step is told of them, so they count in whether it is up to date
+        spec = spec.model_copy(update={"attachments": references_of(command.attachments)})
     return {**_checked(spec, steps, runs), "forecast": await runs.forecast(spec, steps, command.environment)}
 
 

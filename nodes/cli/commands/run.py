@@ -40,8 +40,9 @@ def run(
     paths = parameters(files, "--attach takes NAME=FILE")
     attached_files = attach(list(paths.values()))
     body["params"] |= dict(zip(paths, attached_files, strict=True))
+    body["attachments"] = attached_files
     if not (dry_run or mermaid):
-        return start(body | {"attachments": attached_files}, as_json=as_json, **starting)
+        return start(body, as_json=as_json, **starting)
     with attached() as api:
         unread = {"force": True} if mermaid else {}  # a diagram needs no file to be read
         checked = api.post(route("pipelines", "dry-run"), **body | run_settings(**starting) | unread)

@@ -102,6 +102,18 @@ def test_one_step_runs_alone_and_force_runs_what_is_up_to_date(client, tmp_path)
         assert (tmp_path / "log").read_text() == "ran\n" * lines
 
 
+def test_a_dry_run_says_what_would_run_and_runs_nothing(client, tmp_path):
+    pipeline = steps({"run": "cat {{param:text}} > out", "outputs": "out"}, params={"text": None})
+
+    def outcome(text, **options):
+        view = client.dry_run(pipeline, {"text": File(text, "a.txt")}, workspace=tmp_path, **options)
+        return view["forecast"][0]["outcome"]
+
+    assert outcome(b"one") == "run" and not (tmp_path / "out").exists()
+    client.run(pipeline, {"text": File(b"one", "a.txt")}, workspace=tmp_path).check()
+    assert [outcome(b"one"), outcome(b"two"), outcome(b"one", force=True)] == ["cached", "run", "run"]
+
+
 def test_a_failed_run_gives_no_answer_and_can_be_retried(client):
     run = client.run(steps(toy("echo", "a", value=1), toy("fail", "b", "a", times=1)))
     assert (run.status, bool(run), run.step("a").result) == ("failed", False, 1)
