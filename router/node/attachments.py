@@ -63,7 +63,8 @@ def is_blind_guess(situation: Situation, llm: LLM) -> bool:
     if not llm.unseen:
         return False
     results = [each.result for each in situation.steps if each.status == "succeeded"]
-    return situation.spec.result_schema is not None or are_pictures(results or situation.spec.attachments)
+    is_value = situation.result_schema is not None or situation.spec.result_schema is not None
+    return is_value or are_pictures(results or situation.spec.attachments)
 
 
 def owning_up(turn: Turn, situation: Situation, llm: LLM) -> Turn:

@@ -112,8 +112,7 @@ class ModelCalls:
                 emit(e.Drafted("", restart=True))
 
         async def in_form(turn: Turn) -> Turn:
-            turn = attachments.owning_up(turn, situation, llm)
-            return turn if step_id else await shaped(llm, run.spec, turn)
+            return await shaped(llm, situation, attachments.owning_up(turn, situation, llm))
 
         state = run.steps[step_id] if step_id else None
         request = Request(run, state if phase in ("plan", "answer") else None)

@@ -25,6 +25,7 @@ def situation_of(request: Request, phase: Phase, catalog: Catalog, preferences: 
         taken=frozenset(run.steps),
         turns=_past_turns(request) if phase == "answer" else [],
         delegated=(owner.step.id, request.text) if owner else None,
+        result_schema=request.schema,
     )
 
 

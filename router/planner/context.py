@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from switchboard.common.protocol.messages import Schema
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.router.plan.catalog import Catalog
 
@@ -40,6 +41,7 @@ class Situation:
     taken: frozenset[str] = frozenset()  # ids that a new step cannot have
     turns: list[PastTurn] = field(default_factory=list)
     delegated: tuple[str, str] | None = None  # the id and the request of the step that all this is for
+    result_schema: Schema | None = None  # of the answer: that step's, or else the run's
 
     @property
     def is_delegated(self) -> bool:

@@ -43,7 +43,8 @@ def background(situation: Situation, tokens: int) -> str:
     """What the model should know beside the request: the conversation, the shared state, preferences."""
     known = situation.spec.background()
     if situation.is_delegated:  # it starts afresh
-        known = situation.spec.model_copy(update={"history": [], "earlier_results": ""}).background()
+        afresh: dict[str, Any] = {"history": [], "earlier_results": "", "result_schema": None}
+        known = situation.spec.model_copy(update=afresh).background()
     sections = known | {
         "Known so far": situation.brief,
         "The user prefers": "\n".join(f"- {each}" for each in situation.preferences),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
+from switchboard.common.protocol.messages import Schema
 from switchboard.common.protocol.plan import Turn
 from switchboard.common.text import as_text, clip, one_line
 from switchboard.common.values.validation import fitting_value
@@ -40,6 +41,10 @@ class Request:
     @property
     def text(self) -> str:
         return as_text(self.owner.input["request"]) if self.owner else self.run.spec.query
+
+    @property
+    def schema(self) -> Schema | None:
+        return self.owner.step.result_schema if self.owner else self.run.spec.result_schema
 
     @property
     def turns_left(self) -> int:
@@ -128,13 +133,13 @@ class Request:
         return f"Done by then: {'; '.join(changes[:_NAMED_STEPS])}{more}."
 
     def _answered(self, answer: object) -> Conclusion:
-        schema = self.run.spec.result_schema
-        if schema is None or self.owner:
+        if self.schema is None:
             return Conclusion(answer)
         try:
-            return Conclusion(fitting_value(answer, schema))
+            value = fitting_value(answer, self.schema)
         except ValueError as error:
             return Conclusion(answer, f"The answer does not fit its schema: {error}")
+        return Conclusion(answer if self.owner else value)  # a step's result is parsed as the step ends
 
     def _out_of_turns(self) -> str:
         return f"Stopped at max_rounds ({self.run.spec.max_turns}), the limit of turns. {self.done()}"

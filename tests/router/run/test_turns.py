@@ -328,9 +328,25 @@ def test_a_pipeline_can_hand_over_a_request_and_get_a_value(flow, model):
         {"id": "count", "request": "Count them", "schema": schema},
         {"run": "echo {{step:count.result.n}}"},
     ]
-    model.queue(plan(read("code.txt")), '```json\n{"n": 3}\n```', plan(read("code.txt")), '{"n": "many"}')
-    assert flow.run(steps)["answer"]["stdout"] == "3\n"
-    assert "does not fit the step's `schema`: n:" in flow.run(steps)["error"]
+    model.queue(plan(read("code.txt")), '```json\n{"n": 3}\n```')
+    assert flow.run(steps)["answer"]["stdout"] == "3\n" and len(model.requests) == 2
+
+
+COUNT = [{"request": "Count them", "schema": {"type": "array", "items": {"type": "integer"}}}]
+
+
+def test_a_sub_request_is_told_what_does_not_fit_and_answers_again_a_few_times(flow, model):
+    model.queue(plan(read("code.txt")), '["many"]', "[3]")
+    run = flow.run(COUNT)
+    assert (run["answer"], len(run["steps"])) == ([3], 2)
+    assert all(text in model.requests[2].last for text in ("broken", '"many" is not of type "integer"'))
+    model.queue(plan(read("code.txt")), *['["many"]'] * 4)
+    assert 'in 3 tries ([0]: "many" is not' in flow.run(COUNT)["error"]
+
+
+def test_a_writers_prose_does_not_end_a_sub_request_that_owes_a_value(flow, model):
+    model.queue(plan(step("react", task="Count", rounds=0)), "Three.", "[3]")
+    assert flow.run(COUNT)["answer"] == [3]
 
 
 def test_cancelling_ends_a_sub_request(flow, model):
