@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from switchboard.common.errors import InputError, did_you_mean
@@ -15,6 +16,9 @@ from switchboard.router.plan.file import STEP_FIELDS
 from switchboard.router.run import edits, export, repair, reruns
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
+
+# These fields say how a step is run, and not what it does, so an item that has succeeded would do the same.
+_HANDLING = {"timeout", "retries", "max_parallel", "continue_on_failure", "approve"}
 
 
 def retry(
@@ -50,18 +54,7 @@ def reopen(run: Run, command: Retry, spec: RunSpec, steps: list[Step], catalog: 
         named = list(_tolerated(run.plan))
         if not (named or steps):
             raise InputError(f"Every step of run {run.id} succeeded. Name a step or a stage.", status=409)
-    # A step that failed keeps its finished items through an edit, unless the edit changes the items.
-    stale = [
-        known
-        for step in changed
-        if (known := run.steps.get(step.id))
-        and (
-            known.clears
-            or known.replaced_by
-            or not edit.is_same(known.step.for_each, step.for_each)
-            or edit.changes_what_is_given(step)
-        )
-    ]
+    stale = [run.steps[step.id] for step in changed if edit.outdates(step)]
     yield e.Reopened(spec.model_copy(update={"mode": command.mode or spec.mode}))
     if steps:
         yield from _take_file(run, steps, {step.id for step in changed})
@@ -142,16 +135,29 @@ class _Edit:
         self.request = request != (before.query or before.request) or reruns.uses_params(request, self.params)
 
     def changed(self, steps: list[Step]) -> list[Step]:
+        return [step for step in steps if self._differs(step, set(STEP_FIELDS))]
+
+    def outdates(self, changed: Step) -> bool:
+        """Whether nothing of a changed step may stay: its result, its finished items, or its turns."""
+        if (known := self.run.steps.get(changed.id)) is None:
+            return False
+        if known.clears or known.replaced_by or self.changes_what_is_given(changed):
+            return True
+        # A sub-pipeline compares its own steps when it is entered again.
+        has_parts = any(each.for_each is not None or each.request for each in (known.step, changed))
+        return has_parts and self._differs(changed, set(STEP_FIELDS) - _HANDLING)
+
+    def _differs(self, step: Step, fields: set[str]) -> bool:
         """The file may be the one that the run began with, or the run's export, with its repairs."""
-        exported = {step.id: step for step in export.current_steps(self.run)} if steps else {}
-        found = []
-        for step in steps:
-            known = self.run.steps.get(step.id)
-            earlier = [known.written, exported.get(step.id, known.written)] if known else []
-            unchanged = any(self.is_same(_fields(each), _fields(step)) for each in earlier)
-            if not unchanged or self.changes_what_is_given(step):
-                found.append(step)
-        return found
+        if (known := self.run.steps.get(step.id)) is None or self.changes_what_is_given(step):
+            return True
+        earlier = (known.written, self._exported.get(step.id, known.written))
+        edited = step.model_dump(include=fields)
+        return not any(self.is_same(each.model_dump(include=fields), edited) for each in earlier)
+
+    @cached_property
+    def _exported(self) -> dict[str, Step]:
+        return {step.id: step for step in export.current_steps(self.run)}
 
     def changes_what_is_given(self, step: Step) -> bool:
         """Whether the step gets a parameter or a request that the edit changed."""
@@ -168,10 +174,6 @@ class _Edit:
         if not self.has_spellings:
             stored, edited = (scalars.map_scalars(each, _unspelled) for each in (stored, edited))
         return json.dumps(stored, sort_keys=True) == json.dumps(edited, sort_keys=True)
-
-
-def _fields(step: Step) -> dict[str, Any]:
-    return step.model_dump(include=set(STEP_FIELDS))
 
 
 def _unspelled(scalar: Any) -> Any:

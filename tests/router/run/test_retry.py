@@ -46,6 +46,23 @@ def test_a_named_item_runs_alone(tolerated, item):
     assert {id for id, status in world.statuses.items() if status == "failed"} == {"each", *FAILING} - {item}
 
 
+@pytest.mark.parametrize(
+    ("edit", "again"),
+    [
+        ({"input": {"text": "new"}}, ["each.1", "each.2"]),
+        ({"agent": "plain"}, ["each.1", "each.2"]),
+        ({"input": {"text": "new"}, "timeout": 9}, ["each.1", "each.2"]),
+        ({"timeout": 9, "retries": 1, "max_parallel": 1, "continue_on_failure": True}, ["each.2"]),
+    ],
+)
+def test_finished_items_outlast_only_an_edit_of_how_their_step_is_run(edit, again):
+    each = {"id": "each", "agent": "look", "for_each": [1, 2], "input": {"text": "old"}}
+    world = Bench(json.dumps({"steps": [each]}))
+    world.finish_all(["each.2"])
+    world.retry(source=json.dumps({"steps": [each | edit]}))
+    assert world.finish_all() == again
+
+
 def test_a_named_step_that_succeeded_runs_all_its_items_again():
     world = finished("steps: [{id: each, agent: look, for_each: [1, 2]}]")
     world.retry(step="each")

@@ -147,6 +147,14 @@ def test_a_run_keeps_the_file_as_it_was_through_a_crash_and_a_retry():
     assert world.finish_all() == ["call.b"]
 
 
+def test_a_failed_caller_keeps_the_steps_that_its_edit_does_not_reach():
+    save("sub.yaml", look("a"), look("b", input="{{params.x}}"), params={"x": "own"})
+    world = World([CALL])
+    world.finish_all(failing=["call.b"])
+    world.retry(pipeline={"steps": [CALL | {"params": {"x": "new"}}]})
+    assert (world.finish_all(), world.input("call.b")) == (["call.b"], "new")
+
+
 def test_retry_can_name_a_step_at_any_depth():
     save(
         "middle.yaml",

@@ -227,6 +227,14 @@ def test_a_retry_reruns_what_failed_in_a_sub_request(flow, model):
     assert run["answer"] == "It has come." and "at last" in model.requests[-1].last
 
 
+def test_an_edited_sub_request_begins_without_its_earlier_turns(flow, model):
+    model.queue(plan(read("absent.txt")), "It is missing.", plan(read("code.txt")), "It is broken.")
+    run = flow.run([{"id": "find", "request": "Read it"}])
+    run = post(flow, run, "retry", pipeline={"steps": [{"id": "find", "request": "Read the code"}]})
+    assert (run["status"], run["answer"]) == ("succeeded", "It is broken.")
+    assert "absent.txt" not in model.requests[-1].text
+
+
 def test_a_figure_that_moves_is_no_repetition_though_a_time_is(flow, model):
     poll = plan(step("shell", command="echo >>n; echo progress 0.$(wc -l <n)"))
     model.queue(*[poll] * 5, "Done.")

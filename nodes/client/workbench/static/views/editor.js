@@ -255,7 +255,7 @@ export function editorView(_, signal) {
     const isSaved = file.path && shown === file && !opened.error;
     const remarks = [
       isSaved ? "Saved." : "Not saved yet.",
-      isRetry && "Unchanged steps keep their results, and so do the finished items of a step that failed.",
+      isRetry && "Unchanged steps keep their results. An edited step runs again, with all its items.",
     ];
     return h(
       "div.page.wide",
