@@ -15,13 +15,24 @@ class SwitchboardError(Exception):
 
 
 class InputError(SwitchboardError):
-    """A mistake in what the user gave. `place` is the path to it, and `status` its HTTP status."""
+    """A mistake in what the user gave. `place` is the path to it, and `status` its HTTP status.
 
-    def __init__(self, message: str, place: Place = (), status: int = 422, line: int | None = None) -> None:
+    `param` names a parameter that the caller must set. Each interface has its own way to do that.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        place: Place = (),
+        status: int = 422,
+        line: int | None = None,
+        param: str | None = None,
+    ) -> None:
         super().__init__(message)
         self.place = place
         self.status = status
         self.line = line
+        self.param = param
 
 
 class StepError(SwitchboardError):

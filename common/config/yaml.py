@@ -37,7 +37,8 @@ class Document:
             while place and place not in self.lines:
                 place = place[:-1]
             line = self._line_of(place, str(error))
-            raise InputError(f"{self.name}:{line}: {error}", error.place, error.status, line) from None
+            message = f"{self.name}:{line}: {error}"
+            raise InputError(message, error.place, error.status, line, error.param) from None
 
     def _line_of(self, place: Place, message: str) -> int:
         """In a text of several lines, that of the reference which the message quotes."""

@@ -234,6 +234,7 @@ class Reply(Row):
     status: int = 200
     error: str | None = None
     line: int | None = None
+    param: str | None = None
     run: str | None = None
     result: Any = None
 

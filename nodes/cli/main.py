@@ -104,7 +104,8 @@ def main() -> int:
         tell(f"error: {error.format_message()}")
         return 2
     except InputError as error:
-        tell(f"error: {error}")
+        advice = f" Add --set {error.param}=VALUE." if error.param else ""
+        tell(f"error: {error}{advice}")
         return 2
     except Exception as error:
         if isinstance(error, OSError) and error.filename:

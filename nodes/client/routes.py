@@ -43,6 +43,7 @@ _STREAM: dict[str, Any] = {
 class Problem(TypedDict):
     detail: str
     line: int | None
+    param: str | None
 
 
 class Source(TypedDict):
@@ -71,10 +72,12 @@ def reply_with(value: Any) -> Response:
     return Response(data, media_type="application/json")
 
 
+def problem(error: InputError) -> Problem:
+    return {"detail": str(error), "line": error.line, "param": error.param}
+
+
 def refusal(error: InputError) -> Response:
-    return Response(
-        to_json(Problem(detail=str(error), line=error.line)), error.status, media_type="application/json"
-    )
+    return Response(to_json(problem(error)), error.status, media_type="application/json")
 
 
 async def _search(

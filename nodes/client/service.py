@@ -35,6 +35,7 @@ class RawReply(msgspec.Struct):
     status: int = 200
     error: str | None = None
     line: int | None = None
+    param: str | None = None
     run: str | None = None
     result: msgspec.Raw = msgspec.Raw(b"null")
 
@@ -229,7 +230,7 @@ def _answered(reply: RawReply | None) -> RawReply:
             "The router does not answer. `switchboard status` shows whether it runs.", status=503
         )
     if reply.error is not None:
-        raise InputError(reply.error, status=reply.status, line=reply.line)
+        raise InputError(reply.error, status=reply.status, line=reply.line, param=reply.param)
     return reply
 
 

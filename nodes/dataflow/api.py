@@ -260,12 +260,12 @@ def _pause(look: Look, cause: str) -> None:
 
 def _refusal(response: HTTPResponse) -> SwitchboardError:
     with closing(response):
-        message, line = response.read().decode(errors="replace"), None
+        message, line, param = response.read().decode(errors="replace"), None, None
     with suppress(ValueError, KeyError, TypeError):
         problem = json.loads(message)
-        message, line = str(problem["detail"]), problem["line"]
+        message, line, param = str(problem["detail"]), problem["line"], problem.get("param")
     if response.status == 503:
         return Unreachable(message)
     if response.status >= 500:
         return SwitchboardError(message)
-    return InputError(message, status=response.status, line=line)
+    return InputError(message, status=response.status, line=line, param=param)

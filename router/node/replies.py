@@ -35,7 +35,7 @@ class Replies:
         self._promised.append((reply.id, _row(reply, names)))
 
     def refuse(self, command: str, error: InputError) -> None:
-        self.say(Reply(id=command, status=error.status, error=str(error), line=error.line))
+        self.say(Reply(id=command, status=error.status, error=str(error), line=error.line, param=error.param))
 
     def show(self, command: str, run: Run) -> None:
         view = None if _text_chars(run.answer) > _RUN_CHARS else run_view(run)

@@ -22,7 +22,7 @@ def chosen(defaults: dict[str, Any], given: dict[str, Any], earlier: RunSpec | N
             values[name] = earlier.params[name]
         is_payload = name == EVENT and name in values  # which may be any JSON
         if scalars.is_null(values.get(name, default)) and not is_payload:
-            raise InputError(f"the parameter '{name}' needs a value: --set {name}=VALUE.", ("params", name))
+            raise InputError(f"the parameter '{name}' needs a value.", ("params", name), param=name)
     return values
 
 
@@ -76,7 +76,8 @@ def _carries_on(earlier: RunSpec, name: str, default: Any) -> bool:
     if as_text(scalars.meant(default)) not in known and as_text(default) not in known:
         raise InputError(
             f"the run was given {name}={one_line(value)}, and the file now says {one_line(default)}. "
-            f"Say which to use: --set {name}=VALUE.",
+            "Set the parameter to the value to use.",
             ("params", name),
+            param=name,
         )
     return True

@@ -16,7 +16,7 @@ from switchboard.common.errors import InputError
 from switchboard.common.protocol.commands import Body, EditBody, PipelineBody, Rating
 from switchboard.common.protocol.views import Checked, Diff, RunSummary
 from switchboard.nodes.client.operations import BuiltBy, Operations
-from switchboard.nodes.client.routes import Limit, Problem, Searched, service_of
+from switchboard.nodes.client.routes import Limit, Problem, Searched, problem, service_of
 from switchboard.nodes.client.workbench import pipeline_files
 from switchboard.nodes.client.workbench.markdown import to_html
 from switchboard.nodes.client.workbench.pipeline_files import PipelineEntry, PipelineFile
@@ -128,7 +128,7 @@ async def review_pipeline(request: Request, body: PipelineBody) -> Review:
     except InputError as error:
         if error.status >= 500:
             raise
-        return {"checked": None, "problem": {"detail": str(error), "line": error.line}, "params": params}
+        return {"checked": None, "problem": problem(error), "params": params}
 
 
 @workbench.get("/api/pipelines/files")

@@ -87,6 +87,15 @@ def test_a_failed_run_exits_1_with_a_hint_and_retry_goes_on_from_an_edited_file(
     assert (project.dir / "retried").read_text() == "once\n"
 
 
+def test_retry_runs_every_item_of_an_edited_step_and_says_how_to_set_a_parameter(project):
+    each = {"for_each": ["a", "b"], "run": "echo old > item-{{item}}; test {{item}} = a"}
+    run = project.run([each])["id"]
+    file = pipeline(project, each | {"run": "echo {{params.v}} > item-{{item}}"}, params={"v": None})
+    assert "'v' needs a value. Add --set v=VALUE." in project.cli("retry", run, "--file", file).stderr
+    assert project.cli("retry", run, "--file", file, "--set", "v=new").returncode == 0
+    assert [(project.dir / f"item-{item}").read_text() for item in "ab"] == ["new\n", "new\n"]
+
+
 def test_without_a_terminal_a_waiting_run_exits_3_and_commands_answer_it(project):
     steps = [toy(id, "echo", value=id) | {"approve": True} for id in "abc"]
     done = project.cli("run", pipeline(project, *steps, {"id": "d", "question": "Which colour?"}))
