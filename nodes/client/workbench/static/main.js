@@ -7,7 +7,7 @@ import { onNews, startFeed } from "./core/feed.js";
 import { canNotify, notifying, startNotifications, toggleNotifications } from "./core/notify.js";
 import { Resource } from "./core/resource.js";
 import { kept, mount, state } from "./core/state.js";
-import { button, empty, notice } from "./parts/controls.js";
+import { button, clearToast, empty, notice } from "./parts/controls.js";
 import { icon } from "./parts/icons.js";
 import { agentsView } from "./views/agents.js";
 import { askView } from "./views/ask.js";
@@ -106,6 +106,7 @@ function navigate() {
     return location.reload();
   }
   if (!isSignedIn) return kept.write("wanted", location.hash);
+  clearToast();
   leave.abort();
   leave = new AbortController();
   const [section, view] = PAGES.get(address().page) ?? NOT_FOUND;

@@ -8,6 +8,11 @@ from tests.project import PATIENCE, Project
 from tests.scripted_model import ScriptedModel
 
 PATIENCE_MS = 60_000
+NOTE_TOASTS = """window.toasted = [];
+    new MutationObserver((changes) => {
+        for (const {target, addedNodes} of changes)
+            if (target.id === "toasts") addedNodes.forEach((toast) => toasted.push(toast.textContent));
+    }).observe(document, {childList: true, subtree: true});"""
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +54,7 @@ def page(browser, project):
     """A signed-in page. The test fails if `page.errors` holds anything at its end."""
     with browser.new_context(base_url=project.url) as context:
         context.set_default_timeout(PATIENCE_MS)
+        context.add_init_script(NOTE_TOASTS)
         page = context.new_page()
         page.errors = []
         context.on("console", lambda message: message.type == "error" and page.errors.append(message.text))

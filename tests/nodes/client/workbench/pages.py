@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.project import eventually
+
 expect = pytest.importorskip("playwright.sync_api").expect
 
 
@@ -16,6 +18,11 @@ def ask(page, request):
 
 def expect_status(page, status):
     expect(page.locator(".meta .state").last).to_have_text(status)
+
+
+def toasted(page, text):
+    """Waits for a toast with this text, and returns all that it said. It may have gone again by then."""
+    return eventually(lambda: next((said for said in page.evaluate("toasted") if text in said), None))
 
 
 def node(page, name):

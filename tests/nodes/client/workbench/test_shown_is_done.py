@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from tests.nodes.client.workbench.pages import click, excuse, expect, expect_status, hold_until
+from tests.nodes.client.workbench.pages import click, excuse, expect, expect_status, hold_until, toasted
 from tests.project import SWITCHBOARD, eventually
 from tests.scripted_model import plan, step
 
@@ -342,3 +342,38 @@ def test_a_commands_diff_is_approved_as_shown_made_anew_when_stale_and_undone(pa
     click(page, "Undo 3 changes")
     expect(page.locator(".changes")).to_contain_text("3 changes undone")
     assert (notes.read_text(), old.read_text()) == ("by hand\n", "kept\n")
+
+
+def test_an_edit_whose_preview_fails_cannot_be_approved(page, project):
+    page.goto(f"/#/runs/{writing(project, 'unseen.txt', 'text')['id']}")
+    click(page, "Edit…")
+    approve = page.get_by_role("button", name="Approve as edited")
+    page.get_by_label("path").fill("../elsewhere.txt")
+    expect(page.locator(".wait").get_by_role("alert")).to_contain_text("preview failed")
+    expect(approve).to_be_disabled()
+    page.get_by_label("path").fill("seen.txt")
+    expect(page.locator(".diff-file h3")).to_contain_text("seen.txt")
+    expect(approve).to_be_enabled()
+    excuse(page, "502")
+
+
+def test_edit_and_retry_runs_every_item_of_an_edited_step(page, project):
+    each = {"for_each": ["a", "b"], "run": "echo old > item-{{item}}; test {{item}} = a"}
+    page.goto(f"/#/editor?retry={project.run([each])['id']}")
+    page.get_by_label("Pipeline source").fill("steps:\n- for_each: [a, b]\n  run: echo new > item-{{item}}\n")
+    click(page, "Retry with these edits")
+    expect_status(page, "Succeeded")
+    assert [(project.dir / f"item-{item}").read_text() for item in "ab"] == ["new\n", "new\n"]
+
+
+def test_a_parameter_in_doubt_is_asked_for_in_a_toast_that_stays_on_its_page(page, project):
+    source = "params: {to: prod}\nsteps:\n- run: echo {{params.to}}\n"
+    run = project.run({"params": {"to": "dev"}, "steps": [{"run": "false"}]}, params={"to": "staging"})
+    page.goto(f"/#/editor?retry={run['id']}")
+    page.get_by_label("Pipeline source").fill(source)
+    click(page, "Retry with these edits")
+    assert "--set" not in toasted(page, "the file now says prod")
+    page.goto("/#/history")
+    expect(page.get_by_label("Search runs")).to_be_visible()
+    assert page.locator(".toast").count() == 0  # now, and not once its time is up
+    excuse(page, "422")

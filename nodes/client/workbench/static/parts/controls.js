@@ -15,6 +15,8 @@ export function toast(message, tone = "") {
   setTimeout(() => note.remove(), tone ? 8000 : 3000);
 }
 
+export const clearToast = () => document.getElementById("toasts")?.replaceChildren();
+
 /** A handler that cannot run twice at once, and says why it failed. */
 export const act = (work) => async (event) => {
   const source = event.currentTarget;

@@ -114,8 +114,9 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
     if (isCurrent && diff && !firstDiffs.has(asked)) firstDiffs.set(asked, diff);
     const hasChanged =
       isCurrent && version !== null && firstDiffs.has(asked) && firstDiffs.get(asked) !== diff;
-    // If its agent cannot describe the change, the input is all that there is to judge by.
-    const mayApprove = isCurrent && (!error || [502, 504].includes(error.status));
+    // A step whose agent cannot describe it is judged by its input, or it could never run. An edit is not.
+    const isJudgedByInput = !form.edit && [502, 504].includes(error?.status ?? 0);
+    const mayApprove = isCurrent && (!error || isJudgedByInput);
     const hasLeft = error?.status === 404; // a new plan has dropped the step
     return { diff, version, hasChanged, mayApprove, problem: !hasLeft && error?.message };
   }
