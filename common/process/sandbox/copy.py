@@ -21,6 +21,7 @@ from switchboard.common.process.spawn import OnText
 from switchboard.common.text import clip
 
 _SHARED = Path("/run/switchboard")
+_LOCK = ".lock"
 
 
 class Copy:
@@ -38,11 +39,8 @@ class Copy:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        try:
-            await asyncio.to_thread(remove_tree, self._folder)
-        finally:
-            if self._lock is not None:
-                os.close(self._lock)
+        """No step waits for the disk to free the copy."""
+        asyncio.get_running_loop().run_in_executor(None, _remove, self._folder, self._lock)
 
     def share(self, file: Path, name: str = "") -> Path:
         """Lets the command read and write one more file. Returns its path there, which ends in `name`."""
@@ -115,8 +113,9 @@ class Copy:
         view = View(self.workspace, env)
         self._survey = Survey(self.workspace, view.homes, view.tools)
         work = self._folder / "work"
+        self._folder.parent.mkdir(exist_ok=True)
+        self._lock = try_lock(self._folder.with_suffix(_LOCK))
         work.mkdir(parents=True)
-        self._lock = try_lock(self._folder / "lock")
         self._layer = Layer(self._folder / "upper", self.workspace, self._survey.hidden)
         settings = self._show(git.configuration(self.workspace, env, self._show))
         variables = view.environment | {"GIT_CONFIG_GLOBAL": str(settings)} | self.variables
@@ -153,11 +152,20 @@ def _all_copies() -> Path:
 
 def _clear_abandoned_copies() -> None:
     """Those of a process that was killed."""
-    for file in _all_copies().glob("*/lock"):
-        with suppress(FileNotFoundError):
-            if (lock := try_lock(file)) is not None:
-                remove_tree(file.parent)
-                os.close(lock)
+    for file in _all_copies().glob(f"*{_LOCK}"):
+        if (lock := try_lock(file)) is not None:
+            _remove(file.with_suffix(""), lock)
+
+
+def _remove(folder: Path, lock: int | None) -> None:
+    """The lock's file goes last, so a removal that is cut short is taken up again."""
+    try:
+        remove_tree(folder)
+        if not folder.exists():
+            folder.with_suffix(_LOCK).unlink(missing_ok=True)
+    finally:
+        if lock is not None:
+            os.close(lock)
 
 
 def _remedy(problem: str) -> str:

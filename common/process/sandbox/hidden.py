@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from switchboard.common.files.changes.items import parents
 from switchboard.common.paths import STATE, project_dir
 from switchboard.common.secrets.known import is_secret_name
 from switchboard.common.secrets.markers import redact
@@ -31,7 +32,7 @@ class _Listing(NamedTuple):
     stamp: tuple[int, int] | None  # none if the folder may still change within the same tick of its clock
     names: frozenset[str]
     folders: list[str]
-    suspects: list[str]
+    suspects: list[Path]
 
 
 @dataclass
@@ -44,35 +45,42 @@ class Survey:
 
     def __init__(self, workspace: Path, homes: Collection[Path], tools: Collection[Path]) -> None:
         self._root = workspace
-        self._homes = {os.path.join(home, "") for home in homes}
-        self._listings = self._list_folders()
-        suspects = [Path(path) for listing in self._listings.values() for path in listing.suspects]
+        self._homes = frozenset(homes)
+        root = os.open(workspace, os.O_RDONLY)
+        try:
+            self._listings = self._list_folders(root)
+        finally:
+            os.close(root)
+        suspects = [path for listing in self._listings.values() for path in listing.suspects]
         secret = [path for path in suspects if self._is_secret(path)]
         holders = {above for tool in tools for above in tool.parents}
         places = {place for path in secret for place in _beside(path, tools, holders)}
-        places |= self._other_names([*secret, project_dir() / STATE, project_dir() / ".env"])
-        inside = {path for path in places if workspace in path.parents}
-        self.hidden = {str(path.relative_to(workspace)) for path in inside if inside.isdisjoint(path.parents)}
+        project = project_dir().resolve()
+        places |= self._other_names([*secret, project / STATE, project / ".env"])
+        top = os.path.join(workspace, "")
+        inside = {path.removeprefix(top) for path in map(str, places - {workspace}) if path.startswith(top)}
+        self.hidden = {path for path in inside if inside.isdisjoint(parents(path))}
 
     def had(self, path: str) -> bool:
-        folder, name = os.path.split(os.path.join(self._root, path))
-        listing = self._listings.get(os.path.join(folder, ""))
+        folder, name = os.path.split(path)
+        listing = self._listings.get(folder or ".")
         return listing is not None and name in listing.names
 
-    def _list_folders(self) -> dict[str, _Listing]:
-        memory = _memory_of(self._root, frozenset(self._homes))
-        earlier, listings, pending = memory.listings, {}, [os.path.join(self._root, "")]
+    def _list_folders(self, root: int) -> dict[str, _Listing]:
+        """By their paths from `root`, which saves the kernel the way there for each."""
+        memory = _memory_of(self._root, self._homes)
+        earlier, listings, pending = memory.listings, {}, ["."]
         while pending:
             folder = pending.pop()
             try:
-                status = os.stat(folder)
+                status = os.stat(folder, dir_fd=root)
                 listing = earlier.get(folder)
                 if listing is None or listing.stamp != (status.st_ino, status.st_ctime_ns):
                     listing = self._list(folder, status)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError:  # its files may still open by name
-                listing = _Listing(None, frozenset(), [], [folder])
+                listing = _Listing(None, frozenset(), [], [self._root / folder])
             listings[folder] = listing
             pending += listing.folders
         memory.listings = listings
@@ -81,20 +89,22 @@ class Survey:
     def _list(self, folder: str, status: os.stat_result) -> _Listing:
         tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
         is_settled = time.time_ns() - status.st_ctime_ns > tick
-        is_home = folder in self._homes
+        place = self._root / folder
+        is_home = place in self._homes
+        prefix = "" if folder == "." else f"{folder}/"
         names, folders, suspects = [], [], []
-        with os.scandir(folder) as entries:
+        with os.scandir(place) as entries:
             for entry in entries:
                 name = entry.name
                 names.append(name)
                 is_setting = is_home and (name.startswith(".") or name == "snap")
                 if is_setting or SECRET_NAME.fullmatch(name):
-                    suspects.append(entry.path)
+                    suspects.append(place / name)
                 elif entry.is_dir(follow_symlinks=False):
                     if name not in _NOT_THE_USERS:
-                        folders.append(f"{entry.path}/")
+                        folders.append(prefix + name)
                 elif _MAY_HOLD_KEY.fullmatch(name):
-                    suspects.append(entry.path)
+                    suspects.append(place / name)
         stamp = (status.st_ino, status.st_ctime_ns) if is_settled else None
         return _Listing(stamp, frozenset(names), folders, suspects)
 
@@ -110,18 +120,18 @@ class Survey:
     def _other_names(self, secret: list[Path]) -> set[Path]:
         """What they link to, and their hard links, which take a search that few workspaces need."""
         named = [path for path in secret if SECRET_NAME.fullmatch(path.name) and os.path.exists(path)]
-        found = {Path(os.path.realpath(path)) for path in named}
+        found = {Path(os.path.realpath(path)) if path.is_symlink() else path for path in named}
         with suppress(OSError):
             linked = {each.st_ino for path in found if path.is_file() and (each := path.stat()).st_nlink > 1}
             for folder in self._listings if linked else ():
-                with suppress(OSError), os.scandir(folder) as entries:
+                with suppress(OSError), os.scandir(self._root / folder) as entries:
                     found.update(Path(entry) for entry in entries if entry.inode() in linked)
         return found
 
 
 def hidden_in(workspace: Path) -> set[str]:
     """The paths in a workspace that may hold keys, by their own name or by another that they have."""
-    return Survey(workspace, homes=(), tools=()).hidden
+    return Survey(workspace.resolve(), homes=(), tools=()).hidden
 
 
 def secrets_in(tool: Path) -> list[Path]:
@@ -132,7 +142,7 @@ def secrets_in(tool: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=8)
-def _memory_of(_workspace: Path, _homes: frozenset[str]) -> _Memory:
+def _memory_of(_workspace: Path, _homes: frozenset[Path]) -> _Memory:
     return _Memory({})
 
 

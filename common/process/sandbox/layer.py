@@ -12,7 +12,7 @@ from switchboard.common.errors import StepError
 from switchboard.common.files import git
 from switchboard.common.files.changes import caches
 from switchboard.common.files.changes.change_set import ChangeSet
-from switchboard.common.files.changes.items import is_real_folder
+from switchboard.common.files.changes.items import is_real_folder, parents
 from switchboard.common.paths import STATE
 from switchboard.common.process.sandbox.git import INDEX, index_without
 
@@ -36,7 +36,8 @@ class Layer:
         self.kept_caches: list[str] = []  # that the command removed, or may have meant to change
         self._workspace = workspace
         self._hidden = hidden
-        self._holders = {str(above): path for path in hidden for above in PurePosixPath(path).parents}
+        self._holders = {above: path for path in hidden for above in parents(path)}
+        self._modes: dict[str, int] = {}  # of the folders that are here before the command starts
         folder.mkdir()
         for path in hidden:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -52,11 +53,14 @@ class Layer:
             status = (workspace / path).stat()
             os.utime(folder / path, ns=(status.st_atime_ns, status.st_mtime_ns))
             os.chmod(folder / path, stat.S_IMODE(status.st_mode))
+            self._modes[path] = status.st_mode
 
     def changes(self) -> ChangeSet:
         """Raises StepError if they touch what the command could not see."""
         changes = ChangeSet(self._workspace)
         for trace in self._traces():
+            if self._is_as_made(trace):
+                continue
             self._check(trace)
             if trace.removes:
                 changes.remove(trace.path)
@@ -95,6 +99,11 @@ class Layer:
                 yield _Trace(path, removes, None if is_deleted else source, status.st_mode)
                 if is_folder:
                     pending.append(f"{path}/")
+
+    def _is_as_made(self, trace: _Trace) -> bool:
+        """A folder that is only here for the hidden files in it."""
+        is_untouched = not trace.removes and trace.mode == self._modes.get(trace.path)
+        return is_untouched and is_real_folder(self._workspace, trace.path)
 
     def _is_discarded(self, path: str) -> bool:
         """In a folder that is new, the shared cache may be one that the command moved there."""

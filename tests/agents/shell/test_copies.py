@@ -153,7 +153,7 @@ def test_a_command_that_is_killed_runs_again_unasked(flow):
     waiting = flow.settle(id)
     assert waiting["steps"][0]["wait"]["kind"] == "approval"
     assert answer(flow, waiting)["status"] == "succeeded" and (flow.work / "log").read_text() == "once\n"
-    assert not list((flow.dir / ".switchboard/copies").iterdir())
+    eventually(lambda: not list((flow.dir / ".switchboard/copies").iterdir()))
 
 
 def test_a_kill_while_changes_are_applied_ends_with_all_of_them_made_once(flow):

@@ -8,6 +8,7 @@ import shlex
 import socket
 import subprocess
 import tempfile
+import threading
 import traceback
 from contextlib import ExitStack
 from functools import wraps
@@ -22,6 +23,7 @@ from switchboard.common import limits
 from switchboard.common.files.changes.ledger import Ledger, Record
 from switchboard.common.files.changes.net import NetChanges
 from switchboard.common.process.guard import guard
+from switchboard.common.process.sandbox import copy as copying
 from switchboard.common.process.sandbox import hidden
 from switchboard.sandbox import Copy, NoSandboxError, why_no_sandbox
 from tests.common.process.sandbox.scripts import random_script
@@ -116,6 +118,27 @@ def test_a_sandbox_can_be_had_and_leaves_nothing(machine):
 
 
 @as_each_user
+def test_no_one_waits_for_a_copys_removal_and_one_that_is_cut_short_is_taken_up_again(machine):
+    copies, has_left, remove_tree = (
+        machine.workspace / ".switchboard/copies",
+        threading.Event(),
+        copying.remove_tree,
+    )
+    copying.remove_tree = lambda folder: has_left.wait(30) and remove_tree(folder / "upper")
+
+    async def work():
+        async with Copy(machine.workspace) as copy:
+            await copy.spawn(["touch", "made"], machine.workspace, machine.env, "", print, print)
+        has_left.set()
+
+    asyncio.run(work())
+    assert list(copies.glob("*/work")) and not list(copies.glob("*/upper"))
+    copying.remove_tree = remove_tree
+    asyncio.run(why_no_sandbox())
+    assert not list(copies.iterdir())
+
+
+@as_each_user
 def test_nothing_is_written_outside_the_copy(machine):
     machine.write({"kept": "old"})
     other = machine.home.parent / "other"
@@ -171,7 +194,7 @@ def test_a_new_secret_is_found_without_reading_the_other_folders(machine):
     hidden.Survey._list = lambda self, folder, status: listed.append(folder) or real(self, folder, status)
     machine.write({"d7/.env": SECRET})
     assert machine.run("ls -A d7") == "file\n"
-    assert listed == [f"{machine.workspace}/d7/"]
+    assert listed == ["d7"]
 
 
 @as_each_user
@@ -188,6 +211,13 @@ def test_a_change_to_what_is_hidden_is_refused(machine):
             machine.run(command)
     machine.run("rm -f .env app/*")
     assert machine.changed == ["app/main.py"]
+
+
+@as_each_user
+def test_the_folder_of_a_hidden_file_changes_only_if_the_command_changes_it(machine):
+    machine.write({"app/.env": SECRET, "lib/.env": SECRET})
+    machine.run("chmod 710 app; : > lib/new", meanwhile=lambda: machine.directly("chmod 710 lib"))
+    assert machine.changed == ["app", "lib/new"]
 
 
 @as_each_user
