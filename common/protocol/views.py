@@ -48,7 +48,8 @@ class CallView(TypedDict):
 
 class WaitView(TypedDict):
     kind: WaitKind  # `unknown`: a crash hid the outcome; approving runs the step again
-    message: str
+    message: str  # why it waits, or the question
+    purpose: str  # what its input was composed for, or the task of the step that asked for it; may be empty
     template: Any  # the resolved input, which an edit replaces; null if it cannot be edited
     seq: int  # for an answer to name
 

@@ -16,10 +16,12 @@ from switchboard.common.protocol.views import (
     UsageView,
     WaitView,
 )
-from switchboard.common.text import clip
+from switchboard.common.text import as_text, clip, one_line
 from switchboard.router.run import shared_state
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import OPEN, StepState, Wait
+
+_PURPOSE_CHARS = 300
 
 
 def title(run: Run) -> str:
@@ -105,12 +107,27 @@ def step_view(state: StepState) -> StepView:
         "tolerated": state.clears and state.status == "failed",
         "replaced_by": state.replaced_by,
         "usage": _usage(state.usage) if state.usage else None,
-        "wait": _wait_view(wait) if wait else None,
+        "wait": _wait_view(state, wait) if wait else None,
     }
 
 
-def _wait_view(wait: Wait) -> WaitView:
-    return {"kind": wait.kind, "message": wait.message, "template": wait.template, "seq": wait.seq}
+def _wait_view(state: StepState, wait: Wait) -> WaitView:
+    return {
+        "kind": wait.kind,
+        "message": wait.message,
+        "purpose": one_line(state.step.compose or _task_served(state), _PURPOSE_CHARS),
+        "template": wait.template,
+        "seq": wait.seq,
+    }
+
+
+def _task_served(state: StepState) -> str:
+    """Of the nearest step that has asked for this one, by a tool call or through its `request`."""
+    asker = next((each.parent for each in state.lineage() if each.is_call or each.owner), None)
+    if asker is None:
+        return ""
+    given = asker.input.values() if isinstance(asker.input, dict) else [asker.input]
+    return f"{asker.step.id}: {' · '.join(map(as_text, given))}"
 
 
 def inbox_items(run: Run) -> list[InboxItem]:

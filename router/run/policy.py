@@ -31,12 +31,16 @@ def copy_for(run: Run, state: StepState, resolved: Resolved) -> int:
 
 
 def reason_to_wait(run: Run, state: StepState, resolved: Resolved, catalog: Catalog) -> str | None:
+    """Every reason, so that a common one does not hide a graver one."""
     step, risk = state.step, "read" if copy_for(run, state, resolved) else resolved.capability.risk
+    reasons: list[str | None] = []
     if reason := approval_reason(run.spec, step, risk):
-        return f"{reason} {copies.why_not(state, resolved)}".rstrip()
+        reasons += [reason, copies.why_not(state, resolved)]
     # Leave to run programs covers all that a program can send. Leave to write does not.
     may_send = step.author == "person" or step.agent in run.spec.allow or risk == "execute"
-    return None if may_send else privacy.reason_to_ask(run, state, resolved, catalog)
+    if not may_send:
+        reasons.append(privacy.reason_to_ask(run, state, resolved, catalog))
+    return " ".join(filter(None, reasons)) or None
 
 
 def approval_reason(spec: RunSpec, step: Step, risk: Risk) -> str | None:

@@ -195,6 +195,11 @@ def test_only_allowing_the_agent_lifts_the_wait(allow, asks):
     assert bool(Research(allow=allow).read_file().open(MADE_UP)) == asks
 
 
+def test_a_step_that_waits_anyway_still_says_what_it_could_carry_out(misled):
+    reason = misled.open(MADE_UP, approve=True)
+    assert "asks for approval" in reason and "made up" in reason
+
+
 def test_a_second_try_of_the_same_link_is_no_new_choice(misled):
     assert not any(map(misled.open, LINKS[:9]))
     state = misled.add("web_search", {"op": "open", "url": LINKS[9]}, retries=1)

@@ -25,5 +25,11 @@ async def size(path: str, ctx: Context) -> float:
     return 1 / len(await ctx.call("file_op", {"op": "read", "path": path}))
 
 
+@agent.action
+async def keep(task: str, ctx: Context) -> None:
+    """Writes a file with a tool call."""
+    await ctx.call("file_op", {"op": "write", "path": "kept.txt", "content": "Kept"})
+
+
 if __name__ == "__main__":
     agent.serve()

@@ -377,3 +377,13 @@ def test_a_parameter_in_doubt_is_asked_for_in_a_toast_that_stays_on_its_page(pag
     expect(page.get_by_label("Search runs")).to_be_visible()
     assert page.locator(".toast").count() == 0  # now, and not once its time is up
     excuse(page, "422")
+
+
+def test_a_card_says_why_it_asks_and_which_task_its_step_serves(page, project, model):
+    model.on("plan", plan(step("file_op.write", path="minutes.txt", content="")))
+    called = {"id": "called", "agent": "form", "input": {"op": "keep", "task": "Keep the {{params.what}}"}}
+    asked = {"id": "asked", "request": "Tidy the {{params.what}}", "after": []}
+    project.run({"params": {"what": "minutes"}, "steps": [called, asked]})
+    page.goto("/#/inbox")
+    for task in ("called: keep · Keep the minutes", "asked: Tidy the minutes"):
+        expect(page.locator(".wait", has_text=task)).to_contain_text("A model chose this step")

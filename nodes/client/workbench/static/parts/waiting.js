@@ -52,7 +52,7 @@ function failuresBehind(number, rounds) {
 
 const card = component("article.card.wait", (/** @type {Props} */ first, { signal }) => {
   const { run, step, workspace, rounds, answered, namesRun } = first;
-  const { kind, message, template, seq } = /** @type {Api["WaitView"]} */ (step.wait);
+  const { kind, message, purpose, template, seq } = /** @type {Api["WaitView"]} */ (step.wait);
   const place = { run: run.id, step: step.id };
   const form = state({
     isRejecting: false,
@@ -163,6 +163,7 @@ const card = component("article.card.wait", (/** @type {Props} */ first, { signa
 
   const background = {
     For: namesRun && h("a", { href: runLink(run.id) }, run.title || "Untitled"),
+    Task: purpose,
     "To repair": plainText(failuresBehind(step.round, rounds).join("\n")),
     Workspace: kind !== "question" && workspace,
   };
