@@ -15,6 +15,10 @@ from switchboard.common.protocol.messages import WorkflowLog
 _TELLING = {kind.name for kind in (e.Started, e.Waiting, e.Approved, e.Completed)}
 _UNRECORDED = "What it did was not recorded."
 _ELSEWHERE = "Its changes were recorded on another machine, or by another run."
+_STRANDED = (
+    "It wrote to {path} and its hard links, and the run then changed one of those names. "
+    "The other names are not put back."
+)
 
 
 class FileChange(TypedDict):
@@ -57,7 +61,7 @@ def changes_of(ledger: Ledger, run: str, logs: Iterable[WorkflowLog]) -> RunChan
     ledger.recover()
     net = NetChanges(ledger, run)
     files = [_file_change(file, diff) for file, diff in zip(net.files, net.diffs(), strict=True)]
-    return RunChanges(run=run, version=net.version, files=files, lasting=_lasting(logs, net.steps))
+    return RunChanges(run=run, version=net.version, files=files, lasting=_lasting(logs, net))
 
 
 def undo(ledger: Ledger, run: str, logs: Iterable[WorkflowLog], key: str, version: str | None) -> Undone:
@@ -79,7 +83,7 @@ def undo(ledger: Ledger, run: str, logs: Iterable[WorkflowLog], key: str, versio
         run=run,
         restored=[shown(change.path) for record in own for change in record.changes],
         refused=[RefusedFile(path=shown(file.path), reason=file.reason) for file in refused],
-        lasting=_lasting(logs, net.steps),
+        lasting=_lasting(logs, net),
     )
 
 
@@ -107,7 +111,7 @@ def _file_change(file: FileHistory, diff: str) -> FileChange:
     )
 
 
-def _lasting(logs: Iterable[WorkflowLog], recorded: set[str]) -> list[LastingStep]:
+def _lasting(logs: Iterable[WorkflowLog], net: NetChanges) -> list[LastingStep]:
     """From the events, since a step that ran may have left the run's state."""
     lasting: dict[str, LastingStep] = {}
     unbound: dict[str, bool] = {}  # by step: whether an agent has it, and may act outside a change set
@@ -124,8 +128,10 @@ def _lasting(logs: Iterable[WorkflowLog], recorded: set[str]) -> list[LastingSte
                 asked[step] = bool(event.ref) and event.risk != "read"
             case e.Approved() if unbound.get(step):
                 reason = _UNRECORDED if asked.get(step) or event.risk not in (None, "read") else ""
-            case e.Completed() if event.report and event.report.applied and step not in recorded:
+            case e.Completed() if event.report and event.report.applied and step not in net.steps:
                 reason = _ELSEWHERE
+        if step in net.stranded:
+            reason = _STRANDED.format(path=shown(net.stranded[step]))
         if reason:
             lasting[step] = LastingStep(step=step, agent=log.node_id, reason=reason)
     return list(lasting.values())

@@ -30,6 +30,7 @@ class Change(NamedTuple):
     keeps_links: bool = False  # the file's other names get the new content too
     is_loose: bool = False  # the tail goes after whatever the file holds by then
     modified_ns: int | None = None  # the new file's time, by which build tools go
+    inode: int = 0  # once it is applied: of the file that it found, if that had other names too
 
     @classmethod
     def parse(cls, fields: list[Any]) -> "Change":

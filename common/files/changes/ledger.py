@@ -16,7 +16,7 @@ from typing import Any
 from switchboard.common.errors import InputError
 from switchboard.common.files.changes import applying
 from switchboard.common.files.changes.change_set import ChangeSet, StaleError
-from switchboard.common.files.changes.items import Change, found, is_real_folder
+from switchboard.common.files.changes.items import Change, found, is_file, is_real_folder
 from switchboard.common.files.changes.showing import listed, shown
 from switchboard.common.files.saving import sync_folder
 from switchboard.common.files.store import MissingContentError, Store
@@ -121,7 +121,8 @@ class Ledger:
         self.keep(changes, record)
         if stale := changes.stale():
             raise StaleError(stale)
-        record.changes = [each for each in record.changes if not _was_made_by_another(changes.root, each)]
+        own = (each for each in record.changes if not _was_made_by_another(changes.root, each))
+        record.changes = [_with_inode(changes.root, each) for each in own]
         if record.changes:
             with suppress(FileNotFoundError):
                 record.offset = self._file(record.run).stat().st_size
@@ -183,6 +184,12 @@ class Ledger:
 
 def _was_made_by_another(root: Path, change: Change) -> bool:
     return change.before is None and is_real_folder(root, change.path)
+
+
+def _with_inode(root: Path, change: Change) -> Change:
+    if is_file(change.before) and (status := (root / change.path).lstat()).st_nlink > 1:
+        return change._replace(inode=status.st_ino)
+    return change
 
 
 def _what_remains(root: Path, change: Change) -> Change | None:

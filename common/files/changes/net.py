@@ -15,7 +15,7 @@ from switchboard.common.files import git
 from switchboard.common.files.changes import caches, repositories
 from switchboard.common.files.changes.change_set import ChangeSet, Source, is_blocked
 from switchboard.common.files.changes.items import Change, Item, file_item, found, is_file, parents, part_of
-from switchboard.common.files.changes.ledger import Ledger
+from switchboard.common.files.changes.ledger import Ledger, Record
 from switchboard.common.files.changes.showing import Differ
 from switchboard.common.files.store import Store
 
@@ -50,7 +50,9 @@ class NetChanges:
         self._store = ledger.store(run)
         self.steps: set[str] = set()  # that left a record
         histories: dict[tuple[str, str], FileHistory] = {}
-        for record in ledger.records(run):
+        records = list(ledger.records(run))
+        self.stranded = dict(_stranded_writes(records))  # by step, the path that it wrote through
+        for record in records:
             self.steps.add(record.step)
             for change in record.changes:
                 key = record.root, change.path
@@ -175,6 +177,22 @@ class NetChanges:
         reversal = ChangeSet(root, left.values(), self._store)
         reversal.sources = {sha256: partial(self._content, sha256) for sha256 in self._sources}
         return reversal
+
+
+def _stranded_writes(records: list[Record]) -> Iterator[tuple[str, str]]:
+    """A write through hard links goes back only through its own name, and while that is still one of them."""
+    writes: dict[int, tuple[str, Change]] = {}  # by inode, the first since the last undo, with its step
+    for record in records:
+        for change in (each for each in record.changes if each.inode):
+            if not record.step:
+                writes.pop(change.inode, None)
+            elif change.inode in writes:
+                step, first = writes[change.inode]
+                is_same_name = change.keeps_links and change.path == first.path
+                if not is_same_name and change.before != first.before:
+                    yield step, first.path
+            elif change.keeps_links:
+                writes[change.inode] = record.step, change
 
 
 def _caches_in(root: Path, change: Change, own: set[str]) -> dict[str, Change]:

@@ -135,6 +135,23 @@ def test_a_file_of_which_no_copy_was_kept_is_refused(work, monkeypatch):
     assert work.verdicts() == {"f": "No copy of it was kept."}
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_a_write_through_hard_links_is_put_back_or_named(work, tmp_path, seed):
+    (work.root / "a").write_text("first")
+    (work.root / "b").hardlink_to(work.root / "a")
+    (tmp_path / "new").write_text("replaced")
+    first, random = snapshot(work.root), Random(seed)
+    for number in range(random.randint(1, 3)):
+        text = b"%d" % number
+        method, *rest = random.choice(
+            [("write", text), ("append", text), ("remove",), ("put", tmp_path / "new")]
+        )
+        getattr(work, method)(random.choice("ab"), *rest)
+    is_named = bool(NetChanges(work.ledger, "run").stranded)
+    work.undo()
+    assert is_named == (snapshot(work.root) != first)
+
+
 def test_a_copied_project_undoes_its_own_files(work, tmp_path):
     work.write("f", b"new")
     copy = Work(shutil.copytree(tmp_path / "project", tmp_path / "copy"))
