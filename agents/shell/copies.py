@@ -19,8 +19,11 @@ Command = Callable[[Copy], Awaitable[ProcessResult]]
 _RERUNS = 3  # that no other command of this agent explains
 _NO_NETWORK = "The sandbox has no network. If the command needs it, set `outside`, which asks the user."
 _HINTS = {
-    "Read-only file system": "Only the workspace can be changed. For other folders, set `outside`.",
-    "Invalid cross-device link": "The sandbox cannot rename a folder in one call. Use `mv`, which copies it.",
+    "read-only file system": "Only the workspace can be changed. For other folders, set `outside`.",
+    "cross-device link": (
+        "The sandbox cannot rename a folder in one call. Use `mv`, which copies it, "
+        "and in place of `git mv`, `mv OLD NEW && git add -A OLD NEW`."
+    ),
 }
 _applied: Counter[Path] = Counter()  # by workspace
 
@@ -163,8 +166,7 @@ def _explained(error: StepError, copy: Copy) -> StepError:
     first, _, rest = str(error).partition("\n")
     paths = copy.touched()
     notes = [f"Its changes to {listed(paths)} were discarded."] if paths else []
-    notes += _absences(copy)
-    notes += [hint for sign, hint in _HINTS.items() if sign.lower() in rest.lower()]
+    notes += _obstacles(copy, rest)
     if notes:
         first = " ".join([f"{first.rstrip('.')}.", *notes])
     return StepError(f"{first}\n{rest}".rstrip(), error.result, error.retryable)
@@ -172,17 +174,17 @@ def _explained(error: StepError, copy: Copy) -> StepError:
 
 def _add_notes(result: ProcessResult, copy: Copy) -> None:
     """For a command that succeeded, and may not have done what it seems to."""
-    notes = _absences(copy)
+    notes = _obstacles(copy, result["stderr"])
     if kept := copy.kept_caches():
         notes.append(f"Caches stay as they were: {listed(kept)}. To change them, set `outside`.")
     result["stderr"] += "".join(map(_note, notes))
 
 
-def _absences(copy: Copy) -> list[str]:
+def _obstacles(copy: Copy, output: str) -> list[str]:
     notes = [_NO_NETWORK] if copy.sought_network else []
     if missed := copy.missed():
         notes.append(f"The workspace has {listed(missed)}, hidden from commands unless they set `outside`.")
-    return notes
+    return notes + [hint for sign, hint in _HINTS.items() if sign in output.lower()]
 
 
 def _note(text: str) -> str:

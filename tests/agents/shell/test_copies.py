@@ -105,6 +105,26 @@ def test_leave_to_write_needs_no_approval_and_undo_restores_the_tree(flow, repos
     assert flow.cli("undo", done["id"]).returncode == 0 and snapshot(flow.work) == before
 
 
+def test_undo_names_a_write_that_stays_in_a_files_other_hard_links(flow):
+    (flow.work / "a").write_text("old")
+    (flow.work / "b").hardlink_to(flow.work / "a")
+    steps = [step("file_op.write", path="a", content="new"), shell("rm a")]
+    said = flow.cli("undo", ask(flow, steps, allow=["write"])["id"]).stdout
+    assert "(file_op) cannot be undone. It wrote to a and its hard links" in said
+    assert [(flow.work / name).read_text() for name in "ab"] == ["old", "new"]
+
+
+def test_the_model_is_told_how_to_move_a_folder_even_if_the_command_goes_on(flow):
+    script = "git init -q; mkdir old; echo 1 > old/a; git add ."
+    subprocess.run(["bash", "-ec", script], cwd=flow.work, check=True)
+    rename = """node -e 'fs.renameSync("old", "new")'"""
+    git, node, going_on = run(flow, "git mv old new", rename, "git mv old new; ls")["steps"]
+    for told in (git["error"].splitlines()[0], node["error"].splitlines()[0], going_on["result"]["stderr"]):
+        assert "`mv OLD NEW && git add -A OLD NEW`" in told
+    moved = answer(flow, run(flow, "mv old new && git add -A old new && git ls-files"))
+    assert moved["answer"]["stdout"] == "new/a\n" and (flow.work / "new/a").exists()
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_random_changes_give_the_tree_that_they_give_directly_and_undo_the_first(flow, tmp_path, seed):
     dice = random.Random(seed)
