@@ -9,13 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from switchboard import InputError
-from switchboard.config import STATE, project_dir
+from switchboard.config import STATE, is_key_file_name, project_dir
 
 SKILL_FOLDERS = ("skills", ".agents/skills", ".claude/skills")
 
 # Skills are written for a model to read, though their folder's name starts with a dot.
 _SKILLS = re.compile(rf"\A({'|'.join(map(re.escape, SKILL_FOLDERS))})(/|\Z)")
-_PRIVATE = re.compile(r"(?is)\.(?!\.\Z).*|config\.toml|.*\.(env|pem|key)|id_(rsa|ecdsa|ed25519)")
 
 
 def locate(workspace: Path, path: str, follow: bool = True) -> Path:
@@ -72,7 +71,7 @@ def is_private(workspace: Path, path: str, target: Path, keys: KeyFiles | None =
 
 
 def has_private_name(name: str) -> bool:
-    return name != "." and bool(_PRIVATE.fullmatch(name))
+    return (name.startswith(".") and name not in (".", "..")) or is_key_file_name(name)
 
 
 def skill_files(folder: Path) -> Iterator[Path]:

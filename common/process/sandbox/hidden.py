@@ -12,17 +12,15 @@ from typing import NamedTuple
 
 from switchboard.common.files.changes.items import parents
 from switchboard.common.paths import STATE, project_dir
+from switchboard.common.secrets.key_files import LIKELY_NAME, SECRET_NAME, is_key_file_name
 from switchboard.common.secrets.known import is_secret_name
 from switchboard.common.secrets.markers import redact
 
-SECRET_NAME = re.compile(
-    r"(?is)(?!.*\.(example|sample|template|dist)\Z)"
-    r"(.*\.(env|key|p12|pfx)|\.env[._-].*|id_(rsa|dsa|ecdsa|ed25519)|\.(envrc|netrc|npmrc|pypirc|condarc)"
-    rf"|\.(git-credentials|pgpass|ssh|gnupg|aws|azure|kube)|{re.escape(STATE)})"
-    r"(~|\.(bak|old|orig|save|swp))?"  # an editor's or a person's spare copy
-)
-_MAY_HOLD_KEY = re.compile(r"(?is).*\.pem|config\.toml")  # most are certificates, or another program's
 _WRITTEN_SETTING = re.compile(r"""\b(\w+) *= *["'](?!\$\{|["'])""")
+_JSON_KEY = re.compile(
+    r'(?i)"(\w{0,40}secret\w{0,40}|password|auth|(access|refresh|identity)?_?token|api_?key)"\s*:\s*'
+    r'"(?=[^"]*\d|[^"]{16})(?![$<{])[!#-~]+"'  # neither a word, a sentence nor a placeholder
+)
 _NOT_THE_USERS = ("node_modules", "site-packages", "__pycache__", ".git")
 _LOOKED_AT_BYTES = 1 << 20
 _SECOND = 1_000_000_000
@@ -90,37 +88,40 @@ class Survey:
         tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
         is_settled = time.time_ns() - status.st_ctime_ns > tick
         place = self._root / folder
-        is_home = place in self._homes
+        is_home, is_dockers = place in self._homes, place.name == ".docker"
         prefix = "" if folder == "." else f"{folder}/"
         names, folders, suspects = [], [], []
         with os.scandir(place) as entries:
             for entry in entries:
                 name = entry.name
                 names.append(name)
-                is_setting = is_home and (name.startswith(".") or name == "snap")
-                if is_setting or SECRET_NAME.fullmatch(name):
+                if (is_home and _is_setting(name)) or SECRET_NAME.fullmatch(name):
                     suspects.append(place / name)
                 elif entry.is_dir(follow_symlinks=False):
                     if name not in _NOT_THE_USERS:
                         folders.append(prefix + name)
-                elif _MAY_HOLD_KEY.fullmatch(name):
+                elif LIKELY_NAME.fullmatch(name) or (is_dockers and name == "config.json"):
                     suspects.append(place / name)
         stamp = (status.st_ino, status.st_ctime_ns) if is_settled else None
         return _Listing(stamp, frozenset(names), folders, suspects)
 
     def _is_secret(self, path: Path) -> bool:
-        if not _MAY_HOLD_KEY.fullmatch(path.name) or not os.path.isfile(path):
+        if SECRET_NAME.fullmatch(path.name) or self._is_home_setting(path) or not os.path.isfile(path):
             return not os.path.exists(path / "pyvenv.cfg")  # some call their virtual environment `.env`
         with suppress(OSError), path.open("rb") as file:
             text = file.read(_LOOKED_AT_BYTES).decode(errors="replace")
             has_setting = any(map(is_secret_name, _WRITTEN_SETTING.findall(text)))
-            return has_setting or "PRIVATE KEY" in text or redact(text) != text
+            has_key = "PRIVATE KEY" in text or bool(_JSON_KEY.search(text))
+            return has_setting or has_key or redact(text) != text
         return True
+
+    def _is_home_setting(self, path: Path) -> bool:
+        return _is_setting(path.name) and path.parent in self._homes
 
     def _other_names(self, secret: list[Path]) -> set[Path]:
         """What they link to, and their hard links, which take a search that few workspaces need."""
-        named = [path for path in secret if SECRET_NAME.fullmatch(path.name) and os.path.exists(path)]
-        found = {Path(os.path.realpath(path)) if path.is_symlink() else path for path in named}
+        named = [path for path in secret if is_key_file_name(path.name) or not self._is_home_setting(path)]
+        found = {path.resolve() if path.is_symlink() else path for path in filter(os.path.exists, named)}
         with suppress(OSError):
             linked = {each.st_ino for path in found if path.is_file() and (each := path.stat()).st_nlink > 1}
             for folder in self._listings if linked else ():
@@ -139,6 +140,11 @@ def secrets_in(tool: Path) -> list[Path]:
     with suppress(OSError):
         return [tool / name for name in os.listdir(tool) if SECRET_NAME.fullmatch(name)]
     return []
+
+
+def _is_setting(name: str) -> bool:
+    """Of what a home folder holds."""
+    return name.startswith(".") or name == "snap"
 
 
 @lru_cache(maxsize=8)

@@ -160,13 +160,14 @@ def test_neither_the_workspace_nor_a_state_folder_goes_with_a_delete(files, work
             files(op="delete", path=path, recursive=True)
 
 
-@pytest.mark.parametrize(
-    "path",
-    [".env", "config.toml", "Config.TOML", ".git/config", "link", "twin", ".alias", "prod.env", "id_rsa"],
-)
+KEY_FILES = [".env", "config.toml", "Config.TOML", ".git/config", "prod.env", "id_rsa"]
+KEY_FILES += ["credentials.json", "terraform.tfstate", "site.p12", "tls.key.bak"]
+
+
+@pytest.mark.parametrize("path", [*KEY_FILES, "link", "twin", ".alias"])
 def test_a_model_asks_before_it_reads_what_may_hold_keys(work, path):
     (work / ".git").mkdir()
-    for name in (".env", "config.toml", "Config.TOML", ".git/config", "plain", "prod.env", "id_rsa"):
+    for name in (*KEY_FILES, "plain"):
         (work / name).write_text("text")
     (work / "link").symlink_to(".git/config")
     (work / ".alias").symlink_to("plain")

@@ -170,12 +170,33 @@ def test_secrets_cannot_be_read(machine):
 
 
 @as_each_user
+def test_the_credential_files_of_clouds_and_tools_cannot_be_read(machine):
+    files = {
+        "credentials.json": f'{{"installed": {{"client_secret": "{SECRET}"}}}}',
+        "a/gcp-credentials.json.bak": f'{{\r\n  "password" : "{SECRET}"\r\n}}',
+        "client_secret_1-a.apps.googleusercontent.com.json": f'{{"client_secret":"{SECRET}"}}',
+        "serviceAccountKey.json": f'{{"private_key": "-----BEGIN PRIVATE KEY-----{SECRET}"}}',
+        "real/login": f'{{"refresh_token": "{SECRET}"}}',
+        ".docker/config.json": f'{{"auths": {{"host": {{"auth": "{SECRET}"}}}}}}',
+        ".streamlit/secrets.toml": f'db_password = "{SECRET}"',
+        **dict.fromkeys(["infra/terraform.tfstate", "terraform.tfstate.backup", ".vault-token"], SECRET),
+    }
+    machine.write(files | {".docker/Dockerfile": "FROM scratch"})
+    machine.directly("ln -s real/login token.json; ln credentials.json twin")
+    assert machine.run("grep -Rsh '' .") == "FROM scratch\n"
+
+
+@as_each_user
 def test_what_only_looks_like_a_secret_is_there(machine):
     files = {
         ".env.example": "a",
         "ca.pem": "b",
         "config.toml": 'api_key = "${KEY}"',
         "c/.env/pyvenv.cfg": "d",
+        "de/credentials.json": '{"password": "Passwort", "secret": "Mindestens 8 Zeichen"}',
+        "credentials.json": '{"client_secret": "${OAUTH2_SECRET}"}',
+        "service-account.example.json": "PRIVATE KEY",
+        "k8s/service-account.json": '{"kind": "ServiceAccount"}',
     }
     machine.write(files)
     machine.env["LANG"] = "C.UTF-8"
