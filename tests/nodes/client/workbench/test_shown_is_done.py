@@ -42,7 +42,7 @@ def test_a_diff_follows_its_file_and_a_stale_approval_is_refused(page, project):
 
     page.route("**/approve", change_the_file_first, times=1)
     click(card, "Approve")
-    expect(page.locator(".toast")).to_contain_text("Not approved")
+    toasted(page, "Not approved")
     expect(card.locator(".removed")).to_have_text(["-first", "-by hand"])
     assert status(project, second) == "waiting" and "by hand" in shared.read_text()
     excuse(page, "409")
@@ -85,17 +85,18 @@ def test_the_second_half_of_a_double_click_does_nothing(page, project, model):
     page.on("request", lambda sent: "idempotency-key" in sent.headers and changes.append(sent.url))
 
     def click_in_two_halves(first, second):
-        for half, button in enumerate((first, second), 1):
-            rest_on(page, button)
-            expect(button).to_be_enabled()
-            page.mouse.down(click_count=half)
-            page.mouse.up(click_count=half)
+        first.click()
+        second.hover()
+        expect(second).to_be_enabled()
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
 
     page.goto("/#/inbox")
     allow = page.get_by_role("button", name="Approve and allow")
     expect(allow).to_have_count(2)
     click_in_two_halves(allow.first, allow.last)
     page.goto("/#/agents")
+    expect(page.locator(".agent h2")).to_be_visible()  # it moves the preferences down
     click_in_two_halves(*(page.get_by_role("button", name=f'Forget "{text}"') for text in ("One", "Two")))
     expect(page.locator(".preference .plain")).to_have_text(["Two"])
     assert len(changes) == 2 and status(project, run) == "waiting"
@@ -209,9 +210,10 @@ def test_run_after_a_preview_runs_that_plan_once_though_its_reply_is_lost(page, 
     page.get_by_label("Request").fill("Note it once")
     page.get_by_label("Approvals").select_option("write,execute")
     click(page, "Preview plan and mode")
+    expect(page.get_by_role("button", name="Run this plan")).to_be_visible()  # the preview's call is over
     page.route("**/api/runs", lambda route: (route.fetch(), route.abort()), times=1)
     click(page, "Run this plan")
-    expect(page.locator(".toast")).to_contain_text("does not answer")
+    toasted(page, "does not answer")
     click(page, "Run this plan")
     expect_status(page, "Succeeded")
     assert (project.dir / "ran").read_text() == "once\n" and len(model.requests) == 1
@@ -229,7 +231,7 @@ def test_the_parameters_in_the_form_are_the_ones_that_run(page, project):
     editor.fill(source + '"')
     expect(page.get_by_text("The last valid version")).to_be_visible()
     editor.fill(source)
-    expect(page.get_by_text("Valid")).to_be_visible()
+    expect(page.get_by_text("Valid: 1 step.")).to_be_visible()
     expect(who).to_have_value("Ada")
     click(page, "Run")
     click(page, "Edit and retry", "link")
@@ -249,7 +251,7 @@ def test_the_editor_opens_the_file_and_sets_an_outdated_draft_aside(page, projec
     expect(editor).to_have_value(re.compile("exit 2"))
     editor.fill("steps:\n  - run: echo mended\n")
     click(page, "Save")
-    expect(page.locator(".toast")).to_contain_text("Saved")
+    toasted(page, "Saved")
     page.goto("/#/editor?file=kept.yaml")
     expect(editor).to_have_value(re.compile("mended"))
 
@@ -387,3 +389,17 @@ def test_a_card_says_why_it_asks_and_which_task_its_step_serves(page, project, m
     page.goto("/#/inbox")
     for task in ("called: keep · Keep the minutes", "asked: Tidy the minutes"):
         expect(page.locator(".wait", has_text=task)).to_contain_text("A model chose this step")
+
+
+def test_a_reply_that_comes_late_leaves_no_outdated_status(page, project):
+    run = project.run([{"run": hold_until("never")}], wait=0)
+    held = []
+    page.route("**/cancel", lambda route: held.append(route))
+    page.goto(f"/#/runs/{run['id']}")
+    click(page, "Cancel run")
+    [route] = eventually(lambda: page.title() and held)  # a handler runs only during a call to the page
+    route.fetch()
+    expect_status(page, "Cancelled")
+    with page.expect_response(f"**/api/runs/{run['id']}"):
+        route.fulfill(json=run)
+    expect_status(page, "Cancelled")

@@ -48,10 +48,14 @@ export class Resource {
     return this.#answered === this.#asked;
   }
 
-  /** Takes the value from the reply to a change, so that the page does not show the old one meanwhile. */
+  /**
+   * Takes the value from the reply to a change, so that the page does not show the old one meanwhile.
+   * It is loaded again, since later news may have overtaken that reply.
+   */
   set(value) {
     [this.value, this.error] = [value, null];
     this.#changes += 1;
+    this.reload();
     redraw();
   }
 
@@ -60,7 +64,6 @@ export class Resource {
     try {
       const value = await load(this.#question);
       if (changes === this.#changes) [this.value, this.error] = [value, null];
-      else this.reload();
     } catch (error) {
       this.error = error;
       if (error.isOutage) sleep(RETRY_MS).then(this.reload);

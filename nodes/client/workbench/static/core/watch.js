@@ -58,7 +58,6 @@ export class Watch {
   retry = async (body = {}) => {
     const seen = { ...body, seq: this.run?.seq };
     this.#view.set(await change("post", "/api/runs/{run}/retry", { run: this.run?.id }, seen));
-    this.reload();
   };
 
   /** @param {Run} run */
