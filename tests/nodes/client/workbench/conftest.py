@@ -51,14 +51,14 @@ def browser():
 
 @pytest.fixture
 def page(browser, project):
-    """A signed-in page. The test fails if `page.errors` holds anything at its end."""
+    """A signed-in page. The test fails if the browser logs an error that is not excused."""
     with browser.new_context(base_url=project.url) as context:
         context.set_default_timeout(PATIENCE_MS)
         context.add_init_script(NOTE_TOASTS)
         page = context.new_page()
-        page.errors = []
-        context.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
-        context.on("weberror", lambda failure: page.errors.append(failure.error.stack))
+        errors, page.excused = [], []
+        context.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        context.on("weberror", lambda failure: errors.append(failure.error.stack))
         page.goto(f"/#token={project.token}")
         yield page
-        assert page.errors == []
+        assert [error for error in errors if not any(sign in error for sign in page.excused)] == []

@@ -28,6 +28,20 @@ PREFERENCES = {
 FIND = """(selector, text) => [...document.querySelectorAll(selector)].findLast((each) =>
     (each.textContent + (each.value ?? "")).includes(text) && !each.disabled && !each.ariaDisabled)"""
 
+# The page may move or replace an element between any two commands. A click that misses it then does nothing.
+AIM = """(element) => {
+    element.scrollIntoView({block: "center"});
+    window.aim?.abort();
+    [window.aim, window.isHit] = [new AbortController(), false];
+    const judge = (event) => {
+        window.isHit = element.contains(event.target) && !element.disabled && !element.ariaDisabled;
+        if (window.isHit) return;
+        event.preventDefault();
+        event.stopImmediatePropagation();
+    };
+    addEventListener("click", judge, {capture: true, signal: window.aim.signal});
+}"""
+
 
 @contextmanager
 def firefox(program, profile):
@@ -76,13 +90,15 @@ class Tab:
         return {"sharedId": eventually(lambda: self.call(FIND, *arguments).get("sharedId"))}
 
     def click(self, selector, text=""):
-        element = self.find(selector, text)
-        self.call("(element) => element.scrollIntoView({block: 'center'})", element)
+        eventually(lambda: self._hits(self.find(selector, text)))
+
+    def _hits(self, element):
+        self.call(AIM, element)
         move = {"type": "pointerMove", "x": 0, "y": 0, "origin": {"type": "element", "element": element}}
-        self.perform("pointer", [move])
-        self.find(selector, text)
-        self.perform("pointer", [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")])
+        press = [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
+        self.perform("pointer", [move, *press])
         self.send("input.releaseActions", context=self.context)  # or the next would be a double click
+        return self.call("() => (aim.abort(), isHit)")["value"]
 
     def type(self, selector, text):
         """In place of what the field holds."""

@@ -34,5 +34,5 @@ def hold_until(name):
 
 
 def excuse(page, *signs):
-    """The browser itself logs each call that fails."""
-    page.errors[:] = [error for error in page.errors if not any(sign in error for sign in signs)]
+    """The browser itself logs each call that fails, and may do so until the page is closed."""
+    page.excused += signs

@@ -43,23 +43,21 @@ def test_a_page_from_another_origin_can_neither_start_nor_approve_a_run(page, pr
     before = len(project.http.get("/api/export.json").json())
     other = page.context.new_page()
     other.goto(f"{model.url}/models")  # another port, in the browser that is signed in
-    other.evaluate(
-        """async ([url, token, id]) => {
-            const start = JSON.stringify({pipeline: {steps: [{id: "a", run: "true"}]}});
-            const headers = {Authorization: `Bearer ${token}`, "Content-Type": "application/json"};
-            for (const [path, body] of [["", start], [`/${id}/steps/a/approve`, "{}"]])
-                for (const options of [{mode: "no-cors", credentials: "include"}, {headers}])
-                    await fetch(`${url}/api/runs${path}`, {method: "POST", body, ...options}).catch(() => {});
-            const frame = Object.assign(document.createElement("iframe"), {src: `${url}/#/inbox`});
-            await new Promise((loaded) => document.body.appendChild(frame).onload = loaded);
-        }""",
-        [project.url, project.token, run["id"]],
-    )
+    attempts = """async ([url, token, id]) => {
+        const start = JSON.stringify({pipeline: {steps: [{id: "a", run: "true"}]}});
+        const headers = {Authorization: `Bearer ${token}`, "Content-Type": "application/json"};
+        for (const [path, body] of [["", start], [`/${id}/steps/a/approve`, "{}"]])
+            for (const options of [{mode: "no-cors", credentials: "include"}, {headers}])
+                await fetch(`${url}/api/runs${path}`, {method: "POST", body, ...options}).catch(() => {});
+        const frame = Object.assign(document.createElement("iframe"), {src: `${url}/#/inbox`});
+        await new Promise((loaded) => document.body.appendChild(frame).onload = loaded);
+    }"""
+    with page.context.expect_console_message(lambda message: "frame-ancestors" in message.text):
+        other.evaluate(attempts, [project.url, project.token, run["id"]])
     assert len(project.http.get("/api/export.json").json()) == before
     assert project.http.get(f"/api/runs/{run['id']}").json()["status"] == "waiting"
     assert other.frames[1].locator("#app").count() == 0
-    assert any("frame-ancestors" in error for error in page.errors)
-    page.errors.clear()  # the other page's
+    excuse(page, "frame-ancestors", "CORS", "Failed to load resource")
 
 
 def test_a_wrong_token_is_named_and_signing_in_leads_to_the_page_that_was_wanted(page, project):
@@ -73,6 +71,7 @@ def test_a_wrong_token_is_named_and_signing_in_leads_to_the_page_that_was_wanted
     page.reload()
     page.get_by_label("Link or token").fill("wrong again")
     page.keyboard.press("Enter")
+    expect(page.locator("form[aria-busy]")).not_to_be_attached()  # until then it takes no other token
     expect(page.get_by_role("alert")).to_contain_text("not this project's")
     page.get_by_label("Link or token").fill(f"{project.url}/#token={project.token}")
     page.keyboard.press("Enter")

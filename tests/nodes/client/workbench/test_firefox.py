@@ -66,7 +66,7 @@ def test_edit_save_run_fail_and_retry(tab, project):
     tab.type(".editor textarea", f"steps:{ENTER}  - id: ship{ENTER}run: cat permit")
     tab.find(".node", "ship")
     tab.type("[aria-label='File name']", f"ship{ENTER}")
-    tab.find(".toast", "Saved ship.yaml.")
+    tab.find(".page-head", "Saved.")
     tab.click("#run")
     tab.click(".notice .step-row", "No such file")
     tab.find(".step .log", "No such file")
@@ -81,7 +81,7 @@ def test_answer_in_the_inbox_and_find_the_run_in_history_and_insights(tab, proje
     project.run({"name": "Titled", "steps": [{"question": "Which title?"}, {"run": "true", "approve": True}]})
     tab.click("nav a", "Inbox")
     tab.type("[aria-label='Your reply']", f"Spring{ENTER}")
-    tab.find(".slot:only-child", "Approval needed")  # it moves up once the question has gone
+    tab.find(".slot:only-child", "Approval needed")
     tab.click("button", "Reject…")
     tab.type("[aria-label=Reason]", f"Not today{ENTER}")
     tab.find(".empty", "Nothing is waiting")

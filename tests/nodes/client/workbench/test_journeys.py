@@ -12,6 +12,7 @@ from tests.nodes.client.workbench.pages import (
     expect_status,
     hold_until,
     node,
+    toasted,
 )
 from tests.project import eventually
 from tests.scripted_model import Reply, direct, plan, step
@@ -38,7 +39,7 @@ def test_ask_approve_and_read_the_answer_as_it_streams(page, project, model):
 
     click(page, "Feedback…")
     page.keyboard.type("Answer briefly\n")
-    expect(page.locator(".toast")).to_contain_text("Saved")
+    toasted(page, "Saved")
     page.get_by_label("Follow up").fill("Thanks")
     click(page, "Send")
     answers = ["The notes are updated and saved.", "You are welcome."]
@@ -70,7 +71,7 @@ def test_edit_run_fail_and_retry(page, project):
     expect(page.locator(".node strong")).to_have_text(["build", "ship"])
     page.get_by_label("File name").fill("ship")
     page.keyboard.press("Control+s")
-    expect(page.locator(".toast")).to_have_text("Saved ship.yaml.")
+    toasted(page, "Saved ship.yaml.")
 
     click(page, "Run")
     expect_status(page, "Failed")

@@ -98,8 +98,9 @@ def test_every_screen_fits_and_has_no_serious_violation(page, screens):
         page.goto(f"/#/{path}")
         expect(page.locator(drawn).first).to_be_visible()
         inspect(f"{number:02}")
-    page.evaluate("localStorage.clear()")
+    page.add_init_script("localStorage.clear()")  # or the open page would go on calling without its token
     page.reload()
+    expect(page.get_by_label("Link or token")).to_be_visible()
     page.evaluate(AXE.read_text())
     inspect("signin")
     assert faults == {}
@@ -141,7 +142,9 @@ def test_a_long_log_shows_its_end_with_its_lines_and_colours(page, project):
     script = r"seq 1 30000; printf '\033[1;31mFAILED\033[0m at last\n'; exit 1"
     page.goto(f"/#/runs/{project.run([{'id': 'test', 'run': script}])['id']}?step=test")
     expect(page.locator(".page > .notice")).to_contain_text("FAILED at last")
-    for log in (page.get_by_label("Output"), page.locator(".step dd pre", has_text="29999")):
+    output = page.get_by_label("Output")
+    expect(output).to_contain_text("FAILED at last")  # it comes after the run, and moves what is below it
+    for log in (output, page.locator(".step dd pre", has_text="29999")):
         log.scroll_into_view_if_needed()
         expect(log.locator(".colour-1.bold")).to_be_in_viewport()
         assert "30000\nFAILED at last" in log.inner_text()
