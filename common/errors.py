@@ -53,14 +53,14 @@ class ModelError(StepError):
 
 
 @contextmanager
-def explained(path: str) -> Iterator[None]:
-    """Puts the path, as it was given, before the cause of any failure inside."""
+def explained(subject: str) -> Iterator[None]:
+    """Puts a path as it was given, or a field's name, before the cause of any failure inside."""
     try:
         yield
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
+        raise InputError(f"{subject}: {error.strerror}.") from None
     except InputError as error:
-        raise InputError(f"{path}: {error}", status=error.status) from None
+        raise InputError(f"{subject}: {error}", status=error.status) from None
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -245,11 +245,7 @@ class Runtime:
             else:
                 result = await handler.call(arguments, context)
             if context and stamper:
-                stamp = await self.tracking.finish(stamper, context, result)
-            if context and (
-                attempt.asked_unseen or context.outcome.marks
-            ):  # its result depends on earlier runs
-                stamp = None
+                stamp = await self.tracking.finish(stamper, context, result, attempt.asked_unseen)
         except asyncio.CancelledError:
             error = attempt.cancelled or "cancelled"
             result = context.partial if context else None

@@ -6,13 +6,12 @@ All of it blocks, so the runtime calls it in a thread.
 import glob
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from switchboard.common.config.settings import dotenv_of, load_config
-from switchboard.common.errors import InputError, describe
+from switchboard.common.errors import InputError, describe, explained
 from switchboard.common.files import globs, overlaps
 from switchboard.common.files.fingerprints import Fingerprints, Listing
 from switchboard.common.protocol.messages import Digests, Finding, Stamp, Tracked
@@ -194,7 +193,7 @@ class _Look:
             with suppress(InputError):
                 own.update(self._around.listing(pattern, self._files))
         digests: Digests = {}
-        with _about("sources"):
+        with explained("sources"):
             for pattern in self._tracked.sources:
                 listing = self._around.listing(pattern, self._files)
                 if not own.isdisjoint(listing):
@@ -216,7 +215,7 @@ class _Look:
     def outputs(self) -> dict[str, Digests]:
         """By pattern."""
         made = {}
-        with _about("outputs"):
+        with explained("outputs"):
             for pattern in self._tracked.outputs:
                 if not (listing := self._around.listing(pattern, self._files)):
                     raise InputError(f"no file matches {pattern}.")
@@ -305,11 +304,3 @@ def _together(by_pattern: dict[str, Digests]) -> Digests:
     for more in by_pattern.values():
         _merge(digests, more)
     return digests
-
-
-@contextmanager
-def _about(field: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{field}: {error}") from None

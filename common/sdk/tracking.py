@@ -33,7 +33,9 @@ class Tracking:
         around = self._around(ctx, step)
         return await self._in_thread(lambda: stamps.Stamper(step, input, around))
 
-    async def finish(self, stamper: stamps.Stamper, ctx: Context, result: Any) -> Stamp | None:
+    async def finish(
+        self, stamper: stamps.Stamper, ctx: Context, result: Any, asked_unseen: bool
+    ) -> Stamp | None:
         """After the action has succeeded. None if its result may not stand in for a later one."""
         around, report = self._around(ctx, stamper.tracked), ctx.outcome
         try:
@@ -44,7 +46,8 @@ class Tracking:
             raise StepError(f"The step ran, but left out one of its {error}", result) from None
         if flaw:
             ctx.progress(f"\nWhile it ran, {flaw.rstrip('.')}, so it will run again next time.\n")
-        return None if flaw else stamp
+        depends_on_earlier_runs = asked_unseen or report.marks
+        return None if flaw or depends_on_earlier_runs else stamp
 
     def _around(self, ctx: Context, step: Tracked) -> stamps.Surroundings:
         self._definition.note_imports()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from switchboard.common.errors import InputError
+from switchboard.common.errors import InputError, explained
 from switchboard.common.files.globs import escape
 from switchboard.common.protocol.messages import Digests, StepContext, Tracked
 from switchboard.common.text import as_text
@@ -46,12 +46,10 @@ def slot(run: Run, state: StepState, outputs: list[str], salt: str) -> str:
 def patterns(run: Run, state: StepState, field: str) -> list[str]:
     """A step's `sources` or `outputs`, as globs. Only a person's parameter can insert a wildcard."""
     scope = Scope(run, state)
-    try:
+    with explained(field):
         found = [pattern for text in getattr(state.step, field) for pattern in _globs(text, scope)]
         if not all(found) or any("\0" in pattern for pattern in found):
             raise InputError("a path is empty, or holds a NUL character.")
-    except InputError as error:
-        raise InputError(f"{field}: {error}") from None
     return found
 
 
