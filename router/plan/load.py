@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,7 @@ from switchboard.router.plan.file import (
     StepFile,
 )
 from switchboard.router.plan.nested_files import NestedFiles
+from switchboard.router.plan.ordering import Ordering
 from switchboard.router.plan.templates import may_refer, references
 
 _ID = re.compile(r"[\w-]{1,100}")
@@ -309,25 +309,12 @@ class _Loader:
             if mentioned or step.after[1:]:
                 needed = [name for name in mentioned if (step.id, name) not in closers]
                 step.after = list(dict.fromkeys(reversed([*needed, *step.after])))[::-1]
-        order = self.ordered()
-        if len(order) > 1 and any(step.outputs or step.pipeline for step in self.steps.values()):
-            self.order_by_files()
-            order = self.ordered()
-        self.place_cleanups(order)  # first, since a clean-up may lie between a loop's ends
-        if loops:
-            order = self.ordered()
-            for step in loops:
-                self.close_loop(step, order)
-            self.ordered()  # refuses a cycle that the loops have made
+        Ordering(self.steps, self.places, self.last_cleanups()).complete(self.files())
 
-    def order_by_files(self) -> None:
+    def files(self) -> file_order.Files:
         pipelines = {name: each.pipeline for name, each in self.nested.loaded.items()}
         known = self.params if self is self.outermost else {}  # each caller has values of its own
-        files = file_order.Files(self.nested.workspace, pipelines, known)
-        try:
-            file_order.add_waits(self.steps, files, self.last_cleanups())
-        except file_order.Tangle as error:
-            raise InputError(str(error), self.places[error.step]) from None
+        return file_order.Files(self.nested.workspace, pipelines, known)
 
     def last_cleanups(self) -> set[str]:
         return {
@@ -335,21 +322,6 @@ class _Loader:
             for name, step in self.steps.items()
             if step.always and self.written[name].after is None and step.stage is None
         }
-
-    def place_cleanups(self, order: list[str]) -> None:
-        """One without `after` or a stage waits for all the work that does not wait for a clean-up like it."""
-        if not (last := self.last_cleanups()):
-            return
-        later = set(last)
-        for name in order:
-            if not later.isdisjoint(self.steps[name].after):
-                later.add(name)
-        work = [step for name, step in self.steps.items() if name not in later]
-        awaited = {name for step in work for name in step.after}
-        ends = [step.id for step in work if step.id not in awaited]
-        for step in (self.steps[name] for name in last):
-            named = set(step.after)
-            step.after = [*(name for name in ends if name not in named), *step.after]
 
     def check(self, step: Step) -> list[str]:
         for index, name in enumerate(step.after):
@@ -402,43 +374,6 @@ class _Loader:
         if name not in self.steps:
             raise InputError(f"unknown step '{name}'{within}. {did_you_mean(name, self.steps)}", place)
         return name
-
-    def ordered(self) -> list[str]:
-        """The ids with each after its dependencies. Most files are written that way."""
-        position = {name: index for index, name in enumerate(self.steps)}
-        if all(position[name] < position[step.id] for step in self.steps.values() for name in step.after):
-            return list(self.steps)
-        try:
-            return list(
-                TopologicalSorter({step.id: step.after for step in self.steps.values()}).static_order()
-            )
-        except CycleError as error:
-            cycle = error.args[1]
-            shown = " → ".join(cycle if len(cycle) < 20 else [*cycle[:10], "…", cycle[-1]])
-            raise InputError(
-                f"the steps wait for each other in a cycle: {shown}.", self.places[cycle[0]]
-            ) from None
-
-    def close_loop(self, closer: Step, order: list[str]) -> None:
-        """The loop takes in the steps between its ends, and whatever else uses it waits for its last pass."""
-        assert closer.until
-        before, following = {closer.id}, set(closer.until.repeat)
-        for name in reversed(order):
-            if name in before:
-                before.update(self.steps[name].after)
-        for name in order:
-            if not following.isdisjoint(self.steps[name].after):
-                following.add(name)
-        group = before & following
-        closer.until.repeat = [name for name in order if name in group and name != closer.id]
-        if closer.always and (work := [name for name in closer.until.repeat if not self.steps[name].always]):
-            problem = (
-                f"step '{closer.id}': a clean-up can repeat only other clean-ups, and '{work[0]}' is none."
-            )
-            raise InputError(problem, (*self.places[closer.id], "until"))
-        for step in (self.steps[name] for name in following - group):
-            if closer.id not in step.after and not group.isdisjoint(step.after):
-                step.after = [closer.id, *step.after]
 
 
 def _check_condition(field: str, text: str) -> None:
