@@ -6,11 +6,15 @@ from typing import Any
 
 import jsonschema_rs
 
-from switchboard.common.errors import dotted
+from switchboard.common.errors import InputError, dotted
 from switchboard.common.protocol.messages import Schema
-from switchboard.common.text import clip, parse_json
+from switchboard.common.text import clip, one_line, parse_json
 
 _FENCED = re.compile(r"\s*```(?:json)?[ \t]*\r?\n(.*)```\s*", re.DOTALL | re.IGNORECASE)
+_DEMANDS = re.compile(
+    r"type|enum|const|required|items|contains|pattern|not|if|\$ref|\$dynamicRef|properties|propertyNames"
+    r"|\w+(Of|Items|Properties)|(min|max|exclusive|dependen)\w+"
+)
 
 
 def validator_for(schema: Schema) -> jsonschema_rs.Validator:
@@ -19,6 +23,20 @@ def validator_for(schema: Schema) -> jsonschema_rs.Validator:
         return jsonschema_rs.validator_for(schema, offline=True)
     except jsonschema_rs.ReferencingError as error:
         raise ValueError(str(error)) from None
+
+
+def check_result_schema(schema: Schema) -> None:
+    """Raises InputError for a broken one, and for one that demands nothing, such as `{"names": "array"}`."""
+    try:
+        validator_for(schema)
+    except ValueError as error:
+        raise _refusal(one_line(str(error).splitlines()[0])) from None
+    if schema and not any(map(_DEMANDS.fullmatch, schema)):
+        raise _refusal("anything would fit it. Give `type`, `properties` and `required`.")
+
+
+def _refusal(why: str) -> InputError:
+    return InputError(f"this is not a JSON Schema: {why}", ("schema",))
 
 
 def unfenced(text: str) -> str:

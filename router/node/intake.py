@@ -6,14 +6,13 @@ from typing import Any
 
 from switchboard.common import limits
 from switchboard.common.config.cron import today
-from switchboard.common.errors import InputError
+from switchboard.common.errors import InputError, explained
 from switchboard.common.paths import project_dir, stored_workspace, workspace_path
 from switchboard.common.protocol import commands as c
 from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.common.protocol.views import Checked, DryRunView
-from switchboard.common.text import one_line
 from switchboard.common.values.uploads import references_of
-from switchboard.common.values.validation import validator_for
+from switchboard.common.values.validation import check_result_schema
 from switchboard.router.journal.reader import History
 from switchboard.router.journal.views import step_view, title
 from switchboard.router.node import background
@@ -105,10 +104,8 @@ def _previewed(preview: Run, command: c.Start | c.DryRun, catalog: Catalog) -> t
 def _answer_schema(schema: dict[str, Any], command: c.StartBody) -> dict[str, Any]:
     if command.query is None or command.plan_only:
         raise InputError("schema: only a request's answer takes one. In a pipeline, give it to a step.")
-    try:
-        validator_for(schema)
-    except ValueError as error:
-        raise InputError(f"schema: this is not a JSON Schema: {one_line(str(error))}") from None
+    with explained("schema"):
+        check_result_schema(schema)
     return schema
 
 

@@ -19,7 +19,7 @@ from switchboard.common.protocol.commands import PipelineBody
 from switchboard.common.protocol.messages import RISKS, Author
 from switchboard.common.protocol.plan import Declared, RunSpec, Step, SubPipeline, Until
 from switchboard.common.values import scalars
-from switchboard.common.values.validation import validator_for
+from switchboard.common.values.validation import check_result_schema
 from switchboard.router.plan import conditions, file_order, near_misses, params, spelling
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.plan.file import (
@@ -340,13 +340,8 @@ class _Loader:
             _check_condition("when", step.when)
         if step.until:
             _check_condition("until", step.until.condition)
-        try:
-            if step.result_schema is not None:
-                validator_for(step.result_schema)
-        except ValueError as error:
-            raise InputError(
-                f"this is not a JSON Schema: {str(error).splitlines()[0]}", ("schema",)
-            ) from None
+        if step.result_schema is not None:
+            check_result_schema(step.result_schema)
         self.catalog.check(step)
         return mentioned
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from switchboard.common import limits
-from switchboard.common.errors import InputError, did_you_mean
+from switchboard.common.errors import InputError, did_you_mean, explained
 from switchboard.common.protocol.messages import Schema
 from switchboard.common.protocol.plan import Step, Turn
 from switchboard.common.text import as_text, one_line
-from switchboard.common.values.validation import validator_for
+from switchboard.common.values.validation import check_result_schema
 from switchboard.router.planner.actions import OWN_VERBS, Verb, compact
 from switchboard.router.planner.context import Situation
 from switchboard.router.planner.references import Linker, Seen, mentions_step, unescaped
@@ -268,10 +268,8 @@ def _result_schema(fields: dict[str, Any]) -> Schema | None:
         return None
     if not isinstance(schema, dict):
         raise InputError('"schema" takes a JSON Schema, as an object.')
-    try:
-        validator_for(schema)
-    except ValueError as error:
-        raise InputError(f'"schema" is not a JSON Schema: {str(error).splitlines()[0]}') from None
+    with explained('"schema"'):
+        check_result_schema(schema)
     return schema
 
 

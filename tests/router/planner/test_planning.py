@@ -183,6 +183,7 @@ def test_a_half_written_plan_resumes(bench):
         (plan(step("rss", limit="many")), "limit"),
         (plan(READ | {"schema": {"type": "array"}}), "no input 'schema'"),
         (plan(step("react", task="x", schema={"type": "list"})), "not a JSON Schema"),
+        (plan(step("react", task="x", schema={"names": "array", "title": "string"})), "anything would fit"),
         (plan(step("delegate", request="x", schema="a list")), "as an object"),
         (plan("read it"), "a step is an object"),
         (Reply('{"steps":[{"do":"rea', finish="length"), "token limit"),
