@@ -55,6 +55,8 @@ def reopen(run: Run, command: Retry, spec: RunSpec, steps: list[Step], catalog: 
         if not (named or steps):
             raise InputError(f"Every step of run {run.id} succeeded. Name a step or a stage.", status=409)
     stale = [run.steps[step.id] for step in changed if edit.outdates(step)]
+    known = (run.steps[step.id] for step in changed if step.id in run.steps)
+    named += [state for state in known if state.status == "failed" and state not in stale]
     yield e.Reopened(spec.model_copy(update={"mode": command.mode or spec.mode}))
     if steps:
         yield from _take_file(run, steps, {step.id for step in changed})
@@ -116,8 +118,12 @@ def _new_input(
 
 
 def _starts_anew(state: StepState) -> bool:
-    is_done = state.clears and state.status != "failed"
-    return is_done and (not state.item or state.step.pipeline is not None)
+    return _is_done(state) and (not state.item or state.step.pipeline is not None)
+
+
+def _is_done(state: StepState) -> bool:
+    """A tolerated failure is not."""
+    return state.clears and state.status != "failed"
 
 
 class _Edit:
@@ -141,7 +147,7 @@ class _Edit:
         """Whether nothing of a changed step may stay: its result, its finished items, or its turns."""
         if (known := self.run.steps.get(changed.id)) is None:
             return False
-        if known.clears or known.replaced_by or self.changes_what_is_given(changed):
+        if _is_done(known) or known.replaced_by or self.changes_what_is_given(changed):
             return True
         # A sub-pipeline compares its own steps when it is entered again.
         has_parts = any(each.for_each is not None or each.request for each in (known.step, changed))

@@ -63,6 +63,23 @@ def test_finished_items_outlast_only_an_edit_of_how_their_step_is_run(edit, agai
     assert world.finish_all() == again
 
 
+@pytest.mark.parametrize("edit", [{"timeout": 9}, {"continue_on_failure": False}])
+def test_finished_items_also_stay_where_the_failure_was_tolerated(edit):
+    each = {"id": "each", "agent": "look", "for_each": [1, 2], "continue_on_failure": True}
+    world = Bench(json.dumps({"steps": [each]}))
+    world.finish_all(["each.2"])
+    world.retry(source=json.dumps({"steps": [each | edit]}))
+    assert world.finish_all() == ["each.2"]
+
+
+def test_a_failed_step_that_was_edited_runs_beside_a_named_one():
+    failing, other = ({"id": id, "agent": "look", "after": []} for id in ("failing", "other"))
+    world = Bench(json.dumps({"steps": [failing, other]}))
+    world.finish_all(["failing"])
+    world.retry(step="other", source=json.dumps({"steps": [failing | {"timeout": 9}, other]}))
+    assert sorted(world.finish_all()) == ["failing", "other"]
+
+
 def test_a_named_step_that_succeeded_runs_all_its_items_again():
     world = finished("steps: [{id: each, agent: look, for_each: [1, 2]}]")
     world.retry(step="each")
