@@ -1,5 +1,6 @@
 """The files that a sandbox does not show, since they may hold keys."""
 
+import json
 import os
 import re
 import time
@@ -109,7 +110,8 @@ class Survey:
         if SECRET_NAME.fullmatch(path.name) or self._is_home_setting(path) or not os.path.isfile(path):
             return not os.path.exists(path / "pyvenv.cfg")  # some call their virtual environment `.env`
         with suppress(OSError), path.open("rb") as file:
-            text = file.read(_LOOKED_AT_BYTES).decode(errors="replace")
+            data = file.read(_LOOKED_AT_BYTES)
+            text = data.decode(json.detect_encoding(data), errors="replace")
             has_setting = any(map(is_secret_name, _WRITTEN_SETTING.findall(text)))
             has_key = "PRIVATE KEY" in text or bool(_JSON_KEY.search(text))
             return has_setting or has_key or redact(text) != text
@@ -121,6 +123,7 @@ class Survey:
     def _other_names(self, secret: list[Path]) -> set[Path]:
         """What they link to, and their hard links, which take a search that few workspaces need."""
         named = [path for path in secret if is_key_file_name(path.name) or not self._is_home_setting(path)]
+        named += [file for path in named if path.name != STATE for file in _files_in(path)]
         found = {path.resolve() if path.is_symlink() else path for path in filter(os.path.exists, named)}
         with suppress(OSError):
             linked = {each.st_ino for path in found if path.is_file() and (each := path.stat()).st_nlink > 1}
@@ -140,6 +143,11 @@ def secrets_in(tool: Path) -> list[Path]:
     with suppress(OSError):
         return [tool / name for name in os.listdir(tool) if SECRET_NAME.fullmatch(name)]
     return []
+
+
+def _files_in(place: Path) -> Iterator[Path]:
+    for folder, _, names in os.walk(place):
+        yield from (Path(folder, name) for name in names)
 
 
 def _is_setting(name: str) -> bool:
