@@ -2,7 +2,7 @@
 
 import asyncio
 import stat
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
@@ -26,6 +26,7 @@ _HINTS = {
     ),
 }
 _applied: Counter[Path] = Counter()  # by workspace
+_settled: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)  # held to compare or to apply
 
 
 class _Held(BaseModel):
@@ -95,22 +96,26 @@ async def _run(
             if ctx.partial:
                 ctx.partial["stderr"] += _note("The command was stopped, so any changes were discarded.")
             raise
-        try:
-            changes = await asyncio.to_thread(copy.changes)
-        except StepError as error:
-            message = f"{error} All its changes were discarded. With `outside`, the user is asked instead."
-            raise StepError(message, result, retryable=False) from None
-        _add_notes(result, copy)
-        if not changes:
-            return result, None
-        return result, (changes, await asyncio.to_thread(_hold, changes, copy, result, ctx, runs, stale))
+        async with _settled[ctx.workspace]:
+            changes = await asyncio.to_thread(_fresh_changes, copy, result)
+            _add_notes(result, copy)
+            if not changes:
+                return result, None
+            return result, (changes, await asyncio.to_thread(_hold, changes, result, ctx, runs, stale))
 
 
-def _hold(
-    changes: ChangeSet, copy: Copy, result: ProcessResult, ctx: Context, runs: int, stale: list[str]
-) -> _Held:
+def _fresh_changes(copy: Copy, result: ProcessResult) -> ChangeSet:
+    try:
+        changes = copy.changes()
+    except StepError as error:
+        message = f"{error} All its changes were discarded. With `outside`, the user is asked instead."
+        raise StepError(message, result, retryable=False) from None
     if overtaken := copy.overtaken(changes):
         raise StaleError(overtaken)
+    return changes
+
+
+def _hold(changes: ChangeSet, result: ProcessResult, ctx: Context, runs: int, stale: list[str]) -> _Held:
     protected = _why_protected(changes)
     question = f"Apply what this command changed? {protected}".strip()
     if stale:  # the number also keeps an earlier answer from fitting this question
@@ -139,12 +144,13 @@ async def _apply(changes: ChangeSet, held: _Held, ctx: Context) -> ProcessResult
         await asyncio.to_thread(ctx.changes.drop)
         raise
     ctx.outcome.summary, ctx.outcome.entries = held.summary, held.entries
-    work = asyncio.create_task(asyncio.to_thread(ctx.changes.apply, changes, held.result))
-    try:
-        await asyncio.shield(work)
-    except asyncio.CancelledError:
-        await work  # a thread cannot be stopped, so the step says what really happened
-    _applied[ctx.workspace] += 1
+    async with _settled[ctx.workspace]:
+        work = asyncio.create_task(asyncio.to_thread(ctx.changes.apply, changes, held.result))
+        try:
+            await asyncio.shield(work)
+        except asyncio.CancelledError:
+            await work  # a thread cannot be stopped, so the step says what really happened
+        _applied[ctx.workspace] += 1
     return held.result
 
 

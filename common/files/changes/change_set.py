@@ -61,6 +61,11 @@ class ChangeSet:
         return [change.path for change in self]
 
     @property
+    def reached(self) -> list[str]:
+        """With the paths that already are as they are to be."""
+        return list(self._changes)
+
+    @property
     def state(self) -> str:
         """Differs whenever the change does, or what it starts from."""
         facts = [(change.path, change.before, change.after) for change in self]
@@ -178,16 +183,18 @@ class ChangeSet:
 
     # Whether it still holds.
 
-    def stale(self, since_ns: int | None = None) -> list[str]:
-        """The paths that are no longer as they were, or whose file or link was changed since a time."""
+    def stale(self) -> list[str]:
+        """The paths that are no longer as they were."""
         changes = {change.path: change for change in self}
         return [
             path
             for path, change in changes.items()
-            if not self._starts_from(change)
-            or is_blocked(self.root, change, changes)
-            or (since_ns is not None and self._was_touched(change, since_ns))
+            if not self._starts_from(change) or is_blocked(self.root, change, changes)
         ]
+
+    def touched_since(self, time_ns: int) -> list[str]:
+        """Those of `reached` whose file or link was changed since then, even into what it is to be."""
+        return [path for path, change in self._changes.items() if self._was_touched(change, time_ns)]
 
     def _starts_from(self, change: Change) -> bool:
         file = self.root / change.path
@@ -200,15 +207,18 @@ class ChangeSet:
     def _was_touched(self, change: Change, since_ns: int) -> bool:
         if change.before is None or is_folder(change.before):
             return False
-        return (self.root / change.path).lstat().st_ctime_ns >= since_ns
+        try:
+            return (self.root / change.path).lstat().st_ctime_ns >= since_ns
+        except (FileNotFoundError, NotADirectoryError):
+            return True
 
     # Content.
 
     def content(self, sha256: str) -> Iterable[bytes]:
         if sha256 in self.sources:
             return self.sources[sha256]()
-        if self._store is None:
-            raise InputError(f"The content {sha256} was not kept.")
+        if self._store is None:  # it was a file's, when the change was worked out
+            raise StaleError([each.path for each in self if each.before and each.before.content == sha256])
         return self._store.chunks(sha256)
 
     def keep(self, store: Store) -> None:

@@ -96,10 +96,13 @@ class Copy:
         return sorted(path for path in self._survey.hidden if os.path.basename(path) in words)
 
     def overtaken(self, changes: ChangeSet) -> list[str]:
-        """Those of the paths that changed in the workspace after the command started."""
-        gone = (path for path in changes.paths if self._survey.had(path))
+        """Those of the command's paths that changed in the workspace after it started.
+
+        The very same change counts too: two commands may each have added an equal line.
+        """
+        gone = (path for path in changes.reached if self._survey.had(path))
         gone = (path for path in gone if not os.path.lexists(self.workspace / path))
-        return sorted({*changes.stale(self._began), *gone})
+        return sorted({*changes.stale(), *changes.touched_since(self._began), *gone})
 
     def _show(self, content: bytes) -> Path:
         (file := self._folder / f"shown-{len(self._shared)}").write_bytes(content)

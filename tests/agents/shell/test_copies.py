@@ -210,6 +210,13 @@ def test_commands_that_change_one_file_together_all_take_effect(flow):
     assert sorted((flow.work / "log").read_text().split()) == list("abcdef")
 
 
+def test_commands_that_make_the_same_change_together_each_take_effect(flow):
+    (flow.work / "count").write_text("0")
+    counting = shell("echo tick >> log; echo $(( $(cat count) + 1 )) > count", for_each=list("abcdefghij"))
+    assert ask(flow, [counting], allow=["write"])["error"] is None
+    assert [(flow.work / name).read_text() for name in ("log", "count")] == ["tick\n" * 10, "10\n"]
+
+
 def test_the_model_is_told_of_discarded_changes_and_of_the_network(flow):
     with Site() as site:
         site["/"] = "<p>Hello</p>"

@@ -159,8 +159,16 @@ def test_a_stale_change_set_changes_nothing(root, meddle, stale):
 def test_a_file_that_changed_after_a_time_is_stale_since_then(root):
     (root / "f").write_text("old")
     changes = writing(root, f=b"new")
-    assert changes.stale((root / "f").stat().st_ctime_ns) == ["f"]
-    assert changes.stale(time.time_ns() + 10**9) == []
+    assert changes.touched_since((root / "f").stat().st_ctime_ns) == ["f"]
+    assert changes.touched_since(time.time_ns() + 10**9) == []
+
+
+def test_a_diff_whose_start_is_gone_is_stale(root):
+    (root / "f").write_text("old")
+    changes = writing(root, f=b"new")
+    (root / "f").write_text("another's")
+    with pytest.raises(StaleError, match="f changed meanwhile"):
+        changes.diff()
 
 
 def test_two_change_sets_may_make_the_same_folder(root):

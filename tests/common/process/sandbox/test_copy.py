@@ -30,6 +30,9 @@ from tests.common.process.sandbox.scripts import random_script
 from tests.trees import scramble, snapshot
 
 SECRET = "planted-7f3a9c"
+SAVED_KEYS = {
+    name: f'{{"password": "{SECRET}"}}'.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be")
+}
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
@@ -184,6 +187,22 @@ def test_the_credential_files_of_clouds_and_tools_cannot_be_read(machine):
     machine.write(files | {".docker/Dockerfile": "FROM scratch"})
     machine.directly("ln -s real/login token.json; ln credentials.json twin")
     assert machine.run("grep -Rsh '' .") == "FROM scratch\n"
+
+
+@as_each_user
+def test_the_other_names_of_what_a_key_folder_holds_cannot_be_read(machine):
+    machine.write(dict.fromkeys([".ssh/deploy", ".aws/sso/cache/a.json", "dotfiles/aws"], SECRET))
+    machine.directly(
+        "ln .ssh/deploy one; ln .aws/sso/cache/a.json two; ln -s ../dotfiles/aws .aws/credentials"
+    )
+    assert machine.run("find . -type f") == ""
+
+
+@as_each_user
+def test_a_key_is_found_however_its_file_was_saved(machine):
+    for encoding, data in SAVED_KEYS.items():
+        (machine.workspace / f"{encoding}-credentials.json").write_bytes(data)
+    assert machine.run("ls") == ""
 
 
 @as_each_user
@@ -458,6 +477,14 @@ def test_what_changed_after_the_command_started_is_named(machine):
         meanwhile=lambda: machine.directly(by_hand),
     )
     assert machine.overtaken == ["deleted", "edited", "folder/new", "made"]
+
+
+@as_each_user
+def test_a_change_is_overtaken_by_the_very_same_change(machine):
+    machine.write(dict.fromkeys(["grown", "deleted", "calm", "folder/a"], "1"))
+    same = "echo 2 >> grown; rm deleted; : > made; mkdir shared; rm -r folder"
+    machine.run(f"{same}; touch calm", meanwhile=lambda: machine.directly(same))
+    assert (machine.changed, machine.overtaken) == ([], ["deleted", "folder", "grown", "made"])
 
 
 @as_each_user
