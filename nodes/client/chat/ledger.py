@@ -48,15 +48,18 @@ class Ledger:
         self._listeners: Counter[str] = Counter()
         with suppress(FileNotFoundError, ValidationError):
             self._turns = _TURNS.validate_json(self._file.read_bytes())
+        self._delivered_before_start = {turn.key for turn in self._turns if turn.is_delivered}
 
-    def repeated(self, author: Author, fingerprint: str, is_retry: bool) -> Turn | None:
+    def repeated(self, author: Author, fingerprint: str, is_retry: bool, has_key: bool) -> Turn | None:
         """An equal request whose outcome nobody has or awaits. For a declared retry, any equal one.
 
+        Across a restart, though, a retry is of a new request that found nobody here.
         A question takes one reply, so an equal reply is always a repeat.
         """
         same = [turn for turn in self._turns if (turn.author, turn.fingerprint) == (author, fingerprint)]
         unheard = [turn for turn in same if not (turn.is_delivered or self._listeners[turn.key])]
-        candidates = unheard or [turn for turn in same if is_retry or turn.answers]
+        retried = [turn for turn in same if is_retry and turn.key not in self._delivered_before_start]
+        candidates = unheard or retried or [turn for turn in same if has_key or turn.answers]
         return candidates[-1] if candidates else None
 
     def ending_in(self, author: Author, transcript: str) -> list[Turn]:
@@ -79,11 +82,15 @@ class Ledger:
             yield
         finally:
             self._listeners -= Counter([turn.key])
+            self._save(self._turns)
 
     def _without(self, turn: Turn) -> list[Turn]:
         return [each for each in self._turns if each.key != turn.key]
 
     def _save(self, turns: list[Turn]) -> None:
+        """On disk, an answer stays owed until it has been sent."""
         self._turns = turns
+        owed = {"is_delivered": False}
+        stored = [turn.model_copy(update=owed) if turn.key in self._listeners else turn for turn in turns]
         with suppress(OSError):  # a full disk must not cost an answer, and the router reports it
-            write_atomic(self._file, _TURNS.dump_json(turns, exclude_defaults=True))
+            write_atomic(self._file, _TURNS.dump_json(stored, exclude_defaults=True))

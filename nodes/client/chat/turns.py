@@ -33,7 +33,7 @@ class Turns:
     def taken(self, chat: ChatRequest, author: Author, is_retry: bool, key: str) -> Iterator[Turn]:
         """For as long as the caller waits for it. `key` is their `Idempotency-Key`."""
         fingerprint = digest(chat.fingerprint() + key)
-        turn = self.ledger.repeated(author, fingerprint, is_retry or bool(key))
+        turn = self.ledger.repeated(author, fingerprint, is_retry, bool(key))
         if turn is None or (not key and self._is_long_over(turn)):
             turn = self._new(chat, author, fingerprint)
             self.ledger.keep(turn)

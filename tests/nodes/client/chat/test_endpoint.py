@@ -325,6 +325,17 @@ def test_a_clients_retries_do_the_work_once_even_across_a_restart(project, tmp_p
     assert (log.read_text(), len(runs(project, "slow"))) == ("x\n", 1)
 
 
+def test_a_retry_repeats_a_delivered_request_unless_its_first_attempt_met_an_outage(app, project):
+    project.write("again.yaml", ECHO.format("hello"))
+    as_retry = {"model": "again", "extra_headers": {"x-stainless-retry-count": "1"}}
+    first = create(app, "go", model="again")
+    assert create(app, "go", **as_retry).id == first.id
+    app.models.list()  # by its answer, the one before is on disk as delivered
+    project.kill("client")
+    second = create(app.with_options(max_retries=30), "go", **as_retry)
+    assert second.id != first.id and create(app, "go", **as_retry).id == second.id
+
+
 def test_equal_requests_at_once_each_get_a_run(app, project, tmp_path):
     log, go = holding(project, "twice", tmp_path)
     with (
