@@ -121,11 +121,12 @@ class History:
         sql = f"SELECT json_extract(row, '$.input') {_REQUESTS} ORDER BY number DESC LIMIT ?"
         return [request for (request,) in self.query(sql, limit)]
 
-    def last_request(self, workspace: str) -> str:
-        """The newest run that began as a request in words, in this stored workspace."""
+    def last_request(self, workspace: str, author: str) -> str:
+        """The newest run that began as this author's request in words, in this stored workspace."""
         here = "json_extract(row, '$.data.spec.workspace') = ?"
-        sql = f"SELECT id {_REQUESTS} AND {here} ORDER BY number DESC LIMIT 1"
-        ids: list[str] = [id for (id,) in self.query(sql, workspace)]
+        own = "coalesce(json_extract(row, '$.data.spec.author'), 'person') = ?"
+        sql = f"SELECT id {_REQUESTS} AND {here} AND {own} ORDER BY number DESC LIMIT 1"
+        ids: list[str] = [id for (id,) in self.query(sql, workspace, author)]
         if not ids:
             raise InputError("continue: nothing has been asked in this workspace yet.", status=404)
         return ids[0]

@@ -79,7 +79,8 @@ def first_plan(command: c.Start | c.DryRun, catalog: Catalog, history: History) 
     if command.history:
         changes |= background.retold(command.history)
     if command.follows:
-        before = history.last_request(changes["workspace"]) if command.follows == "last" else command.follows
+        is_last = command.follows == "last"
+        before = history.last_request(changes["workspace"], command.author) if is_last else command.follows
         changes |= background.following(history.fold(before), catalog)
     return spec.model_copy(update=changes), steps
 

@@ -60,6 +60,13 @@ def test_last_is_the_latest_request_of_this_workspace_and_no_pipeline(project, m
     assert followed["follows"] == asked["id"]
 
 
+def test_last_is_not_the_request_of_a_model(project, model):
+    model.on("plan", direct("Lima"))
+    own = project.run("Name a capital")
+    project.run("Name another", author="model")
+    assert project.run("Of what?", **{"continue": "last"})["follows"] == own["id"]
+
+
 def test_a_failed_request_still_prints_its_answer(project, model):
     model.on("plan", plan(step("file_op.read", path="absent.txt"))).on("answer", "There is no such file.")
     done = project.cli("ask", "Read absent.txt")
