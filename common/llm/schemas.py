@@ -73,6 +73,15 @@ def with_items(schema: Any) -> Any:
     return mapped({"items": {}} | schema if schema.get("type") == "array" else schema, with_items)
 
 
+def closed(schema: Any) -> Any:
+    """A schema whose objects take only the fields that it names, unless it speaks of others."""
+    if isinstance(schema, list):
+        return [closed(each) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return mapped({"additionalProperties": False} | schema if schema.get("properties") else schema, closed)
+
+
 def mapped(schema: Schema, change: Any) -> Schema:
     """A schema with `change` applied to each schema directly within it."""
     maps = {key: {name: change(each) for name, each in schema[key].items()} for key in _MAPS if key in schema}

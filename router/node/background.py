@@ -20,6 +20,7 @@ _LAST_ANSWER_TOKENS = 30_000  # "translate that" needs all of it
 _OLDER_ANSWER_TOKENS = 2_000
 _RESULT_TOKENS = 4_000
 _INSTRUCTION_TOKENS = 8_000
+_UNFINISHED = "(That work has not ended yet.)"
 
 
 def instructions(workspace: Path) -> str:
@@ -38,7 +39,8 @@ def instructions(workspace: Path) -> str:
 def following(before: Run, catalog: Catalog) -> dict[str, Any]:
     """The fields of a RunSpec that carry an earlier run on."""
     spec = before.spec
-    said = "\n".join(filter(None, [as_text(before.answer), before.error and f"(It failed: {before.error})"]))
+    ending = before.error and f"(It failed: {before.error})" if before.ended else _UNFINISHED
+    said = "\n".join(filter(None, [as_text(before.answer), ending]))
     worked = [outcome_of(state) for state in before.plan if state.result != before.answer]
     results = [fit_text(spec.earlier_results, _RESULT_TOKENS // 2), digest(worked, _RESULT_TOKENS).text]
     history = _recent([*spec.history, (spec.query or title(before), said)])

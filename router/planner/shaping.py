@@ -1,6 +1,7 @@
 """Gives a request's answer the form that its caller asked for."""
 
 from switchboard.common.llm import LLM, Message, fit_text
+from switchboard.common.llm.schemas import closed
 from switchboard.common.protocol.plan import Turn
 from switchboard.common.text import as_text
 from switchboard.common.values.validation import fitting_value
@@ -15,7 +16,7 @@ async def shaped(llm: LLM, situation: Situation, turn: Turn) -> Turn:
     if schema is None or answer is None or turn.goes_on or turn.problem or turn.met is False:
         return turn
     try:
-        fitting_value(answer, schema)
+        fitting_value(answer, closed(schema))  # a misnamed field would pass for one that was left out
         return turn
     except ValueError as error:
         problem = str(error)

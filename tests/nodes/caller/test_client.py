@@ -180,6 +180,14 @@ def test_an_answer_that_fits_already_costs_no_further_call(client, model):
     assert len(model.requests) == 1
 
 
+def test_misnamed_fields_do_not_pass_for_defaults(client, model):
+    class Charge(BaseModel):
+        total: float | None = None
+
+    model.on("plan", direct('[{"amount": 12}]')).on("shape", '[{"total": 12}]')
+    assert client.ask("Read the invoices", returns=list[Charge]).answer == [Charge(total=12)]
+
+
 def test_an_answer_that_does_not_fit_is_an_error(client, model):
     model.on("plan", direct("No idea.")).on("shape", "Still none.")
     with pytest.raises(RunFailed, match="no valid JSON"):
@@ -193,6 +201,14 @@ def test_a_follow_up_knows_the_request_before(client, model):
     model.on("plan", direct("Oslo."))
     client.ask("And its size?", follows=client.ask("Name a city"))
     assert "User: Name a city\nAnswer: Oslo." in model.requests[-1].text
+
+
+def test_a_follow_up_is_told_that_the_run_before_has_not_ended(client, model):
+    model.on("plan", plan(step("ask", question="Which?")), direct("Not yet."))
+    waiting = client.ask("Name a city")
+    client.ask("Are you done?", follows=waiting)
+    assert "Answer: (That work has not ended yet.)" in model.requests[-1].text
+    client.cancel(waiting)
 
 
 def test_results_hold_secrets_and_what_is_shown_does_not(client):
