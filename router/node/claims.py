@@ -17,13 +17,18 @@ class Claims:
     def take(self, run: Run, state: StepState, names: set[str], then: Callable[[], None]) -> Run | None:
         """The other run that holds one of the names, if any. `then` is called once that one is free."""
         for name in names & self._holders.keys():
-            if (holder := self._holders[name][0]) is not run:
+            if holder := self.other(run, name):
                 self._waiting.setdefault(name, []).append(then)
                 return holder
         for name in names:
             self._holders.setdefault(name, (run, set()))[1].add(state)
         self._names.setdefault(run, {}).setdefault(state, set()).update(names)
         return None
+
+    def other(self, run: Run, name: str) -> Run | None:
+        """The run that holds a name, unless that is this one."""
+        holder = self._holders[name][0] if name in self._holders else None
+        return None if holder is run else holder
 
     def holders_in(self, run: Run) -> list[StepState]:
         return list(self._names.get(run, ()))

@@ -22,7 +22,8 @@ def begin(id: str, command: Retry, journal: Journal, runs: OpenRuns) -> None:
     logs = journal.exact_events(first)
     origin = Run(first, logs)
     edited = intake.edited_plan(command, origin, runs.catalog)
-    spec, history = forks.fork(origin, forks.history_of(logs), command, edited, runs.catalog)
+    remade = runs.remade(origin)
+    spec, history = forks.fork(origin, forks.history_of(logs), command, edited, runs.catalog, remade)
     environment = journal.vault.environment(first) if spec.has_environment else None
     hand_over(command.attachments, id)
     try:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from switchboard.common.errors import InputError
 from switchboard.common.files import globs
@@ -17,6 +18,7 @@ from switchboard.router.journal.successes import Successes
 from switchboard.router.journal.writer import Journal
 from switchboard.router.node.checks import Checks, Inquiry
 from switchboard.router.node.claims import Claims
+from switchboard.router.node.reliances import Reliances
 from switchboard.router.run import freshness
 from switchboard.router.run.file_uses import FileUses
 from switchboard.router.run.ports import Ports, Verdict
@@ -41,6 +43,8 @@ class Incremental:
         self._wake = wake
         self._on_fault = on_fault
         self._claims = Claims()
+        self._reliances = Reliances()
+        self._remade = WeakKeyDictionary[Run, dict[StepState, str]]()  # once its reliances are in place
         self._upstreams: dict[Run, Upstream] = {}
         self._uses: dict[Run, FileUses] = {}
         self._gathered: dict[
@@ -58,14 +62,14 @@ class Incremental:
         self._uses_in(scheduler.run).note(state)
 
     def claim(self, scheduler: Scheduler, state: StepState) -> str:
-        """The id of the run that is making the same outputs, if one is. Raises for a clash within the run."""
+        """The id of the run that is making or using the same outputs, if one is. Raises for a clash."""
         run = scheduler.run
         outputs, workspace = freshness.patterns(run, state, "outputs"), self._ports.workspace(run)
         paths = {os.path.normpath(os.path.join(workspace, globs.literal(each) or each)) for each in outputs}
         slot = freshness.slot(run, state, outputs, self.successes.salt)
-        holder = self._claims.take(
-            run, state, {slot, *paths}, partial(self._check_when_free, scheduler, state)
-        )
+        then = partial(self._check_when_free, scheduler, state)
+        user = None if state.is_with_agent else self._reliances.obstacle(run, state, slot, then)
+        holder = user or self._claims.take(run, state, {slot, *paths}, then)
         if clash := self._uses_in(run).clash(state):
             raise InputError(clash)
         return holder.id if holder else ""
@@ -76,6 +80,35 @@ class Incremental:
             if state.step.is_incremental and state.is_with_agent:
                 with suppress(InputError):
                     self.claim(scheduler, state)
+        if scheduler.run.has_outputs and scheduler.run.status == "running":
+            self.remade(scheduler.run)
+
+    def remade(self, run: Run) -> dict[StepState, str]:
+        """The steps whose outputs another run has replaced while this one rested, with that run's id."""
+        if run in self._remade:
+            return self._remade[run]
+        makers = {}
+        for state in filter(_is_relied_on, run.steps.values()):
+            with suppress(InputError):  # its paths came from a result that a loop has since dropped
+                makers[self._slot(run, state)] = state
+        others = [last for last in self.successes.last(list(makers)).values() if last.run != run.id]
+        results = self.successes.results(others)
+        remade = {
+            makers[last.stamp.slot]: last.run
+            for last in others
+            if (result := results.get(last.stamp.slot))
+            and (result.report and result.report.made) != makers[last.stamp.slot].made
+        }
+        if run.ended is None:
+            remade |= {
+                state: holder.id
+                for slot, state in makers.items()
+                if (holder := self._claims.other(run, slot))
+            }
+            self._remade[run] = remade
+            for slot in makers:
+                self._reliances.add(run, slot)
+        return remade
 
     def tracked(self, run: Run, state: StepState, input: Any, told: dict[str, Any]) -> Tracked:
         tracked = freshness.tracked(run, state, input, told, self._upstream(run))
@@ -91,8 +124,12 @@ class Incremental:
         if isinstance(event, (e.Started, e.StepEnd, e.Waiting)):
             if (state := run.steps[event.step_id]).step.is_incremental:
                 self._note_step(run, state, event)
+        elif isinstance(event, e.Accepted) and not run.spec.forked_from:
+            self._remade[run] = {}
         elif isinstance(event, (e.Paused, e.Finished)):
             self._upstreams.pop(run, None)
+            self._remade.pop(run, None)
+            self._reliances.release(run)
             if isinstance(event, e.Finished):
                 self._uses.pop(run, None)
             holders = self._claims.holders_in(run)
@@ -104,16 +141,21 @@ class Incremental:
 
     def _note_step(self, run: Run, state: StepState, event: e.Started | e.StepEnd | e.Waiting) -> None:
         if isinstance(event, e.Started):  # in the same commit, so a step that is killed has no success
-            outputs = freshness.patterns(run, state, "outputs")
-            return self.successes.forget(freshness.slot(run, state, outputs, self.successes.salt))
+            return self.successes.forget(self._slot(run, state))
         offered, self._offered = self._offered, None
         stamp = offered[1] if offered and offered[0] is state else None
         if isinstance(event, e.Completed) and stamp and not _may_be_patchwork(state):
             agents = self._ports.catalog.agents
             stamp.called |= {name: agents[name].revision if name in agents else "" for name in _called(state)}
             self.successes.keep(run.id, run.seq, stamp)
+        if _is_relied_on(state):
+            with suppress(InputError):
+                self._reliances.add(run, stamp.slot if stamp else self._slot(run, state))
         if not state.is_with_agent:
             self._claims.release(run, [state])
+
+    def _slot(self, run: Run, state: StepState) -> str:
+        return freshness.slot(run, state, freshness.patterns(run, state, "outputs"), self.successes.salt)
 
     def _check_when_free(self, scheduler: Scheduler, state: StepState) -> None:
         if scheduler.run.holds(state) and state.status == "pending":
@@ -123,6 +165,8 @@ class Incremental:
         def take(state: StepState, verdict: Verdict) -> None:
             if not verdict.why and (clash := uses.clash(state, is_cached=True)):
                 verdict = Verdict(clash)  # it goes on to its claim, and fails there
+            if verdict.stamp and self._claims.other(run, verdict.stamp.slot):
+                verdict = Verdict("another run is about to make it anew")
             for sha256 in verdict.files:  # before the event that names them
                 Store(verdict.origin).share(sha256, Store(run.id))
             self.offer(state, verdict.stamp)
@@ -147,6 +191,12 @@ class Incremental:
         if run not in self._upstreams:
             self._upstreams[run] = Upstream(run, self.successes.salt)
         return self._upstreams[run]
+
+
+def _is_relied_on(state: StepState) -> bool:
+    """Whether it has made outputs, and other steps come after it."""
+    has_made = state.status == "succeeded" and state.made and state.step.outputs
+    return bool(has_made) and any(each.dependents for each in state.lineage())
 
 
 def _may_be_patchwork(state: StepState) -> bool:

@@ -210,6 +210,9 @@ class OpenRuns:
     def claim(self, run: Run, state: StepState) -> str:
         return self.incremental.claim(self._schedulers[run.id], state)
 
+    def remade(self, run: Run) -> dict[StepState, str]:
+        return self.incremental.remade(run)
+
     def tracked(self, run: Run, state: StepState, input: Any, told: dict[str, Any]) -> Tracked:
         return self.incremental.tracked(run, state, input, told)
 

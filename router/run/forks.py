@@ -1,6 +1,6 @@
 """A fork is a new run that begins with another's history, up to and with a retry that only the fork sees."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from switchboard.common.errors import InputError
@@ -11,6 +11,7 @@ from switchboard.common.protocol.plan import RunSpec, Step
 from switchboard.router.plan.catalog import Catalog
 from switchboard.router.run import retry
 from switchboard.router.run.state import Run
+from switchboard.router.run.step_state import StepState
 
 # What was shown and what was spent stay with the first run.
 _LEFT_BEHIND = (e.Progressed, e.Logged, e.Drafted, e.Shown, e.Called)
@@ -39,6 +40,7 @@ def fork(
     command: Retry,
     edited: tuple[RunSpec, list[Step]] | None,
     catalog: Catalog,
+    remade: Collection[StepState] = (),
 ) -> Fork:
     """`origin` must be a copy of the first run, since this changes it."""
     if command.author == "model" and origin.spec.author != "model":
@@ -49,19 +51,24 @@ def fork(
     allow = [] if command.author == "model" else [name for name in spec.allow if name not in lapsed]
     spec = spec.model_copy(update={"allow": allow, "forked_from": origin.id})
     rows = []
-    for event in _events(origin, command, spec, steps, catalog):
+    for event in _events(origin, command, spec, steps, catalog, remade):
         origin.fold(event, origin.seq, origin.created)
         rows.append(log_row({"workflow_id": origin.id, "time": origin.created, **e.log_fields(event)}))
     return Fork(origin.spec, [*history, *map(WorkflowLog.model_validate_json, rows)])
 
 
 def _events(
-    run: Run, command: Retry, spec: RunSpec, steps: list[Step], catalog: Catalog
+    run: Run,
+    command: Retry,
+    spec: RunSpec,
+    steps: list[Step],
+    catalog: Catalog,
+    remade: Collection[StepState],
 ) -> Iterator[e.Event]:
     retry.check(run, command)
     if command.step and spec.has_turns:
         yield from _back_to_turn(run, retry.named_step(run, command.step).turn)
-    yield from retry.reopen(run, command, spec, steps, catalog)
+    yield from retry.reopen(run, command, spec, steps, catalog, remade)
 
 
 def _back_to_turn(run: Run, turn: int) -> Iterator[e.Event]:

@@ -9,7 +9,7 @@ from switchboard.common.protocol.messages import Digests, StepContext, Tracked
 from switchboard.common.text import as_text
 from switchboard.common.values.digests import digest_of
 from switchboard.router.plan.templates import render_glob, whole_reference
-from switchboard.router.run import wholeness
+from switchboard.router.run import reruns, wholeness
 from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
@@ -34,6 +34,16 @@ def tracked(run: Run, state: StepState, input: Any, told: dict[str, Any], upstre
     return Tracked(
         slot=slot(run, state, outputs, salt), given=given, salt=salt, sources=sources, outputs=outputs
     )
+
+
+def require_own_files(run: Run, state: StepState, remade: dict[StepState, str]) -> None:
+    """A step must not take another run's outputs for those of the steps before it."""
+    if remade and not state.cleans_up:
+        for maker in reruns.needed_by(run, [state], remade):
+            raise InputError(
+                f"Run {remade[maker]} has since replaced the outputs of {maker.step.id}. "
+                "A retry makes them again."
+            )
 
 
 def slot(run: Run, state: StepState, outputs: list[str], salt: str) -> str:

@@ -55,7 +55,10 @@ class Ports(Protocol):
         """Calls `Scheduler.take_verdict`."""
 
     def claim(self, run: Run, state: StepState) -> str:
-        """If another run is making the step's outputs: its id. `check` then follows once that is over."""
+        """If another run is making or using the step's outputs: its id. `check` then follows."""
+
+    def remade(self, run: Run) -> dict[StepState, str]:
+        """The steps whose outputs another run has since replaced, with that run's id."""
 
     def tracked(self, run: Run, state: StepState, input: Any, told: dict[str, Any]) -> Tracked: ...
 

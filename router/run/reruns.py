@@ -7,6 +7,8 @@ from typing import Any
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
 from switchboard.router.plan.templates import references
+from switchboard.router.run.scope import Scope
+from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
 
@@ -49,6 +51,14 @@ def descendants(states: Iterable[StepState]) -> list[StepState]:
                 found[dependent] = None
                 todo.append(dependent)
     return [state for state in found if not state.replaced_by]
+
+
+def needed_by(run: Run, states: list[StepState], among: Iterable[StepState]) -> list[StepState]:
+    """Those of some steps that these come after, by `after` or by their turn."""
+    outer = {each for state in states for each in state.lineage() if not each.item}
+    before = {ancestor for each in outer for ancestor in Scope(run, each).ancestors()}
+    turn = max((each.turn for each in outer if not each.parent), default=0)
+    return [each for each in among if before.intersection(each.lineage()) or each.lineage()[-1].turn < turn]
 
 
 def uses_params(value: Any, names: Container[str]) -> bool:

@@ -1,7 +1,7 @@
 """`retry`: continues a finished run in place, keeping the results that still hold."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -22,10 +22,14 @@ _HANDLING = {"timeout", "retries", "max_parallel", "continue_on_failure", "appro
 
 
 def retry(
-    run: Run, command: Retry, edited: tuple[RunSpec, list[Step]] | None, catalog: Catalog
+    run: Run,
+    command: Retry,
+    edited: tuple[RunSpec, list[Step]] | None,
+    catalog: Catalog,
+    remade: Collection[StepState],
 ) -> Iterator[e.Event]:
     check(run, command)
-    yield from reopen(run, command, *(edited or (run.spec, [])), catalog)
+    yield from reopen(run, command, *(edited or (run.spec, [])), catalog, remade)
 
 
 def check(run: Run, command: Retry) -> None:
@@ -41,8 +45,18 @@ def check(run: Run, command: Retry) -> None:
         raise InputError(f"Run {run.id} only made a plan. Save that as a file, and run it.", status=409)
 
 
-def reopen(run: Run, command: Retry, spec: RunSpec, steps: list[Step], catalog: Catalog) -> Iterator[e.Event]:
-    """`steps` are those of an edited file. Whatever is refused is refused before the first event."""
+def reopen(
+    run: Run,
+    command: Retry,
+    spec: RunSpec,
+    steps: list[Step],
+    catalog: Catalog,
+    remade: Collection[StepState],
+) -> Iterator[e.Event]:
+    """`steps` are those of an edited file, and `remade` those whose outputs another run has replaced.
+
+    Whatever is refused is refused before the first event.
+    """
     edit = _Edit(run, spec, catalog)
     changed = edit.changed(steps)
     revised = edit.revised(steps)
@@ -57,6 +71,7 @@ def reopen(run: Run, command: Retry, spec: RunSpec, steps: list[Step], catalog: 
     stale = [run.steps[step.id] for step in changed if edit.outdates(step)]
     known = (run.steps[step.id] for step in changed if step.id in run.steps)
     named += [state for state in known if state.status == "failed" and state not in stale]
+    named += _missed(run, command, [*named, *stale], remade)
     yield e.Reopened(spec.model_copy(update={"mode": command.mode or spec.mode}))
     if steps:
         yield from _take_file(run, steps, {step.id for step in changed})
@@ -89,6 +104,20 @@ def _resets(
         yield e.Reset("person", [state.step.id for state in collecting])
     outermost = (state for state in fresh if not any(parent in fresh for parent in state.enclosing()))
     yield e.Reset("fresh", [state.step.id for state in outermost])
+
+
+def _missed(
+    run: Run, command: Retry, again: list[StepState], remade: Collection[StepState]
+) -> list[StepState]:
+    """The kept steps whose files are gone, and which those that are to run come after."""
+    gone = [*remade, *(state for state in run.steps.values() if state.is_undone)]
+    if not gone:
+        return []
+    if not (command.step or command.stage):
+        again = [*again, *(state for state in run.steps.values() if not (state.clears or state.replaced_by))]
+    needed = reruns.needed_by(run, [*again, *reruns.descendants(again)], gone)
+    makers = dict.fromkeys(named_step(run, state.step.id) for state in needed)
+    return [state for state in makers if not state.replaced_by]
 
 
 def _tolerated(states: list[StepState]) -> Iterator[StepState]:

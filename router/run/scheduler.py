@@ -21,6 +21,7 @@ from switchboard.router.run import (
     children,
     cleanup,
     endings,
+    freshness,
     holds,
     inputs,
     model_replies,
@@ -116,7 +117,8 @@ class Scheduler:
         self.emit(event)
 
     def retry(self, command: c.Retry, edited: tuple[RunSpec, list[Step]] | None) -> None:
-        self._carry_out(retry.retry(self.run, command, edited, self._ports.catalog))
+        remade = self._ports.remade(self.run) if self.run.has_outputs else {}
+        self._carry_out(retry.retry(self.run, command, edited, self._ports.catalog, remade))
 
     # From people.
 
@@ -432,12 +434,12 @@ class Scheduler:
         return True
 
     def _queue(self, state: StepState) -> None:
+        if self.run.has_outputs:
+            freshness.require_own_files(self.run, state, self._ports.remade(self.run))
         if state.step.is_incremental and (other := self._ports.claim(self.run, state)):
             del self._stale[state]
             self._checking.add(state)
-            return self.emit(
-                e.Logged(f"Waits for run {other}, which is making the same thing.", state.step.id)
-            )
+            return self.emit(e.Logged(f"Waits for run {other}, which uses the same outputs.", state.step.id))
         self._queued.add(state)
         self._ports.queue(self.run, state, state.pause_before_attempt)
 

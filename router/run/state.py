@@ -51,6 +51,7 @@ class Run:
         self.allowed_by_approvals: set[str] = set()
         self.error: str | None = None
         self.has_notes = False  # some step has failed or reported an entry
+        self.has_outputs = False  # some step with `outputs` has succeeded
         self.names: set[str] = set()  # of every step and agent that has been in the run
         self.parsed: dict[tuple[object, str], Any] = {}  # texts that references have entered, by parser
         self.undos = 0
@@ -227,6 +228,7 @@ class Run:
                     self.changed.append(state)
             case e.Completed():
                 state.cached, state.made = event.cached, event.report.made if event.report else None
+                self.has_outputs |= bool(state.step.outputs)
                 if event.input is not None:
                     state.input = event.input
                 self._end(state, event, time, "succeeded", clears=True)

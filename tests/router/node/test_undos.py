@@ -92,6 +92,16 @@ def test_an_undo_is_bound_to_what_was_shown(project, work):
     assert os.listdir(work) == ["notes"] and (work / "notes").read_text() == "mine"
 
 
+def test_a_named_step_gets_the_undone_files_of_those_before_it(project, work):
+    steps = [
+        file_op(id, "write", id, after, content="x") for id, after in (("a", []), ("b", ["a"]), ("c", []))
+    ]
+    route = f"/api/runs/{project.run(steps, workspace=str(work))['id']}"
+    project.http.post(f"{route}/undo").raise_for_status()
+    project.http.post(f"{route}/retry", params={"wait": 60}, json={"step": "b"}).raise_for_status()
+    assert sorted(file.name for file in work.iterdir()) == ["a", "b", "notes"]
+
+
 def test_a_program_sees_the_changes_and_undoes_them(project, work):
     first = snapshot(work)
     with Client(project.dir) as client:
