@@ -14,6 +14,7 @@ from switchboard.common import limits
 from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError
 from switchboard.common.files import globs
+from switchboard.nodes.client.triggers.places import Place
 from switchboard.nodes.client.triggers.spans import Span
 from switchboard.router.run.freshness import patterns
 
@@ -32,22 +33,31 @@ def is_output(path: str, span: Span, project: Path) -> bool:
     source = str(event.get("path", "")) if isinstance(event, dict) else ""
     if path == source:
         return _changes_in_place(path, words, span)
-    return spells(f"{words}\n{_scripts(words, source, project)}", path, source)
+    return spells(f"{words}\n{_scripts(words, source, project)}", path, source, _place(path, span, project))
 
 
-def spells(text: str, path: str, source: str) -> bool:
+def spells(text: str, path: str, source: str, place: Place) -> bool:
     """Whether a text holds a path's name: whole, or all that it adds to the name of the run's `source`."""
+
+    def holds_here(pattern: str) -> bool:
+        return any(place.may_hold(text, found.start(), source) for found in re.finditer(pattern, text))
+
     made, given = PurePosixPath(path), PurePosixPath(source)
     if made.name == given.name:
         folders = set(made.parent.parts) - set(given.parent.parts)
         return bool(folders) and all(_holds(text, folder) for folder in folders)
-    if _holds(text, made.name):
+    if holds_here(_whole(made.name)):
         return True
     name = made.stem if made.suffix == given.suffix else made.name
     taken = [rf"(?<![^\W_]){re.escape(part)}(?![^\W_])" for part in (given.name, given.stem) if part]
     pieces = re.split("|".join([*taken, r"(?<![a-zA-Z])[0-9a-f]{8,}|(?<!\.mp)[0-9]+"]), name)
     added = [piece for piece in pieces if re.search(r"[^\W\d_]", piece) and piece not in _pieces_of(given)]
-    return len(pieces) > 1 and bool(added) and all(_holds_piece(text, piece) for piece in added)
+    return len(pieces) > 1 and bool(added) and all(holds_here(_piece(piece)) for piece in added)
+
+
+def _place(path: str, span: Span, project: Path) -> Place:
+    cwd = span.input.get("cwd") if isinstance(span.input, dict) else None
+    return Place((project / path).parent, project / os.path.expanduser(str(cwd or ".")))
 
 
 def _is_declared(path: str, span: Span) -> bool:
@@ -67,14 +77,18 @@ def _pieces_of(source: PurePosixPath) -> list[str]:
 
 
 def _holds(text: str, name: str) -> bool:
-    return re.search(f"{_START}{re.escape(name)}{_END}", text) is not None
+    return re.search(_whole(name), text) is not None
 
 
-def _holds_piece(text: str, piece: str) -> bool:
+def _whole(name: str) -> str:
+    return f"{_START}{re.escape(name)}{_END}"
+
+
+def _piece(piece: str) -> str:
     """A bare word counts only if something is inserted right after it, as in `out$RANDOM`."""
     start = _START if piece[0].isalnum() else ""
     end = "(?=[$`{%])" if piece.isalnum() else "(?![a-zA-Z])" if piece[-1].isalnum() else ""
-    return re.search(f"{start}{re.escape(piece)}{end}", text) is not None
+    return f"{start}{re.escape(piece)}{end}"
 
 
 def _changes_in_place(path: str, words: str, span: Span) -> bool:

@@ -153,7 +153,7 @@ class Watch:
         known = self._known(file.path)
         is_same = known and known.digest in (file.digest, _outline(file.stamp))
         meanwhile = [span for span in spans if span.meets(_time(file), _time(file))]
-        if is_same or any(is_output(file.path, span, self.project) for span in meanwhile):
+        if is_same or self._is_output(file, meanwhile):
             return replace(known, stamp=file.stamp, digest=file.digest) if known else file
         key = secrets.token_hex(16)
         depth = min((self.depths.get(span.run.id, 0) + 1 for span in meanwhile), default=0)
@@ -163,6 +163,13 @@ class Watch:
         # during a pause ends the chain, and none is lost.
         pause = 10 ** (depth - _FREE_DEPTH) if depth > _FREE_DEPTH else 0
         return replace(file, key=key, due=now + pause, depth=depth)
+
+    def _is_output(self, file: File, spans: list[Span]) -> bool:
+        writer = next((span for span in spans if is_output(file.path, span, self.project)), None)
+        if writer:
+            step = f"step {writer.state.step.id} in run {writer.run.id}"
+            print(f"{file.path} starts no run: it is taken for an output of {step}.", flush=True)
+        return writer is not None
 
 
 def payload(path: str) -> dict[str, str]:

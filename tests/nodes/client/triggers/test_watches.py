@@ -205,6 +205,37 @@ def test_a_runs_own_output_starts_nothing_but_a_file_dropped_meanwhile_does(worl
     assert world.settle() == [output]
 
 
+@pytest.mark.parametrize(
+    ("step", "dropped"),
+    [
+        ("{run: 'cp {{params.event.path}} archive/latest.txt'}", "inbox/latest.txt"),
+        ("{run: 'cp {{params.event.path}} done/{{params.event.stem}}_final.txt'}", "inbox/a_final.txt"),
+        ("{run: 'date > latest.txt', cwd: archive}", "inbox/latest.txt"),
+        ("{agent: change, input: {path: 'done/{{params.event.stem}}.md'}}", "inbox/a.md"),
+    ],
+)
+def test_a_file_that_is_named_like_an_output_in_another_folder_gets_its_run(world, step, dropped):
+    world.watch(step=step)
+    world.ends_runs = False
+    world.write("inbox/a.txt", "a")
+    world.settle()
+    during_run(world, dropped)
+    assert world.settle() == [dropped]
+
+
+def test_the_log_tells_once_of_a_file_that_is_taken_for_an_output(world, capsys):
+    world.watch(step="{id: date, run: 'date > latest.txt', cwd: inbox}")
+    world.ends_runs = False
+    world.write("inbox/a.txt", "a")
+    world.settle()
+    during_run(world, "inbox/latest.txt")
+    assert world.settle() == []
+    [run] = world.runs
+    assert capsys.readouterr().out == (
+        f"inbox/latest.txt starts no run: it is taken for an output of step date in run {run}.\n"
+    )
+
+
 def test_a_file_that_is_saved_again_while_its_run_reads_it_gets_another(world):
     world.watch(step="{run: 'grep -i x {{params.event.path}} >> log'}")
     world.ends_runs = False
