@@ -1,5 +1,6 @@
 """Makes changes on disk. After a stop at any point, each path is still known for what it is."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -9,7 +10,7 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from switchboard.common.files.changes.change_set import ChangeSet, is_blocked
+from switchboard.common.files.changes.change_set import ChangeSet, StaleError, is_blocked
 from switchboard.common.files.changes.items import (
     Change,
     Item,
@@ -17,34 +18,38 @@ from switchboard.common.files.changes.items import (
     is_file,
     is_folder,
     is_real_folder,
+    item_at,
     parents,
     part_of,
 )
+from switchboard.common.files.changes.watch import Watch
 from switchboard.common.files.saving import IRREPLACEABLE, copy_attributes, sync_folder
 from switchboard.common.files.store import Store, chunks_of
 from switchboard.common.paths import DRAFT
 
+_OVERTAKEN = (errno.ENOENT, errno.ENOTDIR, errno.EEXIST, errno.ENOTEMPTY)  # not of a path that is as checked
 
-def make(root: Path, changes: list[Change], store: Store) -> None:
-    """Makes changes that are not stale, and flushes them to the disk."""
+
+def make(root: Path, changes: list[Change], store: Store, watch: Watch) -> None:
+    """Makes changes and flushes them to the disk. Raises StaleError at the first that has gone stale."""
     for change in changes:
         if change.before and is_folder(change.before) and is_real_folder(root, change.path):
-            _open_up(root / change.path)
+            _set_folder_mode(root, change, change.before.mode | stat.S_IRWXU, watch)
     for change in reversed(changes):
         if _clears_its_place(change):
             with _named(change):
-                _remove(root, change)
+                _remove(root, change, watch)
     for change in changes:
         if change.after:
             with _named(change):
-                _create(root / change.path, change, change.after, store)
+                _create(root / change.path, change, change.after, store, watch)
     for folder in {os.path.dirname(change.path) for change in changes}:
         if is_real_folder(root, folder):
             with suppress(PermissionError):  # a folder may take files, and yet not be readable
                 sync_folder(root / folder)
     for change in reversed(changes):
         if change.after and is_folder(change.after):
-            _set_mode(root / change.path, change.after.mode)
+            _set_folder_mode(root, change, change.after.mode, watch)
 
 
 def finish(root: Path, changes: list[Change], store: Store) -> list[str]:
@@ -53,9 +58,10 @@ def finish(root: Path, changes: list[Change], store: Store) -> list[str]:
         if is_real_folder(root, os.path.dirname(change.path)):
             with suppress(OSError):
                 _draft_of(root / change.path).unlink()
-    left, foreign = {}, set()
+    left, foreign, watch = {}, set(), Watch(root, changes)
     for change in changes:
         now = found(root, change.path, change.before, change.after)
+        watch.expect(change.path, now)
         if is_folder(now) and is_folder(change.after):
             left[change.path] = change._replace(before=now)  # it may have to be opened for what it holds
         elif now == change.after or _was_appended(root, change, now, store):
@@ -69,13 +75,18 @@ def finish(root: Path, changes: list[Change], store: Store) -> list[str]:
             foreign.add(left.pop(change.path).path)
     for path in [path for path in left if foreign.intersection(parents(path))]:
         foreign.add(left.pop(path).path)
-    make(root, list(left.values()), store)
+    try:
+        make(root, list(left.values()), store, watch)
+    except StaleError as error:
+        others = [change for change in changes if change.path not in error.paths]
+        return sorted([*error.paths, *finish(root, others, store)])
     return sorted(foreign)
 
 
-def take_back(root: Path, changes: list[Change], store: Store) -> None:
+def take_back(root: Path, changes: list[Change], store: Store) -> list[str]:
+    """Returns the paths that others have changed since, which stay as they are."""
     inverse = [change.inverse() for change in changes if not change.before or change.before.kind != "other"]
-    finish(root, list(ChangeSet(root, inverse)), store)
+    return finish(root, list(ChangeSet(root, inverse)), store)
 
 
 # What a stop may have left.
@@ -143,22 +154,28 @@ def _clears_its_place(change: Change) -> bool:
     return change.after is None or is_folder(change.before) != is_folder(change.after)
 
 
-def _remove(root: Path, change: Change) -> None:
+def _remove(root: Path, change: Change, watch: Watch) -> None:
+    watch.claim(change)
     if is_folder(change.before):
         (root / change.path).rmdir()
     else:
         (root / change.path).unlink()
+    watch.expect(change.path, None)
 
 
-def _create(place: Path, change: Change, item: Item, store: Store) -> None:
+def _create(place: Path, change: Change, item: Item, store: Store, watch: Watch) -> None:
     if item.kind == "folder":
-        place.mkdir(0o700, exist_ok=True)
+        watch.claim(change)
+        if not is_folder(change.before):
+            place.mkdir(0o700)
+            watch.expect(change.path, item_at(place))
     elif change.tail:
+        watch.claim(change)
         _resize(place, change, store)
     elif item.kind == "file":
-        _save(place, change, item, store)
+        _save(place, change, item, store, watch)
     else:
-        with _replacing(place) as draft:
+        with _replacing(place, change, watch) as draft:
             if item.kind == "link":
                 draft.symlink_to(item.content)
             else:
@@ -178,13 +195,17 @@ def _resize(file: Path, change: Change, store: Store) -> None:
         os.fsync(opened.fileno())
 
 
-def _save(file: Path, change: Change, item: Item, store: Store) -> None:
+def _save(file: Path, change: Change, item: Item, store: Store, watch: Watch) -> None:
     old = file.lstat() if change.before and change.before.kind in ("file", "other") else None
     is_shared = old is not None and change.keeps_links and stat.S_ISREG(old.st_mode)
     if old and is_shared and old.st_nlink > 1:
+        watch.claim(change)
         return _overwrite(file, item, store)
     try:
-        with _replacing(file) as draft, open(draft, "xb", opener=partial(os.open, mode=0o600)) as opened:
+        with (
+            _replacing(file, change, watch) as draft,
+            open(draft, "xb", opener=partial(os.open, mode=0o600)) as opened,
+        ):
             opened.writelines(store.chunks(item.content))
             opened.flush()
             if is_shared:
@@ -199,6 +220,7 @@ def _save(file: Path, change: Change, item: Item, store: Store) -> None:
     except OSError as error:
         if not is_shared or error.errno not in IRREPLACEABLE:
             raise
+        watch.claim(change)
         _overwrite(file, item, store)
 
 
@@ -212,10 +234,11 @@ def _overwrite(file: Path, item: Item, store: Store) -> None:
 
 
 @contextmanager
-def _replacing(place: Path) -> Iterator[Path]:
+def _replacing(place: Path, change: Change, watch: Watch) -> Iterator[Path]:
     draft = _draft_of(place)
     try:
         yield draft
+        watch.claim(change)
         os.replace(draft, place)
     except Exception:
         with suppress(OSError):
@@ -234,8 +257,10 @@ def _set_mode(place: Path, mode: int) -> None:
             place.chmod(mode)
 
 
-def _open_up(folder: Path) -> None:
-    _set_mode(folder, stat.S_IMODE(folder.lstat().st_mode) | stat.S_IRWXU)
+def _set_folder_mode(root: Path, change: Change, mode: int, watch: Watch) -> None:
+    watch.claim(change)
+    _set_mode(root / change.path, mode)
+    watch.expect(change.path, item_at(root / change.path))
 
 
 @contextmanager
@@ -243,4 +268,6 @@ def _named(change: Change) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in _OVERTAKEN:
+            raise StaleError([change.path]) from None
         raise OSError(error.errno, error.strerror, change.path) from None

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ from switchboard.common import limits
 from switchboard.common.files.store import chunks_of
 
 KEPT_BYTES = 256 * limits.MIB  # of a file that is replaced or deleted
+_SECOND = 1_000_000_000
 
 
 class Item(NamedTuple):
@@ -97,6 +99,12 @@ def is_real_folder(root: Path, path: str) -> bool:
         return root.is_dir()
     place = os.path.join(root, path)
     return is_real_folder(root, os.path.dirname(path)) and os.path.isdir(place) and not os.path.islink(place)
+
+
+def is_settled(status: os.stat_result) -> bool:
+    """Whether the next change will show in its times. One in the same tick of their clock would not."""
+    tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
+    return time.time_ns() - status.st_ctime_ns > tick
 
 
 def parents(path: str) -> Iterator[str]:

@@ -16,8 +16,9 @@ from typing import Any
 from switchboard.common.errors import InputError
 from switchboard.common.files.changes import applying
 from switchboard.common.files.changes.change_set import ChangeSet, StaleError
-from switchboard.common.files.changes.items import Change, found, is_file, is_real_folder
+from switchboard.common.files.changes.items import Change, found, is_file, is_folder, is_real_folder
 from switchboard.common.files.changes.showing import listed, shown
+from switchboard.common.files.changes.watch import Watch
 from switchboard.common.files.saving import sync_folder
 from switchboard.common.files.store import MissingContentError, Store
 from switchboard.common.paths import STATE, project_dir, state_dir, write_atomic
@@ -99,6 +100,7 @@ class Ledger:
 
     def apply(self, changes: ChangeSet, record: Record) -> None:
         """Inside `locked`: makes all of the changes or none."""
+        watch = Watch(changes.root, changes)
         try:
             self._begin(changes, record)
         except OSError as error:
@@ -110,9 +112,13 @@ class Ledger:
         if not record.changes:
             return
         try:
-            applying.make(changes.root, record.changes, self.store(record.run))
-        except (OSError, MissingContentError) as error:
-            raise InputError(self._give_up(record, error)) from None
+            applying.make(changes.root, record.changes, self.store(record.run), watch)
+        except (OSError, MissingContentError, StaleError) as error:
+            record.changes = list(filter(watch.has_begun, record.changes))
+            why = self._give_up(record, error)
+            if isinstance(error, StaleError) and not record.changes:
+                raise
+            raise InputError(why) from None
         record.changes = [_as_made(changes.root, change) for change in record.changes]
         with suppress(OSError):  # the change is made, and its intent stays until there is room for its record
             self._close(record)
@@ -144,14 +150,18 @@ class Ledger:
             )
         self._close(record)
 
-    def _give_up(self, record: Record, error: OSError | MissingContentError) -> str:
+    def _give_up(self, record: Record, error: OSError | MissingContentError | StaleError) -> str:
         """Takes back what was made, and says what happened."""
         root, why = self.root(record), str(error)
         if isinstance(error, OSError):
             why = f"{shown(str(error.filename or record.root))}: {error.strerror}."
+        elif isinstance(error, StaleError):
+            why = f"{listed(error.paths)} changed meanwhile."
+        foreign: set[str] = set()
         with suppress(OSError, MissingContentError):  # what remains is named below
-            applying.take_back(root, record.changes, self.store(record.run))
-        record.changes = [left for change in record.changes if (left := _what_remains(root, change))]
+            foreign.update(applying.take_back(root, record.changes, self.store(record.run)))
+        remains = (_what_remains(root, change, change.path in foreign) for change in record.changes)
+        record.changes = [change for change in remains if change]
         if not record.changes:
             self._intent.unlink()
             sync_folder(self._intent.parent)
@@ -192,12 +202,13 @@ def _with_inode(root: Path, change: Change) -> Change:
     return change
 
 
-def _what_remains(root: Path, change: Change) -> Change | None:
+def _what_remains(root: Path, change: Change, is_foreign: bool) -> Change | None:
+    """What another has written is not recorded as the run's, or an undo would take it away."""
     with suppress(OSError):
         now = found(root, change.path, change.before, change.after)
         if now == change.before:
             return None
-        if not change.tail:
+        if not change.tail and (not is_foreign or is_folder(now)):
             return change._replace(after=now)
     return change
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from switchboard.common.files.changes.items import parents
+from switchboard.common.files.changes.items import is_settled, parents
 from switchboard.common.paths import STATE, project_dir
 from switchboard.common.secrets.key_files import LIKELY_NAME, SECRET_NAME, is_key_file_name
 from switchboard.common.secrets.known import is_secret_name
@@ -24,7 +23,6 @@ _JSON_KEY = re.compile(
 )
 _NOT_THE_USERS = ("node_modules", "site-packages", "__pycache__", ".git")
 _LOOKED_AT_BYTES = 1 << 20
-_SECOND = 1_000_000_000
 
 
 class _Listing(NamedTuple):
@@ -86,8 +84,7 @@ class Survey:
         return listings
 
     def _list(self, folder: str, status: os.stat_result) -> _Listing:
-        tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-        is_settled = time.time_ns() - status.st_ctime_ns > tick
+        stamp = (status.st_ino, status.st_ctime_ns) if is_settled(status) else None
         place = self._root / folder
         is_home, is_dockers = place in self._homes, place.name == ".docker"
         prefix = "" if folder == "." else f"{folder}/"
@@ -103,7 +100,6 @@ class Survey:
                         folders.append(prefix + name)
                 elif LIKELY_NAME.fullmatch(name) or (is_dockers and name == "config.json"):
                     suspects.append(place / name)
-        stamp = (status.st_ino, status.st_ctime_ns) if is_settled else None
         return _Listing(stamp, frozenset(names), folders, suspects)
 
     def _is_secret(self, path: Path) -> bool:

@@ -1,14 +1,18 @@
 import errno
 import itertools
 import os
+import subprocess
 import time
+from pathlib import Path
 from random import Random
 
 import pytest
 
 from switchboard.common.errors import InputError
+from switchboard.common.files.changes import applying, items, watch
 from switchboard.common.files.changes.change_set import ChangeSet, StaleError
-from switchboard.common.files.changes.ledger import Ledger
+from switchboard.common.files.changes.ledger import Ledger, Record
+from switchboard.common.files.changes.net import NetChanges
 from switchboard.common.protocol.messages import Report
 from switchboard.common.sdk.changes import StepChanges
 from tests.trees import LARGE, killed_at, random_changes, scramble, snapshot
@@ -154,6 +158,122 @@ def test_a_stale_change_set_changes_nothing(root, meddle, stale):
     with pytest.raises(StaleError) as caught:
         step().apply(changes)
     assert caught.value.paths == stale and snapshot(root) == meddled
+
+
+def while_drafting(name, command, root, monkeypatch):
+    """Runs a shell command once, when the file's draft is written and not yet in its place."""
+    pending = [command]
+
+    def set_mode(place, mode, real=applying._set_mode):
+        if pending and place == applying._draft_of(root / name):
+            shell(pending.pop(), root)
+        real(place, mode)
+
+    monkeypatch.setattr(applying, "_set_mode", set_mode)
+
+
+def shell(command, folder):
+    subprocess.run(["sh", "-ec", command], cwd=folder, check=True)
+
+
+@pytest.mark.parametrize("is_settled", [True, False])
+@pytest.mark.parametrize(
+    "command, stale",
+    [
+        ("echo mine >> m", "m"),
+        ("echo mine >> z", "z"),
+        ("printf new > z", "z"),
+        ("chmod 700 z", "z"),
+        ("rm z", "z"),
+        ("echo mine > new", "new"),
+        ("echo mine >> twin", "shared"),
+        ("printf more >> tailed", "tailed"),
+        ("mkdir -m 700 unmade", "unmade"),
+        ("chmod 700 opened", "opened"),
+        ("rmdir used", "used/f"),
+    ],
+)
+def test_an_edit_made_while_changes_are_applied_stays_and_they_are_taken_back(
+    root, monkeypatch, command, stale, is_settled
+):
+    monkeypatch.setattr(watch, "is_settled", lambda status: is_settled)
+    wanted = root.with_name("wanted")
+    wanted.mkdir()
+    for folder in (root, wanted):
+        (folder / "tailed").write_bytes(LARGE)
+        shell(
+            "echo 0 | tee a gone m shared z; ln shared twin; mkdir -m 755 used; mkdir -m 750 opened", folder
+        )
+    changes = writing(root, **dict.fromkeys(["a", "m", "new", "shared", "unmade/f", "used/f", "z"], b"new"))
+    changes.write("tailed", LARGE + b"more")
+    changes.put("opened", root / "used")
+    changes.remove("gone")
+    while_drafting("m", command, root, monkeypatch)
+    with pytest.raises(StaleError) as caught:
+        step().apply(changes)
+    shell(command, wanted)
+    assert caught.value.paths == [stale] and snapshot(root) == snapshot(wanted)
+    assert not list(Ledger().records("run"))
+
+
+@pytest.mark.parametrize("edited", ["d/a", "d/new"])
+def test_what_is_written_while_its_folder_is_removed_stays(root, monkeypatch, edited):
+    def unlink(path, real=Path.unlink, **options):
+        real(path, **options)
+        if path == root / "d/z":
+            (root / edited).write_text("mine")
+
+    shell("mkdir d; touch d/a d/z", root)
+    (changes := ChangeSet(root)).remove("d")
+    monkeypatch.setattr(Path, "unlink", unlink)
+    with pytest.raises(StaleError):
+        step().apply(changes)
+    assert (root / edited).read_text() == "mine" and (root / "d/z").exists()
+
+
+def test_an_edit_on_top_of_half_applied_changes_fails_them_and_outlasts_an_undo(root, monkeypatch):
+    shell("echo 0 | tee a z", root)
+    while_drafting("z", "echo mine | tee -a a z", root, monkeypatch)
+    with pytest.raises(InputError, match=r"^z changed meanwhile\. a could not be put back") as caught:
+        step().apply(writing(root, a=b"1\n", z=b"1\n"))
+    assert not isinstance(caught.value, StaleError)
+    assert [(root / name).read_text() for name in "az"] == ["1\nmine\n", "0\nmine\n"]
+    assert [(file.path, file.status) for file in NetChanges(Ledger(), "run").files] == [("a", "refused")]
+
+
+def test_an_edit_made_during_an_undo_stays(root, monkeypatch):
+    shell("echo 0 | tee a z", root)
+    step().apply(writing(root, a=b"1\n", z=b"1\n"))
+    while_drafting("a", "echo mine >> z", root, monkeypatch)
+    with Ledger().locked(), pytest.raises(StaleError):
+        Ledger().apply(*NetChanges(Ledger(), "run").reversals, Record("run"))
+    assert [(root / name).read_text() for name in "az"] == ["1\n", "1\nmine\n"]
+
+
+def test_an_edit_made_while_interrupted_changes_are_finished_stays(root, monkeypatch):
+    interrupt(writing(root, a=b"new", m=b"new", z=b"new"), monkeypatch)
+    while_drafting("a", "printf mine > m", root, monkeypatch)
+    Ledger().recover()
+    assert [(root / name).read_text() for name in "amz"] == ["new", "mine", "new"]
+    assert "something else changed m" in next(Ledger().records("run")).error
+
+
+def test_a_file_whose_status_is_unchanged_is_hashed_once_to_be_replaced(root, monkeypatch):
+    (root / "f").write_text("old")
+    changes, read = writing(root, f=b"new"), []
+    monkeypatch.setattr(watch, "is_settled", lambda status: True)
+    monkeypatch.setattr(items, "chunks_of", lambda path: read.append(path) or [path.read_bytes()])
+    step().apply(changes)
+    assert read == [root / "f"]
+
+
+def test_removing_one_name_of_a_file_does_not_make_the_others_stale(root):
+    shell("echo 0 > a; ln a b; ln a c", root)
+    changes = writing(root, c=b"new")
+    for name in "ab":
+        changes.remove(name)
+    step().apply(changes)
+    assert list(snapshot(root)) == ["c"]
 
 
 def test_a_file_that_changed_after_a_time_is_stale_since_then(root):

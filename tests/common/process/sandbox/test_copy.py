@@ -228,7 +228,7 @@ def test_what_only_looks_like_a_secret_is_there(machine):
 def test_a_new_secret_is_found_without_reading_the_other_folders(machine):
     machine.write({f"d{number}/file": "" for number in range(20)})
     machine.run("true")
-    hidden.time = type("Later", (), {"time_ns": staticmethod(lambda: 1 << 62)})
+    hidden.is_settled = lambda status: True
     machine.run("true")
     listed, real = [], hidden.Survey._list
     hidden.Survey._list = lambda self, folder, status: listed.append(folder) or real(self, folder, status)
