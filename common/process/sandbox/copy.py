@@ -8,10 +8,12 @@ import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from switchboard.common.errors import NoSandboxError, StepError
 from switchboard.common.files.changes.change_set import ChangeSet
+from switchboard.common.files.changes.items import parents
 from switchboard.common.paths import state_dir, try_lock
 from switchboard.common.process.sandbox import bubblewrap, git
 from switchboard.common.process.sandbox.hidden import Survey
@@ -102,7 +104,15 @@ class Copy:
         """
         gone = (path for path in changes.reached if self._survey.had(path))
         gone = (path for path in gone if not os.path.lexists(self.workspace / path))
-        return sorted({*changes.stale(), *changes.touched_since(self._began), *gone})
+        return sorted(
+            {*changes.stale(), *changes.touched_since(self._began), *gone, *self._displaced(changes)}
+        )
+
+    def _displaced(self, changes: ChangeSet) -> list[str]:
+        """What came to its path with a folder, which leaves its own times as they were."""
+        is_replaced = cache(self._survey.is_replaced)
+        found = (change.path for change in changes if change.before)
+        return [path for path in found if any(map(is_replaced, [*parents(path), "."]))]
 
     def _show(self, content: bytes) -> Path:
         (file := self._folder / f"shown-{len(self._shared)}").write_bytes(content)

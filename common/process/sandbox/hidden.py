@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -43,6 +44,8 @@ class Survey:
     def __init__(self, workspace: Path, homes: Collection[Path], tools: Collection[Path]) -> None:
         self._root = workspace
         self._homes = frozenset(homes)
+        self._began = time.time_ns()
+        self._statuses: dict[str, os.stat_result] = {}  # of the folders that are listed
         root = os.open(workspace, os.O_RDONLY)
         try:
             self._listings = self._list_folders(root)
@@ -63,6 +66,19 @@ class Survey:
         listing = self._listings.get(folder or ".")
         return listing is not None and name in listing.names
 
+    def is_replaced(self, folder: str) -> bool:
+        """Whether what is there now is not the folder that was there."""
+        try:
+            now = (self._root / folder).lstat()
+        except OSError:
+            return True
+        if folder in self._statuses:
+            return now.st_ino != self._statuses[folder].st_ino
+        if (os.path.dirname(folder) or ".") in self._listings and not self.had(folder):
+            return True
+        # Of a folder that is not listed, only the times tell: a move sets one, and a new file in it both.
+        return now.st_ctime_ns >= self._began and now.st_ctime_ns != now.st_mtime_ns
+
     def _list_folders(self, root: int) -> dict[str, _Listing]:
         """By their paths from `root`, which saves the kernel the way there for each."""
         memory = _memory_of(self._root, self._homes)
@@ -70,7 +86,7 @@ class Survey:
         while pending:
             folder = pending.pop()
             try:
-                status = os.stat(folder, dir_fd=root)
+                status = self._statuses[folder] = os.stat(folder, dir_fd=root)
                 listing = earlier.get(folder)
                 if listing is None or listing.stamp != (status.st_ino, status.st_ctime_ns):
                     listing = self._list(folder, status)

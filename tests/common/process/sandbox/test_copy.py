@@ -11,7 +11,7 @@ import tempfile
 import threading
 import traceback
 from contextlib import ExitStack
-from functools import wraps
+from functools import partial, wraps
 from inspect import Signature
 from pathlib import Path
 
@@ -485,6 +485,25 @@ def test_a_change_is_overtaken_by_the_very_same_change(machine):
     same = "echo 2 >> grown; rm deleted; : > made; mkdir shared; rm -r folder"
     machine.run(f"{same}; touch calm", meanwhile=lambda: machine.directly(same))
     assert (machine.changed, machine.overtaken) == ([], ["deleted", "folder", "grown", "made"])
+
+
+@as_each_user
+def test_a_change_is_overtaken_when_another_folder_takes_the_place_of_its_own(machine):
+    for number, (top, command, by_hand, overtaken) in enumerate(
+        [
+            (".", "echo 2 >> d/a", "mv d old; mv e d", ["d/a"]),
+            (".", "rm d/sub/a", "mv d old; mv e d", ["d/sub/a"]),
+            (".", "mkdir -p new; echo 2 > new/a", "mv e new", ["new/a"]),
+            (".", "echo 2 >> d/a", "mv e d/e; touch d/b", []),
+            ("node_modules", "echo 2 >> d/a", "mv d old; mv e d", ["node_modules/d/a"]),
+            ("node_modules", "echo 2 >> d/a", "touch d/b", []),
+        ]
+    ):
+        machine.workspace = machine.home / str(number)
+        files = {"d/a": "1", "d/sub/a": "1", "e/a": "precious", "e/sub/a": "precious"}
+        machine.write(files, machine.workspace / top)
+        machine.run(f"cd {top}; {command}", meanwhile=partial(machine.directly, f"cd {top}; {by_hand}"))
+        assert machine.overtaken == overtaken, (top, command, by_hand)
 
 
 @as_each_user
