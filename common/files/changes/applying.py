@@ -167,7 +167,9 @@ def _create(place: Path, change: Change, item: Item, store: Store, watch: Watch)
     if item.kind == "folder":
         watch.claim(change)
         if not is_folder(change.before):
-            place.mkdir(0o700)
+            mode = item.mode | stat.S_IRWXU  # a command that starts now takes it for the folder's own
+            place.mkdir(mode)
+            _set_mode(place, mode)
             watch.expect(change.path, item_at(place))
     elif change.tail:
         watch.claim(change)

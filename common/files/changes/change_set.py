@@ -71,6 +71,9 @@ class ChangeSet:
         facts = [(change.path, change.before, change.after) for change in self]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
+    def reaches(self, path: str) -> bool:
+        return path in self._changes
+
     def diff(self) -> str:
         return showing.diff(self.root, list(self), self.content)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from switchboard.common.errors import NoSandboxError, StepError
 from switchboard.common.files.changes.change_set import ChangeSet
-from switchboard.common.files.changes.items import parents
+from switchboard.common.files.changes.items import is_folder, parents
 from switchboard.common.paths import state_dir, try_lock
 from switchboard.common.process.sandbox import bubblewrap, git
 from switchboard.common.process.sandbox.hidden import Survey
@@ -104,9 +104,10 @@ class Copy:
         """
         gone = (path for path in changes.reached if self._survey.had(path))
         gone = (path for path in gone if not os.path.lexists(self.workspace / path))
-        return sorted(
-            {*changes.stale(), *changes.touched_since(self._began), *gone, *self._displaced(changes)}
-        )
+        folders = (change.path for change in changes if is_folder(change.before) and is_folder(change.after))
+        contested = filter(self._survey.may_have_new_mode, folders)
+        touched = changes.touched_since(self._began)
+        return sorted({*changes.stale(), *touched, *gone, *contested, *self._displaced(changes)})
 
     def _displaced(self, changes: ChangeSet) -> list[str]:
         """What came to its path with a folder, which leaves its own times as they were."""
@@ -129,7 +130,7 @@ class Copy:
         self._folder.parent.mkdir(exist_ok=True)
         self._lock = try_lock(self._folder.with_suffix(_LOCK))
         work.mkdir(parents=True)
-        self._layer = Layer(self._folder / "upper", self.workspace, self._survey.hidden)
+        self._layer = Layer(self._folder / "upper", self.workspace, self._survey)
         settings = self._show(git.configuration(self.workspace, env, self._show))
         variables = view.environment | {"GIT_CONFIG_GLOBAL": str(settings)} | self.variables
         mounts = ["--overlay-src", self.workspace, "--overlay", self._layer.folder, work, self.workspace]

@@ -74,10 +74,26 @@ class Survey:
             return True
         if folder in self._statuses:
             return now.st_ino != self._statuses[folder].st_ino
-        if (os.path.dirname(folder) or ".") in self._listings and not self.had(folder):
+        if self._is_new(folder):
             return True
         # Of a folder that is not listed, only the times tell: a move sets one, and a new file in it both.
         return now.st_ctime_ns >= self._began and now.st_ctime_ns != now.st_mtime_ns
+
+    def mode_of(self, folder: str) -> int | None:
+        """With the bits of its type. None if it was not there, or is not listed."""
+        return self._statuses[folder].st_mode if folder in self._statuses else None
+
+    def may_have_new_mode(self, folder: str) -> bool:
+        try:
+            now = (self._root / folder).lstat()
+        except OSError:
+            return True
+        if folder in self._statuses:
+            return now.st_mode != self.mode_of(folder)
+        return self._is_new(folder) or now.st_ctime_ns >= self._began
+
+    def _is_new(self, path: str) -> bool:
+        return (os.path.dirname(path) or ".") in self._listings and not self.had(path)
 
     def _list_folders(self, root: int) -> dict[str, _Listing]:
         """By their paths from `root`, which saves the kernel the way there for each."""

@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from switchboard.common.files.changes.change_set import ChangeSet
 from switchboard.common.files.changes.items import is_real_folder, parents
 from switchboard.common.paths import STATE
 from switchboard.common.process.sandbox.git import INDEX, index_without
+from switchboard.common.process.sandbox.hidden import Survey
 
 _OPAQUE = "user.overlay.opaque"
 _READ_LATER = (caches.SHARED, ".coverage")  # by other commands, which would not know that they are old
@@ -30,12 +31,13 @@ class _Trace(NamedTuple):
 
 
 class Layer:
-    def __init__(self, folder: Path, workspace: Path, hidden: Collection[str]) -> None:
+    def __init__(self, folder: Path, workspace: Path, survey: Survey) -> None:
         """Makes the folder, in which each hidden path stands as deleted."""
         self.folder = folder
         self.kept_caches: list[str] = []  # that the command removed, or may have meant to change
         self._workspace = workspace
-        self._hidden = hidden
+        self._survey = survey
+        self._hidden = hidden = survey.hidden
         self._holders = {above: path for path in hidden for above in parents(path)}
         self._modes: dict[str, int] = {}  # of the folders that are here before the command starts
         folder.mkdir()
@@ -59,7 +61,7 @@ class Layer:
         """Raises StepError if they touch what the command could not see."""
         changes = ChangeSet(self._workspace)
         for trace in self._traces():
-            if self._is_as_made(trace):
+            if self._is_as_found(trace) and not changes.reaches(trace.path):
                 continue
             self._check(trace)
             if trace.removes:
@@ -100,9 +102,10 @@ class Layer:
                 if is_folder:
                     pending.append(f"{path}/")
 
-    def _is_as_made(self, trace: _Trace) -> bool:
-        """A folder that is only here for the hidden files in it."""
-        is_untouched = not trace.removes and trace.mode == self._modes.get(trace.path)
+    def _is_as_found(self, trace: _Trace) -> bool:
+        """A folder that is only here for what it holds."""
+        first_mode = self._modes.get(trace.path) or self._survey.mode_of(trace.path)
+        is_untouched = not trace.removes and trace.mode == first_mode
         return is_untouched and is_real_folder(self._workspace, trace.path)
 
     def _is_discarded(self, path: str) -> bool:

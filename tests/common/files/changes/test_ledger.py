@@ -267,6 +267,12 @@ def test_a_file_whose_status_is_unchanged_is_hashed_once_to_be_replaced(root, mo
     assert read == [root / "f"]
 
 
+def test_a_command_that_starts_while_a_folder_is_filled_finds_it_with_its_mode(root, monkeypatch):
+    while_drafting("d/f", "ls -ld d > ../seen", root, monkeypatch)
+    step().apply(writing(root, **{"d/f": b"new"}))
+    assert root.with_name("seen").read_text().startswith("drwxr-xr-x")
+
+
 def test_removing_one_name_of_a_file_does_not_make_the_others_stale(root):
     shell("echo 0 > a; ln a b; ln a c", root)
     changes = writing(root, c=b"new")

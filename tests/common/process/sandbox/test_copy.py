@@ -507,6 +507,30 @@ def test_a_change_is_overtaken_when_another_folder_takes_the_place_of_its_own(ma
 
 
 @as_each_user
+def test_a_folders_mode_changes_only_if_the_command_changed_it(machine):
+    os.umask(0o022)
+    for number, (command, by_hand, changed, overtaken) in enumerate(
+        [
+            ("mkdir -p d; : > d/a", "chmod 700 d", ["d/a"], []),
+            (": > d/sub/a", "chmod 700 d", ["d/sub/a"], []),
+            ("chmod 700 d", ": > d/b", ["d"], []),
+            ("chmod 750 d", "chmod 700 d", ["d"], ["d"]),
+            ("rm -r d; mkdir -p d/sub", "true", [], []),
+            ("rm -r d; mkdir -p d/sub", "chmod 700 d", ["d"], ["d"]),
+            ("mkdir -p new; : > new/a", "mkdir -m 700 new", ["new", "new/a"], ["new"]),
+            ("mkdir -p new/sub; : > new/sub/a", "mkdir -p new/sub; : > new/sub/b", ["new/sub/a"], []),
+            (": > .git/a", "chmod 700 .git; : > .git/b", [".git", ".git/a"], [".git"]),
+            (": > .git/a", ": > .git/b", [".git/a"], []),
+        ]
+    ):
+        machine.workspace = machine.home / str(number)
+        for folder in ("d/sub", ".git"):
+            (machine.workspace / folder).mkdir(parents=True)
+        machine.run(command, meanwhile=partial(machine.directly, by_hand))
+        assert (machine.changed, machine.overtaken) == (changed, overtaken), (command, by_hand)
+
+
+@as_each_user
 def test_a_program_that_cannot_start_is_told_from_one_that_fails(machine):
     assert (machine.run("echo 'bwrap: no' >&2; exit 1"), machine.code) == ("bwrap: no\n", 1)
     assert (machine.run("kill -9 $$"), machine.code) == ("", 137)
