@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from switchboard.common.files.changes import caches, repositories
 from switchboard.common.files.changes.change_set import ChangeSet, Source, is_blocked
 from switchboard.common.files.changes.items import Change, Item, file_item, found, is_file, parents, part_of
 from switchboard.common.files.changes.ledger import Ledger, Record
-from switchboard.common.files.changes.showing import Differ
+from switchboard.common.files.changes.showing import Differ, shown
 from switchboard.common.files.store import Store
 
 Status = Literal["undoable", "undone", "refused"]
@@ -40,6 +41,16 @@ class FileHistory:
     def is_unbroken(self) -> bool:
         """Whether each change began where the one before had ended."""
         return all(one.after == two.before for one, two in zip(self.changes, self.changes[1:], strict=False))
+
+    def gained_contents(self) -> Iterator[tuple[int, str]]:
+        """The `size` and `content` by which another path's earlier item may be known here."""
+        first, last = self.changes[0].before, self.changes[-1].after
+        if not (last and is_file(last)) or (first and first.content == last.content):
+            return
+        for change in self.changes:
+            if change.after and change.after.size:
+                yield change.after.size, change.after.content
+                yield change.after.size, str(change.modified_ns)  # as one that was too large to keep
 
     def refuse(self, reason: str) -> None:
         self.status, self.reason = "refused", reason
@@ -75,8 +86,12 @@ class NetChanges:
         self.reversals: list[ChangeSet] = []
         for root in dict.fromkeys(file.root for file in self.files):
             own = {each.path for each in histories.values() if each.root == root}
-            self._judge_repositories(root, own)
-            self.reversals.append(self._reversal(root, own))
+            while True:  # each refusal may call for others
+                self._judge_repositories(root, own)
+                reversal = self._reversal(root, own)
+                if not self._refuse_last_copies(root):
+                    break
+            self.reversals.append(reversal)
 
     @property
     def version(self) -> str:
@@ -158,6 +173,26 @@ class NetChanges:
                 for file in unit:
                     if file.status == "undoable":
                         file.refuse("Its repository has changed since, and may need it.")
+
+    def _refuse_last_copies(self, root: Path) -> bool:
+        """A file that the run moved or copied stays if its source is not put back. Says if there was one."""
+        files = [file for file in self.files if file.root == root]
+        holders = defaultdict(list)
+        for file in files:
+            for content in file.gained_contents():
+                holders[content].append(file)
+        refused = [file for file in files if file.status == "refused"]
+        count = len(refused)
+        for file in refused:  # it grows, as the holder may have had content of its own
+            if not (first := file.changes[0].before):
+                continue
+            for holder in holders.pop((first.size, first.content), []):
+                if holder.status == "undoable":
+                    holder.refuse(
+                        f"It holds the earlier content of {shown(file.path)}, which is not put back."
+                    )
+                    refused.append(holder)
+        return len(refused) > count
 
     def _reversal(self, root: Path, own: set[str]) -> ChangeSet:
         files = {file.path: file for file in self.files if file.root == root and file.status == "undoable"}

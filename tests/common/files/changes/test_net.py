@@ -29,6 +29,11 @@ class Work:
 
         return change
 
+    def move(self, old, new):
+        (changes := ChangeSet(self.root)).put(new, self.root / old)
+        changes.remove(old)
+        self.apply(changes)
+
     def undo(self):
         with self.ledger.locked():
             for reversal in NetChanges(self.ledger, "run").reversals:
@@ -106,6 +111,53 @@ def test_what_others_changed_is_refused_and_the_rest_is_put_back(work):
         "plain": "undone",
     }
     assert sorted(snapshot(work.root)) == ["between", "later", "made", "made/mine"]
+
+
+def test_what_holds_the_earlier_content_of_a_refused_file_stays(work):
+    for name in "abz":
+        (work.root / name).write_text(f"first {name}")
+    work.make_folder("new")
+    for old, new in [("b", "new/c"), ("a", "b"), ("z", "y")]:
+        work.move(old, new)
+    (work.root / "a").write_text("mine")
+    work.undo()
+    assert work.verdicts() == {
+        "a": "It has changed since.",
+        "b": "It holds the earlier content of a, which is not put back.",
+        "new": "It holds files that stay.",
+        "new/c": "It holds the earlier content of b, which is not put back.",
+        "y": "undone",
+        "z": "undone",
+    }
+    (work.root / "a").unlink()
+    work.undo()
+    assert {file.name: file.read_text() for file in work.root.iterdir()} == {n: f"first {n}" for n in "abz"}
+
+
+def test_a_moved_file_stays_if_its_old_folder_is_gone_even_if_the_run_added_to_it(work):
+    (work.root / "d").mkdir()
+    (work.root / "d/a").write_text("first")
+    work.move("d/a", "b")
+    work.append("b", b" and more")
+    (work.root / "d").rmdir()
+    work.undo()
+    assert (work.root / "b").read_text() == "first and more"
+
+
+def test_a_moved_file_stays_if_it_was_too_large_to_keep(work, monkeypatch):
+    monkeypatch.setattr(items, "KEPT_BYTES", 3)
+    (work.root / "a").write_text("too long")
+    work.move("a", "b")
+    work.undo()
+    assert (work.root / "b").read_text() == "too long"
+
+
+def test_an_empty_file_is_not_kept_for_a_refused_one(work):
+    (work.root / "a").touch()
+    work.move("a", "b")
+    (work.root / "a").write_text("mine")
+    work.undo()
+    assert list(snapshot(work.root)) == ["a"]
 
 
 def test_a_folder_goes_with_the_caches_that_tools_have_left_in_it(work):
