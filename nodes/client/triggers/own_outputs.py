@@ -15,6 +15,7 @@ from switchboard.common.config.triggers import EVENT
 from switchboard.common.errors import InputError
 from switchboard.common.files import globs
 from switchboard.nodes.client.triggers.places import Place
+from switchboard.nodes.client.triggers.removals import deletes
 from switchboard.nodes.client.triggers.spans import Span
 from switchboard.router.run.freshness import patterns
 
@@ -33,7 +34,7 @@ def is_output(path: str, span: Span, project: Path) -> bool:
     source = str(event.get("path", "")) if isinstance(event, dict) else ""
     if path == source:
         return _changes_in_place(path, words, span)
-    return spells(f"{words}\n{_scripts(words, source, project)}", path, source, _place(path, span, project))
+    return spells(f"{words}\n{_scripts(words, source, project)}", path, source, Place.of(path, span, project))
 
 
 def spells(text: str, path: str, source: str, place: Place) -> bool:
@@ -53,11 +54,6 @@ def spells(text: str, path: str, source: str, place: Place) -> bool:
     pieces = re.split("|".join([*taken, r"(?<![a-zA-Z])[0-9a-f]{8,}|(?<!\.mp)[0-9]+"]), name)
     added = [piece for piece in pieces if re.search(r"[^\W\d_]", piece) and piece not in _pieces_of(given)]
     return len(pieces) > 1 and bool(added) and all(holds_here(_piece(piece)) for piece in added)
-
-
-def _place(path: str, span: Span, project: Path) -> Place:
-    cwd = span.input.get("cwd") if isinstance(span.input, dict) else None
-    return Place((project / path).parent, project / os.path.expanduser(str(cwd or ".")))
 
 
 def _is_declared(path: str, span: Span) -> bool:
@@ -97,7 +93,7 @@ def _changes_in_place(path: str, words: str, span: Span) -> bool:
     if not _holds(words, name):
         return False
     if span.risk == "write":
-        return path in _texts(span.input)
+        return path in _texts(span.input) and not deletes(path, span)
     target = rf"""{_BEFORE_TARGET}\s*["']?(?:\./)?{re.escape(path)}{_END}"""
     return re.search(f"{_IN_PLACE}|{target}", words) is not None
 

@@ -30,10 +30,10 @@ class Span(NamedTuple):
 def changing_spans(history: History, start: float, end: float, title: str = "") -> Iterator[Span]:
     """Those that meet two file times: of all runs, or of one pipeline's."""
     for id in history.open_between(start, end + FILE_CLOCK_SECONDS, title):
-        yield from (span for span in _spans_of(history, id) if span.meets(start, end))
+        yield from (span for span in spans_of(history, id) if span.meets(start, end))
 
 
-def _spans_of(history: History, id: str) -> Iterator[Span]:
+def spans_of(history: History, id: str) -> Iterator[Span]:
     """From the events, since a step's state keeps only its last attempt."""
     run = Run(id)
     begun: dict[str, Span] = {}

@@ -1,7 +1,9 @@
 """Decides which files of one glob are owed a run. All of it blocks, and belongs in a thread."""
 
+import math
 import os
 import secrets
+import time
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path, PurePosixPath
@@ -15,8 +17,9 @@ from switchboard.common.protocol.commands import digest
 from switchboard.common.text import well_formed
 from switchboard.nodes.client.triggers.folder import Folder, Stamp
 from switchboard.nodes.client.triggers.own_outputs import is_output
+from switchboard.nodes.client.triggers.removals import may_put_back, may_remove, surely_removed
 from switchboard.nodes.client.triggers.seen import File, Seen, Start
-from switchboard.nodes.client.triggers.spans import Span, changing_spans
+from switchboard.nodes.client.triggers.spans import Span, changing_spans, spans_of
 from switchboard.router.journal.reader import History
 
 _QUIET_SECONDS = 3  # a writer may close its file between two pieces
@@ -36,6 +39,7 @@ class Watch:
         self.changing: dict[str, tuple[Stamp, float]] = {}  # and since when each has been as it is
         self.faults: dict[str, str] = {}
         self._present = {path for path, each in seen.files.items() if not each.gone}
+        self._last_seen: dict[str, float] = {}  # when each was last found unchanged, by the journal's clock
 
     def look(self, title: str, now: float, room: int) -> list[File]:
         """Up to `room` files whose runs are to start now. `title` is that of the pipeline's runs."""
@@ -109,13 +113,19 @@ class Watch:
                 records.append(replace(known, gone=None))
         self.seen.add(records)
         self._present = names
+        for each in left:
+            self._last_seen.pop(each.path, None)
         for name in arrived:
             self._check(name, now)
 
     def _check(self, name: str, now: float) -> None:
+        moment = time.time()
         stamp = self.folder.stamp(name) if name in self.folder.names else None
         known = self._known(name)
-        if stamp is None or (known and known.stamp == stamp):
+        is_unchanged = known is not None and known.stamp == stamp
+        if is_unchanged:
+            self._last_seen[name] = moment
+        if stamp is None or is_unchanged:
             self.changing.pop(name, None)
             self.faults.pop(name, None)
         elif name not in self.changing or self.changing[name][0] != stamp:
@@ -145,14 +155,35 @@ class Watch:
             return
         with closing(History(self.project)) as history:  # a connection serves only one thread
             spans = list(changing_spans(history, _time(files[0]), _time(files[-1]), title))
-        self.seen.add([self._judged(each, spans, now) for each in files])
+            removals = {each.path: self._removals(each, history) for each in files}
+        # A file that is only touched may yet be removed, so it waits for the end of that step.
+        files = [each for each in files if all(span.ended < math.inf for span in removals[each.path])]
+        self.seen.add([self._judged(each, spans, removals[each.path], now) for each in files])
         for each in files:
             self._check(each.path, now)
 
-    def _judged(self, file: File, spans: list[Span], now: float) -> File:
+    def _removals(self, file: File, history: History) -> list[Span]:
+        """For a file with its old content: the steps of its run that may have taken it away unseen."""
         known = self._known(file.path)
-        is_same = known and known.digest in (file.digest, _outline(file.stamp))
+        if not (known and known.key and known.digest == file.digest):
+            return []
+        since = self._last_seen.get(file.path, _time(known))
+        spans = (span for span in spans_of(history, digest(known.key)) if span.meets(since, _time(file)))
+        return [span for span in spans if may_remove(file.path, span, self.project)]
+
+    def _is_dropped_again(self, path: str, removals: list[Span], meanwhile: list[Span]) -> bool:
+        """While its run is at work, a doubt is enough to say no, since a wrong yes would start a loop."""
+        own = [span for span in meanwhile if removals and span.run.id == removals[0].run.id]
+        if not own:
+            return bool(removals)
+        is_removed = any(surely_removed(path, span, self.project) for span in removals)
+        return is_removed and not any(may_put_back(path, span, self.project) for span in own)
+
+    def _judged(self, file: File, spans: list[Span], removals: list[Span], now: float) -> File:
+        known = self._known(file.path)
         meanwhile = [span for span in spans if span.meets(_time(file), _time(file))]
+        is_same = known and known.digest in (file.digest, _outline(file.stamp))
+        is_same = is_same and not self._is_dropped_again(file.path, removals, meanwhile)
         if is_same or self._is_output(file, meanwhile):
             return replace(known, stamp=file.stamp, digest=file.digest) if known else file
         key = secrets.token_hex(16)

@@ -1,5 +1,6 @@
 """Real files, on a clock that the test sets. examples/drop-folder has a real dataflow."""
 
+import json
 import os
 import random
 import shutil
@@ -243,6 +244,113 @@ def test_a_file_that_is_saved_again_while_its_run_reads_it_gets_another(world):
     world.settle()
     during_run(world, "inbox/a.txt")
     assert world.settle() == ["inbox/a.txt"]
+
+
+def start_run(world, *commands):
+    """For inbox/a.txt, which FILE stands for."""
+    steps = [each if each.startswith("{") else json.dumps({"run": each}) for each in commands]
+    world.watch(step=", ".join(steps).replace("FILE", "{{params.event.path}}"))
+    world.ends_runs = False
+    file = world.write("inbox/a.txt", "a")
+    assert world.settle() == ["inbox/a.txt"]
+    return file, list(world.runs.values())[-1]
+
+
+def save_again(file):
+    """The same content in a new file, with no look in between."""
+    time.sleep(0.02)  # so that the file system's clock has moved on
+    file.with_name(".draft").write_bytes(file.read_bytes())
+    file.with_name(".draft").replace(file)
+
+
+@pytest.mark.parametrize("moment", ["during the run", "after it", "during downtime"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "cat FILE >> log; rm FILE",
+        "c=$(cat FILE); mv FILE done/; echo FILE >> log",
+        'f=FILE; wc "$f" && mv -- "$f" "$DONE"',
+        "cd inbox && mv -t ../done {{params.event.name}}",
+        "{agent: change, input: {op: delete, path: 'FILE'}}",
+    ],
+)
+def test_a_file_that_its_run_removed_is_new_however_soon_it_is_back(world, step, moment):
+    file, run = start_run(world, step)
+    for _ in range(2):
+        if moment != "during the run":
+            run.end()
+        save_again(file)
+        run.end()
+        if moment == "during downtime":
+            world.restart()
+        assert world.settle() == ["inbox/a.txt"]
+        run = list(world.runs.values())[-1]
+
+
+def test_a_file_that_is_moved_straight_back_is_new(world):
+    file, run = start_run(world, "if grep a FILE; then mv FILE .; fi")
+    away = file.rename(world.project / "a.txt")
+    run.end()
+    time.sleep(0.02)
+    away.rename(file)
+    assert world.settle() == ["inbox/a.txt"]
+
+
+def test_a_touch_before_the_removal_starts_nothing(world):
+    file, run = start_run(world, "sleep 60; rm FILE")
+    save_again(file)
+    assert world.settle() == []
+    file.unlink()
+    run.end()
+    assert world.settle() == []
+
+
+def test_a_file_that_is_seen_to_outlast_a_removal_may_be_saved_again(world):
+    file, run = start_run(world, "grep a FILE || rm FILE")
+    run.end()
+    world.tick()
+    save_again(file)
+    assert world.settle() == []
+
+
+@pytest.mark.parametrize(
+    "step", ["cat FILE", "cp FILE tmp; rm tmp", "rm -f done/a.txt FILE.bak", "sort FILE > t; mv t FILE"]
+)
+def test_saving_the_same_content_starts_nothing_where_no_step_removes_the_file(world, step):
+    file, run = start_run(world, step)
+    run.end()
+    save_again(file)
+    assert world.settle() == []
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["sed -i s/x/y/ FILE"],
+        ["sort FILE > tmp; rm FILE; mv tmp FILE"],
+        ['f=FILE; mv "$f" tmp; sort tmp > "$f"'],
+        ['f=FILE; sort "$f" > tmp; mv tmp "$f" 2>/dev/null'],
+        ["mv FILE tmp; convert tmp FILE"],
+        ["mv FILE work/; mv work/* inbox/"],
+        ["mv FILE tmp", 'f=FILE; cp tmp "$f"'],
+        ["tidy FILE; if ! check FILE; then rm FILE; fi"],
+        ["tidy FILE; check FILE && rm FILE; echo done"],
+    ],
+)
+def test_a_run_that_rewrites_its_file_with_the_same_content_starts_no_other(world, steps):
+    file, run = start_run(world, *steps)
+    for _ in steps[1:]:
+        run.finish(run.running[0])
+    save_again(file)
+    run.end()
+    assert world.settle() == []
+
+
+def test_a_run_that_rewrites_its_file_and_fails_to_remove_it_starts_no_other(world):
+    file, run = start_run(world, "tidy FILE && rm FILE")
+    save_again(file)
+    run.finish(run.running[0], error="exit code 1")
+    assert world.settle() == []
 
 
 def test_outputs_that_no_step_names_cannot_keep_a_loop_going(world):
