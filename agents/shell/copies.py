@@ -5,6 +5,7 @@ import stat
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel
 
@@ -27,6 +28,7 @@ _HINTS = {
 }
 _applied: Counter[Path] = Counter()  # by workspace
 _settled: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)  # held to compare or to apply
+_turns = WeakValueDictionary[Path, asyncio.Lock]()
 
 
 class _Held(BaseModel):
@@ -54,7 +56,8 @@ async def work_on_copy(command: Command, ctx: Context) -> ProcessResult:
         try:
             if waiting is None:
                 runs += 1
-                result, waiting = await _run(command, ctx, runs, stale)
+                async with _turn_at(ctx.workspace, stale):
+                    result, waiting = await _run(command, ctx, runs, stale)
                 if waiting is None:
                     return result
             return await _apply(*waiting, ctx)
@@ -65,6 +68,11 @@ async def work_on_copy(command: Command, ctx: Context) -> ProcessResult:
     raise StepError(
         f"Something else keeps changing {listed(stale)}, so the command's changes were discarded."
     )
+
+
+def _turn_at(workspace: Path, stale: list[str]) -> asyncio.Lock:
+    """Commands that fought over a file run again one by one. Side by side, only one would win each round."""
+    return _turns.setdefault(workspace / stale[0], asyncio.Lock()) if stale else asyncio.Lock()
 
 
 def preview(ctx: Context) -> Preview:
