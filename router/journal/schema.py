@@ -61,6 +61,10 @@ CREATE TABLE successes (
     slot TEXT PRIMARY KEY, run TEXT NOT NULL, seq INTEGER NOT NULL,  -- the event that has the result
     stamp TEXT NOT NULL
 );
+CREATE TABLE makers (
+    place TEXT PRIMARY KEY, run TEXT NOT NULL,  -- a digest of an output's path, and who last began to make it
+    made TEXT NOT NULL  -- a digest of what it holds; empty until that step has succeeded
+) WITHOUT ROWID;
 """
 _FORMATS = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 VERSION = len(_FORMATS)

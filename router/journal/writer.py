@@ -283,6 +283,7 @@ class Journal(History):
         )
         self.write("DELETE FROM ratings WHERE run NOT IN (SELECT id FROM runs)")
         self.write("DELETE FROM successes WHERE run NOT IN (SELECT id FROM runs)")
+        self.write("DELETE FROM makers WHERE run NOT IN (SELECT id FROM runs)")
         self.write("DELETE FROM call_part_uses WHERE run NOT IN (SELECT id FROM runs)")
         self.write("DELETE FROM call_parts WHERE name NOT IN (SELECT name FROM call_part_uses)")
         self.write("DELETE FROM commands WHERE time < ?", before - 3600)

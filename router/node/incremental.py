@@ -14,6 +14,7 @@ from switchboard.common.files.store import Store
 from switchboard.common.protocol import events as e
 from switchboard.common.protocol.messages import Stamp, Tracked
 from switchboard.router.dispatch.dispatcher import Dispatcher
+from switchboard.router.journal.makers import Makers
 from switchboard.router.journal.successes import Successes
 from switchboard.router.journal.writer import Journal
 from switchboard.router.node.checks import Checks, Inquiry
@@ -42,6 +43,7 @@ class Incremental:
         self._ports = ports
         self._wake = wake
         self._on_fault = on_fault
+        self._makers = Makers(journal, lambda: self.successes.salt)
         self._claims = Claims()
         self._reliances = Reliances()
         self._remade = WeakKeyDictionary[Run, dict[StepState, str]]()  # once its reliances are in place
@@ -64,11 +66,11 @@ class Incremental:
     def claim(self, scheduler: Scheduler, state: StepState) -> str:
         """The id of the run that is making or using the same outputs, if one is. Raises for a clash."""
         run = scheduler.run
-        outputs, workspace = freshness.patterns(run, state, "outputs"), self._ports.workspace(run)
-        paths = {os.path.normpath(os.path.join(workspace, globs.literal(each) or each)) for each in outputs}
+        outputs = freshness.patterns(run, state, "outputs")
+        paths = {self._path(run, each) for each in outputs}
         slot = freshness.slot(run, state, outputs, self.successes.salt)
         then = partial(self._check_when_free, scheduler, state)
-        user = None if state.is_with_agent else self._reliances.obstacle(run, state, slot, then)
+        user = None if state.is_with_agent else self._reliances.obstacle(run, state, paths, then)
         holder = user or self._claims.take(run, state, {slot, *paths}, then)
         if clash := self._uses_in(run).clash(state):
             raise InputError(clash)
@@ -87,27 +89,16 @@ class Incremental:
         """The steps whose outputs another run has replaced while this one rested, with that run's id."""
         if run in self._remade:
             return self._remade[run]
-        makers = {}
+        makers, made = {}, {}
         for state in filter(_is_relied_on, run.steps.values()):
-            with suppress(InputError):  # its paths came from a result that a loop has since dropped
-                makers[self._slot(run, state)] = state
-        others = [last for last in self.successes.last(list(makers)).values() if last.run != run.id]
-        results = self.successes.results(others)
-        remade = {
-            makers[last.stamp.slot]: last.run
-            for last in others
-            if (result := results.get(last.stamp.slot))
-            and (result.report and result.report.made) != makers[last.stamp.slot].made
-        }
+            for path, digest in self._made(run, state).items():
+                makers[path], made[path] = state, digest
+        replaced = self._makers.replaced(run.id, made)
+        replaced |= {path: holder.id for path in made if (holder := self._claims.other(run, path))}
+        remade = {makers[path]: other for path, other in replaced.items()}
         if run.ended is None:
-            remade |= {
-                state: holder.id
-                for slot, state in makers.items()
-                if (holder := self._claims.other(run, slot))
-            }
             self._remade[run] = remade
-            for slot in makers:
-                self._reliances.add(run, slot)
+            self._reliances.add(run, made.keys() - replaced.keys())
         return remade
 
     def tracked(self, run: Run, state: StepState, input: Any, told: dict[str, Any]) -> Tracked:
@@ -141,21 +132,28 @@ class Incremental:
 
     def _note_step(self, run: Run, state: StepState, event: e.Started | e.StepEnd | e.Waiting) -> None:
         if isinstance(event, e.Started):  # in the same commit, so a step that is killed has no success
-            return self.successes.forget(self._slot(run, state))
+            outputs = freshness.patterns(run, state, "outputs")
+            self._makers.note(run.id, {self._path(run, each): "" for each in outputs})
+            return self.successes.forget(freshness.slot(run, state, outputs, self.successes.salt))
         offered, self._offered = self._offered, None
         stamp = offered[1] if offered and offered[0] is state else None
         if isinstance(event, e.Completed) and stamp and not _may_be_patchwork(state):
             agents = self._ports.catalog.agents
             stamp.called |= {name: agents[name].revision if name in agents else "" for name in _called(state)}
             self.successes.keep(run.id, run.seq, stamp)
-        if _is_relied_on(state):
-            with suppress(InputError):
-                self._reliances.add(run, stamp.slot if stamp else self._slot(run, state))
+        if isinstance(event, e.Completed):
+            self._makers.note(run.id, made := self._made(run, state))
+            if _is_relied_on(state):
+                self._reliances.add(run, made)
         if not state.is_with_agent:
             self._claims.release(run, [state])
 
-    def _slot(self, run: Run, state: StepState) -> str:
-        return freshness.slot(run, state, freshness.patterns(run, state, "outputs"), self.successes.salt)
+    def _path(self, run: Run, output: str) -> str:
+        return os.path.normpath(os.path.join(self._ports.workspace(run), globs.literal(output) or output))
+
+    def _made(self, run: Run, state: StepState) -> dict[str, str]:
+        """A digest of each of a step's outputs, by path."""
+        return {self._path(run, output): digest for output, digest in (state.made or {}).items() if output}
 
     def _check_when_free(self, scheduler: Scheduler, state: StepState) -> None:
         if scheduler.run.holds(state) and state.status == "pending":
@@ -165,7 +163,8 @@ class Incremental:
         def take(state: StepState, verdict: Verdict) -> None:
             if not verdict.why and (clash := uses.clash(state, is_cached=True)):
                 verdict = Verdict(clash)  # it goes on to its claim, and fails there
-            if verdict.stamp and self._claims.other(run, verdict.stamp.slot):
+            outputs = filter(None, verdict.report.made) if verdict.report else ()
+            if any(self._claims.other(run, self._path(run, each)) for each in outputs):
                 verdict = Verdict("another run is about to make it anew")
             for sha256 in verdict.files:  # before the event that names them
                 Store(verdict.origin).share(sha256, Store(run.id))

@@ -1,6 +1,6 @@
 """Keeps a run from making anew the outputs that another run's later steps may still read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from switchboard.common.errors import InputError
 from switchboard.router.run.state import Run
@@ -8,19 +8,20 @@ from switchboard.router.run.step_state import StepState
 
 
 class Reliances:
-    """A step is known by its slot. A run relies on one until it ends, or waits for a person."""
+    """A run relies on such a path until it ends, or waits for a person."""
 
     def __init__(self) -> None:
-        self._slots: dict[Run, set[str]] = {}
+        self._paths: dict[Run, set[str]] = {}
         self._waiting: dict[Run, dict[Run, list[Callable[[], None]]]] = {}  # by the run that they wait for
         self._looked_again: dict[Run, set[StepState]] = {}
 
-    def add(self, run: Run, slot: str) -> None:
-        self._slots.setdefault(run, set()).add(slot)
+    def add(self, run: Run, paths: Iterable[str]) -> None:
+        self._paths.setdefault(run, set()).update(paths)
 
-    def obstacle(self, run: Run, state: StepState, slot: str, then: Callable[[], None]) -> Run | None:
-        """The other run that relies on the slot, if any. `then` is called when a new check is due."""
-        other = next((each for each, slots in self._slots.items() if slot in slots and each is not run), None)
+    def obstacle(self, run: Run, state: StepState, paths: set[str], then: Callable[[], None]) -> Run | None:
+        """The other run that relies on one of the paths, if any. `then` is called when a new check is due."""
+        users = (each for each, own in self._paths.items() if each is not run and not own.isdisjoint(paths))
+        other = next(users, None)
         if other is None:
             return None
         if state not in (looked := self._looked_again.setdefault(run, set())):
@@ -36,7 +37,7 @@ class Reliances:
         return other
 
     def release(self, run: Run) -> None:
-        self._slots.pop(run, None)
+        self._paths.pop(run, None)
         self._looked_again.pop(run, None)
         for waiters in self._waiting.values():
             waiters.pop(run, None)

@@ -1,4 +1,4 @@
-"""Runs of one pipeline that put different things into the same files."""
+"""Runs that put different things into the same files."""
 
 import pytest
 
@@ -43,6 +43,15 @@ def test_an_output_is_not_replaced_while_another_run_may_read_it(space, meanwhil
     assert (printed(space, first), printed(space, second)) == ("one", "two")
 
 
+def test_another_pipeline_waits_too(space):
+    first = space.run([making("one"), using(gate("go"))], wait=0)["id"]
+    eventually((space.dir / "go-reached").exists)
+    second = space.run([making("two", id="other", outputs="./mid")], wait=0)["id"]
+    wait_until_held(space, second, first)
+    space.write("go", "")
+    assert (printed(space, first), space.project.settle(second)["status"]) == ("one", "succeeded")
+
+
 def test_a_run_that_would_make_the_same_does_not_wait(space):
     first = space.run([making("one"), using(gate("go"))], wait=0)["id"]
     eventually((space.dir / "go-reached").exists)
@@ -76,9 +85,10 @@ def test_of_two_runs_that_would_wait_for_each_other_one_fails(space):
     assert ended["succeeded"]["answer"]["stdout"] in ("oneone", "twotwo")
 
 
-def test_an_approved_step_does_not_get_another_runs_output(space):
+@pytest.mark.parametrize("ending", ["true", "false"])
+def test_an_approved_step_does_not_get_another_runs_output(space, ending):
     first = space.run([making("one"), using(approve=True)])["id"]
-    second = space.run([making("two"), using()])["id"]
+    second = space.run([making("two", run=f"printf two > mid; {ending}"), using()])["id"]
     assert f"Run {second} has since replaced the outputs of mid" in act(space, first, "approve")["error"]
     assert act(space, first, "retry")["status"] == "waiting"
     assert act(space, first, "approve")["answer"]["stdout"] == "one"
@@ -96,3 +106,11 @@ def test_a_retry_makes_again_what_another_run_has_replaced(space, options):
     space.run([making("two")])
     space.write("fixed", "")
     assert act(space, first, "retry", **options)["answer"]["stdout"] == "one"
+
+
+def test_runs_that_are_retried_together_each_get_their_own(space):
+    runs = [space.run([making(word), using("test -e fixed || exit 1")])["id"] for word in ("one", "two")]
+    space.write("fixed", "")
+    for run in runs:
+        space.project.http.post(f"/api/runs/{run}/retry").raise_for_status()
+    assert [printed(space, run) for run in runs] == ["one", "two"]
