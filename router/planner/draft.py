@@ -51,6 +51,11 @@ class Draft:
     def added(self) -> list[Step]:
         return self.steps[self.known :]
 
+    @property
+    def has_steps(self) -> bool:
+        """With those that it had before it was interrupted."""
+        return len(self.steps) > self.first
+
     def begin(self) -> None:
         """Starts a reply, which may repeat the steps that are already planned."""
         self.kept = self.steps[self.first :]
@@ -62,7 +67,7 @@ class Draft:
 
     def turn(self) -> Turn:
         """A last word that stands beside steps was written before their results, and so does not count."""
-        if self.steps[self.first :] or self.reads:
+        if self.has_steps or self.reads:
             text = compact({"steps": self.written} | ({"more": True} if self.more else {}))
             more = self.more or bool(self.reads) or self.is_cut or "decline" in self.said
             finish = self.said.get("finish", "") if self.changing and not more else ""

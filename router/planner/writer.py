@@ -86,7 +86,7 @@ class Writer:
     def _finish(self, reader: StepReader, reply: Completion) -> None:
         self._draft.more = reader.finish(reply)
         is_later_turn = bool(self._draft.situation.turns)
-        if is_later_turn and not (self._draft.written or self._draft.kept):
+        if is_later_turn and not (self._draft.has_steps or self._draft.written):
             raise InputError('it has no step. If nothing is left to do, answer with "reply".')
 
     def _note(self, error: InputError, reader: StepReader) -> None:

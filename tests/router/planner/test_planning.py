@@ -11,7 +11,7 @@ from switchboard.common.errors import ModelError, StepError
 from switchboard.common.llm import Completion, count_tokens
 from switchboard.common.protocol.messages import Action, NodeDescriptor
 from switchboard.common.protocol.plan import Step
-from switchboard.router.planner.context import Outcome
+from switchboard.router.planner.context import Outcome, PastTurn
 from switchboard.router.planner.parse import StepReader
 from tests.scripted_model import Reply, direct, plan, step
 
@@ -170,6 +170,17 @@ def test_a_half_written_plan_resumes(bench):
     done = [Outcome(Step(id="read-1", agent="file_op", input={"op": "read", "path": "a.txt"}), "succeeded")]
     [new] = bench.plan(plan(READ, WRITE), steps=done, taken=frozenset({"read-1", "write-2"}))
     assert (new.id, new.after) == ("write-2b", ["read-1"])
+
+
+@pytest.mark.parametrize("reply", [plan(READ), {"steps": []}])
+def test_a_later_turn_that_was_written_whole_resumes(bench, model, reply):
+    earlier = Step(id="list-1", agent="file_op", input={"op": "list"})
+    kept = Step(id="read-2", agent="file_op", input={"op": "read", "path": "a.txt"})
+    steps = [Outcome(earlier, "succeeded"), Outcome(kept, "pending")]
+    model.on("answer", reply)
+    planner, added = bench.planner(steps=steps, turns=[PastTurn("", [1], 2)]), []
+    assert asyncio.run(planner.go_on(added.append, print, lambda: None)).goes_on
+    assert (added, len(model.requests)) == ([], 1)
 
 
 @pytest.mark.parametrize(
