@@ -4,28 +4,22 @@ import hashlib
 import json
 import random
 import re
-import socket
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
+from tests.ports import free_port
 from tests.project import ROOT, SWITCHBOARD, TOY, eventually
 
 DORA = SWITCHBOARD.removesuffix("switchboard") + "dora"
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [str(server.getsockname()[1]) for server in servers]
-
-
 class Cluster:
     def __init__(self, project, home):
-        coordinator, *self.ports = free_ports(3)
+        coordinator, *self.ports = (str(free_port()) for _ in range(5))
         home.mkdir()
         for name in [name for name in project.env if name.startswith("DORA_")]:
             del project.env[name]  # in place, since the project's launcher shares it
@@ -53,9 +47,13 @@ class Cluster:
         eventually(lambda: self.dora("start", "dataflow.yml", "--detach", "--name=team").returncode == 0)
 
     def start_on_two_daemons(self):
+        """Each is told the other's address. Two that start at once may not learn it from the coordinator."""
         self.dora("coordinator", "--store", "memory", wait=False)
-        self.dora("daemon", "--local-listen-port", self.ports[0], wait=False)
-        self.dora("daemon", "--local-listen-port", self.ports[1], "--machine-id", "far", wait=False)
+        near, far = (f"127.0.0.1:{port}" for port in self.ports[2:])
+        daemons = [(near, far, []), (far, near, ["--machine-id", "far"])]
+        for port, (own, other, name) in zip(self.ports, daemons, strict=False):
+            link = ["--zenoh-listen", own, "--zenoh-connect", f"tcp/{other}"]
+            self.dora("daemon", "--local-listen-port", port, *link, *name, wait=False)
         self.start()
 
     def stop(self):

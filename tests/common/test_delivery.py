@@ -5,7 +5,6 @@ import email.policy
 import hashlib
 import hmac
 import os
-import socket
 import time
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
@@ -22,6 +21,7 @@ from switchboard.common.delivery import Target, deliver, split, targets
 from switchboard.common.errors import InputError
 from switchboard.common.secrets.known import child_environment
 from switchboard.common.secrets.markers import redact
+from tests.ports import free_port
 from tests.proxies import NAME
 from tests.website import Answer
 
@@ -39,11 +39,6 @@ TEXT_OF = {
 
 def send(url, text="Hello", title="News", **fields):
     return asyncio.run(deliver("team", Target(url=url, **fields), title, text, "msg_1"))
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """The suite's own copies of outside programs. Each runs with a fresh home, a made-up key and no telemetry."""
 
 import shlex
-import socket
 import subprocess
 from contextlib import contextmanager
 
@@ -55,11 +54,6 @@ stream_max_retries = 0
     # Codex makes its sandbox's helpers only in a home outside what it takes for the temporary folder.
     (home / "tmp").mkdir()
     return isolated(home, "codex", NODE_BIN / "codex", LOOPBACK_KEY=KEY, TMPDIR=home / "tmp")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

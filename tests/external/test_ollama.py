@@ -9,7 +9,8 @@ import pytest
 from switchboard.common.config.settings import ModelSettings
 from switchboard.common.llm import LLM
 from switchboard.common.llm.schemas import closed_object
-from tests.external.programs import TOOLS, free_port, isolated, serving
+from tests.external.programs import TOOLS, isolated, serving
+from tests.ports import free_port
 
 pytestmark = pytest.mark.external
 

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.external import programs
-from tests.external.programs import KEY, NODE_BIN, free_port, isolated, serving
+from tests.external.programs import KEY, NODE_BIN, isolated, serving
 from tests.external.vendor_model import Call, VendorModel
+from tests.ports import free_port
 from tests.project import SWITCHBOARD, Project, eventually
 from tests.scripted_model import Reply, ScriptedModel
 
