@@ -7,7 +7,6 @@ from typing import Any
 from switchboard.common.errors import InputError
 from switchboard.common.protocol import events as e
 from switchboard.router.plan.templates import references
-from switchboard.router.run.scope import Scope
 from switchboard.router.run.state import Run
 from switchboard.router.run.step_state import StepState
 
@@ -56,7 +55,7 @@ def descendants(states: Iterable[StepState]) -> list[StepState]:
 def needed_by(run: Run, states: list[StepState], among: Iterable[StepState]) -> list[StepState]:
     """Those of some steps that these come after, by `after` or by their turn."""
     outer = {each for state in states for each in state.lineage() if not each.item}
-    before = {ancestor for each in outer for ancestor in Scope(run, each).ancestors()}
+    before = run.ancestors_of(outer)
     turn = max((each.turn for each in outer if not each.parent), default=0)
     return [each for each in among if before.intersection(each.lineage()) or each.lineage()[-1].turn < turn]
 

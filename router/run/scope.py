@@ -163,13 +163,8 @@ class Scope:
         return self.seen(ancestor)
 
     def ancestors(self) -> list[StepState]:
-        found = set(todo := self.dependencies())
-        while todo:
-            for name in todo.pop().step.after:
-                if (state := self.run.steps.get(name)) and state not in found:
-                    found.add(state)
-                    todo.append(state)
-        return sorted(found, key=lambda state: state.index)
+        direct = self.dependencies()
+        return sorted({*direct, *self.run.ancestors_of(direct)}, key=lambda state: state.index)
 
     def _part(self, value: Any, path: Sequence[str], reference: Reference) -> Any:
         """A number taken out of JSON text keeps its spelling. Inside a list or object it stays a number."""

@@ -84,6 +84,16 @@ class Run:
     def pipeline_of(self, caller: StepState) -> SubPipeline:
         return self.spec.pipelines[caller.step.pipeline or ""]
 
+    def ancestors_of(self, states: Iterable[StepState]) -> set[StepState]:
+        """All that any of these steps comes after."""
+        found, todo = set[StepState](), list(states)
+        while todo:
+            for name in todo.pop().step.after:
+                if (state := self.steps.get(name)) and state not in found:
+                    found.add(state)
+                    todo.append(state)
+        return found
+
     def stops(self, state: StepState) -> bool:
         """Whether the run is stopping, and this step with it."""
         return self.stopping is not None and (self.stopping.is_final or not state.cleans_up)
